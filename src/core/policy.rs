@@ -1,0 +1,196 @@
+//! The settings that judgements depend on. The daemon publishes them and snapshots carry them, so they hold no secret.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::board::ProjectRef;
+use super::ids::RepoName;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Policy {
+    pub author: String,
+    pub label: Arc<str>,
+    pub max_concurrent_sessions: u32,
+    pub retire_idle_seconds: u32,
+    pub order: Order,
+    pub default_repo_max_sessions: u32,
+    pub wait_for_merge: bool,
+    pub project_ordering: bool,
+    pub respect_dependencies: bool,
+    pub respect_usage_limit: bool,
+    pub release_idle_seconds: Option<u32>,
+    pub repos: BTreeMap<RepoName, RepoOverrides>,
+}
+
+/// What a `[repos."owner/name"]` section says about policy.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RepoOverrides {
+    pub max_sessions: Option<u32>,
+    pub priority: Option<i32>,
+    pub wait_for_merge: Option<bool>,
+    pub project_ordering: Option<bool>,
+    pub project: Option<ProjectRef>,
+    pub project_column: Option<String>,
+    pub respect_dependencies: Option<bool>,
+    pub release_idle_seconds: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Order {
+    OldestFirst,
+    RepoPriority,
+}
+
+impl Order {
+    pub const ALL: [Self; 2] = [Self::OldestFirst, Self::RepoPriority];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::OldestFirst => "oldest-first",
+            Self::RepoPriority => "repo-priority",
+        }
+    }
+}
+
+/// How much of a launch is real.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum EffectLevel {
+    Plan,
+    Local,
+    NoRemote,
+    Live,
+}
+
+impl EffectLevel {
+    pub const ALL: [Self; 4] = [Self::Plan, Self::Local, Self::NoRemote, Self::Live];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Plan => "plan",
+            Self::Local => "local",
+            Self::NoRemote => "no-remote",
+            Self::Live => "live",
+        }
+    }
+
+    /// Whether its items and sessions are simulated.
+    pub fn rehearses(self) -> bool {
+        matches!(self, Self::Plan | Self::Local)
+    }
+
+    pub fn makes_worktrees(self) -> bool {
+        self != Self::Plan
+    }
+
+    /// Whether it comments on issues and sends notifications.
+    pub fn speaks(self) -> bool {
+        self == Self::Live
+    }
+}
+
+/// Where a repository's value came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    Configured,
+    Default,
+}
+
+impl Source {
+    fn of<T>(own: Option<T>) -> Self {
+        own.map_or(Self::Default, |_| Self::Configured)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Configured => "configured",
+            Self::Default => "default",
+        }
+    }
+}
+
+/// The policy as it applies to one repository.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RepoPolicy<'a> {
+    pub max_sessions: u32,
+    pub max_sessions_source: Source,
+    pub priority: i32,
+    pub wait_for_merge: bool,
+    pub wait_for_merge_source: Source,
+    pub project_ordering: bool,
+    pub project: Option<&'a ProjectRef>,
+    pub project_column: Option<&'a str>,
+    pub respect_dependencies: bool,
+    pub release_idle_seconds: Option<u32>,
+}
+
+impl Policy {
+    /// The defaults.
+    pub fn new(author: &str) -> Self {
+        Self {
+            author: author.to_owned(),
+            label: "robot-army".into(),
+            max_concurrent_sessions: 2,
+            retire_idle_seconds: 1800,
+            order: Order::OldestFirst,
+            default_repo_max_sessions: 1,
+            wait_for_merge: false,
+            project_ordering: true,
+            respect_dependencies: false,
+            respect_usage_limit: true,
+            release_idle_seconds: None,
+            repos: BTreeMap::new(),
+        }
+    }
+
+    pub fn for_repo(&self, repo: &RepoName) -> RepoPolicy<'_> {
+        let own = self.repos.get(repo);
+        let max_sessions = own.and_then(|own| own.max_sessions);
+        let wait_for_merge = own.and_then(|own| own.wait_for_merge);
+        RepoPolicy {
+            max_sessions: max_sessions.unwrap_or(self.default_repo_max_sessions),
+            max_sessions_source: Source::of(max_sessions),
+            priority: own.and_then(|own| own.priority).unwrap_or(0),
+            wait_for_merge: wait_for_merge.unwrap_or(self.wait_for_merge),
+            wait_for_merge_source: Source::of(wait_for_merge),
+            project_ordering: own.and_then(|own| own.project_ordering).unwrap_or(self.project_ordering),
+            project: own.and_then(|own| own.project.as_ref()),
+            project_column: own.and_then(|own| own.project_column.as_deref()),
+            respect_dependencies: own.and_then(|own| own.respect_dependencies).unwrap_or(self.respect_dependencies),
+            release_idle_seconds: own.and_then(|own| own.release_idle_seconds).or(self.release_idle_seconds),
+        }
+    }
+
+    /// The configuration keys on which two policies differ, apart from the cap, which has a notice of its own.
+    pub fn differing_keys(&self, other: &Self) -> Vec<String> {
+        // The patterns are exhaustive, so a new setting cannot be left out of the comparison.
+        macro_rules! differing {
+            ($type:ident, $a:expr, $b:expr, [$($field:ident: $section:expr),*] $(, $skipped:ident)*) => {{
+                let $type { $($field,)* $($skipped: _,)* } = $a;
+                [$((*$field != $b.$field).then(|| format!("{}.{}", $section, stringify!($field)))),*]
+                    .into_iter()
+                    .flatten()
+            }};
+        }
+        let mut keys: Vec<String> = differing!(Policy, self, other, [
+            author: "github", label: "github", retire_idle_seconds: "daemon", order: "dispatch",
+            default_repo_max_sessions: "dispatch", wait_for_merge: "dispatch", project_ordering: "dispatch",
+            respect_dependencies: "dispatch", respect_usage_limit: "dispatch", release_idle_seconds: "dispatch"
+        ], max_concurrent_sessions, repos)
+        .collect();
+        let none = RepoOverrides::default();
+        for repo in self.repos.keys().chain(other.repos.keys()).collect::<BTreeSet<_>>() {
+            let (a, b) = (self.repos.get(repo).unwrap_or(&none), other.repos.get(repo).unwrap_or(&none));
+            let section = format!("repos.\"{repo}\"");
+            keys.extend(differing!(RepoOverrides, a, b, [
+                max_sessions: section, priority: section, wait_for_merge: section, project_ordering: section,
+                project: section, project_column: section, respect_dependencies: section,
+                release_idle_seconds: section
+            ]));
+        }
+        keys
+    }
+}

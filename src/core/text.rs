@@ -1,0 +1,41 @@
+//! Other people's text, made safe to compare and to show.
+
+/// Whether two labels, logins or column names are the same to GitHub, which ignores case.
+pub fn same_name(a: &str, b: &str) -> bool {
+    a == b || a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase))
+}
+
+/// Control characters, and the marks that make a terminal draw text in another order than it is stored.
+fn steers_a_terminal(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// The text without anything that steers a terminal. Line feeds and tabs stay.
+pub fn printable(text: &str) -> String {
+    text.chars().filter(|&c| matches!(c, '\n' | '\t') || !steers_a_terminal(c)).collect()
+}
+
+/// The text as one printable line.
+pub fn one_line(text: &str) -> String {
+    printable(text).split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// The end of a program's output, short enough for a sentence.
+pub fn last_lines(output: &str) -> String {
+    const LINES: usize = 8;
+    const WIDTH: usize = 240;
+    let lines = output.lines().rev().map(one_line).filter(|line| line.chars().any(char::is_alphanumeric));
+    let mut lines: Vec<String> = lines.take(LINES).map(|line| line.chars().take(WIDTH).collect()).collect();
+    lines.reverse();
+    lines.join(" | ")
+}
+
+/// `1 item`, `2 items`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// A time as every message and JSON document gives it: RFC 3339, UTC, whole seconds.
+pub fn instant(time: jiff::Timestamp) -> String {
+    format!("{time:.0}")
+}

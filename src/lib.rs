@@ -1,0 +1,13 @@
+//! Turns labelled GitHub issues into attachable Claude Code sessions, and says why the rest wait.
+#![allow(dead_code)]
+
+#[forbid(clippy::disallowed_macros, clippy::disallowed_methods, clippy::disallowed_types)]
+mod core;
+#[cfg(feature = "shell")]
+mod shell;
+
+/// Runs the command line.
+#[cfg(feature = "shell")]
+pub fn main() -> std::process::ExitCode {
+    std::process::ExitCode::SUCCESS
+}

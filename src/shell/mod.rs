@@ -1,0 +1,6 @@
+//! Every effect that robot-army has.
+//!
+//! Imports point one way: surfaces, then operations and the daemon, then adapters, then the core.
+
+pub mod error;
+pub mod subprocess;

@@ -1,0 +1,114 @@
+//! Runs another program to its end, under a deadline. Nothing else in the shell waits for a helper program.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitStatus};
+use std::thread;
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process_group, setsid};
+
+use crate::core::text::last_lines;
+
+/// Set on every program that prepares a launch, so that what a dead launcher left running can be found and ended.
+pub const ATTEMPT_VARIABLE: &str = "ROBOT_ARMY_ATTEMPT";
+
+/// How long a program has to tidy up after SIGTERM. git removes its lock files in that time.
+const GRACE: Duration = Duration::from_millis(500);
+/// Only the end of longer output is kept.
+const OUTPUT_LIMIT: u64 = 64 << 20;
+
+#[derive(Debug)]
+pub struct Finished {
+    pub status: ExitStatus,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+}
+
+impl Finished {
+    pub fn stdout_text(&self) -> String {
+        String::from_utf8_lossy(&self.stdout).into_owned()
+    }
+
+    /// The last lines that it printed, for a failure sentence.
+    pub fn last_words(&self) -> String {
+        last_lines(&format!("{}\n{}", self.stdout_text(), String::from_utf8_lossy(&self.stderr)))
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum RunError {
+    #[error("could not be run: {0}")]
+    Io(#[from] io::Error),
+    #[error("timed out after {} s{}{last_words}", limit.as_secs(), if last_words.is_empty() { "" } else { ": " })]
+    TimedOut { limit: Duration, last_words: String },
+}
+
+/// Runs `command` with nothing on its standard input. At the deadline its whole process group is ended.
+pub fn run(command: &mut Command, limit: Duration) -> Result<Finished, RunError> {
+    run_with_input(command, &[], limit)
+}
+
+pub fn run_with_input(command: &mut Command, input: &[u8], limit: Duration) -> Result<Finished, RunError> {
+    // Files, not pipes: a background process that inherits a pipe would keep us reading for ever.
+    let (mut stdin, stdout, stderr) = (scratch_file()?, scratch_file()?, scratch_file()?);
+    stdin.write_all(input)?;
+    stdin.rewind()?;
+    detach(command).stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+    let mut child = command.spawn()?;
+    let group = Pid::from_child(&child);
+    let (done, exit) = crossbeam_channel::bounded(1);
+    thread::Builder::new().spawn(move || done.send(child.wait()))?;
+    let finished = |status| io::Result::Ok(Finished { status, stdout: tail(&stdout)?, stderr: tail(&stderr)? });
+    if let Ok(status) = exit.recv_timeout(limit) {
+        return Ok(finished(status?)?);
+    }
+    // Either signal finds nobody once the group is empty.
+    let _ = kill_process_group(group, Signal::TERM);
+    let _ = exit.recv_timeout(GRACE);
+    let _ = kill_process_group(group, Signal::KILL);
+    Err(RunError::TimedOut { limit, last_words: finished(ExitStatus::default())?.last_words() })
+}
+
+/// Gives the program a session of its own: our Ctrl-C does not reach it, and ssh cannot stop at a prompt.
+#[allow(unsafe_code)]
+fn detach(command: &mut Command) -> &mut Command {
+    // SAFETY: setsid is async-signal-safe, and the closure neither allocates nor takes a lock.
+    unsafe { command.pre_exec(|| Ok(setsid().map(drop)?)) }
+}
+
+/// In memory, so that a full disk cannot hide the message that says so.
+fn scratch_file() -> io::Result<File> {
+    Ok(rustix::fs::memfd_create("robot-army", rustix::fs::MemfdFlags::CLOEXEC)?.into())
+}
+
+fn tail(mut file: &File) -> io::Result<Vec<u8>> {
+    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(OUTPUT_LIMIT)))?;
+    let mut bytes = Vec::new();
+    file.take(OUTPUT_LIMIT).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn sh(script: &str) -> Command {
+        let mut command = Command::new("sh");
+        command.args(["-c", script]);
+        command
+    }
+
+    #[test]
+    fn input_output_and_status_come_through() {
+        let done = run_with_input(&mut sh("cat; echo bad >&2; exit 3"), b"fed", Duration::from_secs(20)).unwrap();
+        assert_eq!((done.status.code(), done.last_words().as_str()), (Some(3), "fed | bad"));
+    }
+
+    #[test]
+    fn a_program_that_ignores_sigterm_still_ends_at_the_deadline() {
+        let result = run(&mut sh("trap '' TERM; sleep 600"), Duration::from_millis(50));
+        assert!(matches!(result, Err(RunError::TimedOut { .. })), "{result:?}");
+    }
+}
