@@ -6,6 +6,11 @@ mod core;
 #[cfg(feature = "shell")]
 mod shell;
 
+pub use crate::core::decide::{Decision, decide};
+pub use crate::core::ids::ItemId;
+pub use crate::core::reason::Reason;
+pub use crate::core::snapshot::{BadSnapshot, Snapshot};
+
 /// Runs the command line.
 #[cfg(feature = "shell")]
 pub fn main() -> std::process::ExitCode {

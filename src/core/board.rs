@@ -63,7 +63,9 @@ pub fn choose_project(linked: &[Linked]) -> Result<&Linked, Ungoverned> {
     match linked.iter().filter(|project| !project.closed).collect::<Vec<_>>()[..] {
         [] => Err(Ungoverned::Unlinked),
         [only] => Ok(only),
-        ref several => Err(Ungoverned::Ambiguous(several.iter().map(|p| format!("{:?} ({})", p.title, p.url)).collect())),
+        ref several => {
+            Err(Ungoverned::Ambiguous(several.iter().map(|p| format!("{:?} ({})", p.title, p.url)).collect()))
+        }
     }
 }
 

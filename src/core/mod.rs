@@ -2,8 +2,23 @@
 //!
 //! Nothing here does I/O, reads a clock or the environment, draws a random number or names `shell`.
 
+pub mod activity;
+pub mod backoff;
+pub mod blocker;
 pub mod board;
+pub mod burst;
+pub mod capacity;
+pub mod decide;
 pub mod ids;
 pub mod issue;
+pub mod lifecycle;
+pub mod naming;
+pub mod order;
 pub mod policy;
+pub mod prompt;
+pub mod reason;
+pub mod reconcile;
+pub mod serial;
+pub mod snapshot;
 pub mod text;
+pub mod what_if;

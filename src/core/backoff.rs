@@ -1,0 +1,84 @@
+//! How long to wait after failed launches, so that one fault does not burn the queue.
+
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Backoff {
+    pub since: Timestamp,
+    pub until: Timestamp,
+    pub fault: Arc<str>,
+    /// Whether, once it ends, a single item goes first to see if the fault is gone.
+    pub probes: bool,
+}
+
+impl Backoff {
+    /// A clock that was set back ends the wait, which could otherwise last for years.
+    pub fn in_force(&self, now: Timestamp) -> bool {
+        (self.since..self.until).contains(&now)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    /// GitHub or the remote is unreachable, or git is locked. Counts against the repository.
+    Passing,
+    /// The worktree or a `post_create` step failed. Counts against the repository.
+    Preparation,
+    /// The worker exited before it registered. Counts against the machine.
+    Worker,
+}
+
+/// The launches that have failed in a row, in one repository or on the machine. A confirmed launch resets it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Strikes {
+    pub passing: u32,
+    pub failures: u32,
+    pub failing_since: Option<Timestamp>,
+    pub backoff: Option<Backoff>,
+}
+
+/// What becomes of the item whose launch failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Blame {
+    /// It fails.
+    Item,
+    /// The fault is not its own, and it goes back to the queue.
+    Surroundings,
+}
+
+impl Strikes {
+    pub fn record(&mut self, fault: Fault, sentence: &str, now: Timestamp) -> Blame {
+        let (count, tolerated, first_wait, longest_wait) = match fault {
+            Fault::Passing => (&mut self.passing, 0, 5, 300),
+            Fault::Preparation => (&mut self.failures, 1, 60, 1800),
+            Fault::Worker => (&mut self.failures, 2, 60, 1800),
+        };
+        self.failing_since.get_or_insert(now);
+        let known = fault == Fault::Passing || *count > tolerated;
+        // Launches that were under way together fail together, and that is one fault, not several.
+        if !(known && self.backoff.as_ref().is_some_and(|backoff| backoff.in_force(now))) {
+            *count = count.saturating_add(1);
+            if let Some(doublings) = count.checked_sub(tolerated + 1) {
+                let wait = SignedDuration::from_secs((first_wait << doublings.min(16)).min(longest_wait));
+                let probes = self.failures > 0;
+                self.backoff = Some(Backoff { since: now, until: now + wait, fault: sentence.into(), probes });
+            }
+        }
+        if known { Blame::Surroundings } else { Blame::Item }
+    }
+
+    /// The user has dealt with the fault and asks for a try now. If they are wrong, the wait goes on growing.
+    pub fn end_wait(&mut self) {
+        if let Some(backoff) = &mut self.backoff {
+            backoff.until = backoff.since;
+        }
+    }
+}
+
+/// Whether something has failed for so long that it needs a person.
+pub fn needs_a_person(failing_since: Timestamp, now: Timestamp) -> bool {
+    now.duration_since(failing_since) >= SignedDuration::from_mins(15)
+}

@@ -1,0 +1,304 @@
+//! Why an item waits: the ranking, the facts behind each reason, and the sentence that gives its fix.
+
+use std::fmt;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::capacity::Capacity;
+use super::ids::{ItemId, RepoName};
+use super::issue::BlockedBy;
+use super::lifecycle::State;
+use super::policy::Source;
+use super::snapshot::Unfinished;
+use super::text::{instant, one_line};
+
+/// One question that `decide` asks of every item.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Gate {
+    Paused,
+    Held,
+    NotLabelled,
+    UsageLimit,
+    CapacityUnobservable,
+    GlobalCap,
+    RepoCap,
+    NotOnboarded,
+    AwaitingMerge,
+    OffColumn,
+    BlockedBy,
+    PreparationFailed,
+}
+
+impl Gate {
+    /// The ranking, highest first. It follows one idea: never name a fix that cannot work yet.
+    pub const RANKED: [Self; 12] = [
+        Self::Paused,
+        Self::Held,
+        // Before the caps: a free slot would not start an unlabelled item.
+        Self::NotLabelled,
+        Self::UsageLimit,
+        Self::CapacityUnobservable,
+        Self::GlobalCap,
+        Self::RepoCap,
+        Self::NotOnboarded,
+        Self::AwaitingMerge,
+        Self::OffColumn,
+        Self::BlockedBy,
+        Self::PreparationFailed,
+    ];
+
+    pub fn code(self) -> &'static str {
+        match self {
+            Self::Paused => "paused",
+            Self::Held => "held",
+            Self::NotLabelled => "not_labelled",
+            Self::UsageLimit => "usage_limit",
+            Self::CapacityUnobservable => "capacity_unobservable",
+            Self::GlobalCap => "global_cap",
+            Self::RepoCap => "repo_cap",
+            Self::NotOnboarded => "not_onboarded",
+            Self::AwaitingMerge => "awaiting_merge",
+            Self::OffColumn => "off_column",
+            Self::BlockedBy => "blocked_by",
+            Self::PreparationFailed => "preparation_failed",
+        }
+    }
+
+    /// Whether it also stops work already begun: `resume`, `restart` and waiting relaunches.
+    pub fn stops_relaunches(self) -> bool {
+        match self {
+            Self::Paused
+            | Self::Held
+            | Self::UsageLimit
+            | Self::CapacityUnobservable
+            | Self::GlobalCap
+            | Self::RepoCap => true,
+            Self::NotLabelled
+            | Self::NotOnboarded
+            | Self::AwaitingMerge
+            | Self::OffColumn
+            | Self::BlockedBy
+            | Self::PreparationFailed => false,
+        }
+    }
+}
+
+/// Why an item waits. `Display` gives the whole message, with its fix.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reason(pub(crate) Cause);
+
+/// The facts that a reason's sentence needs. What many items share is behind an `Arc`, so deciding allocates little.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Cause {
+    Paused { since: Timestamp },
+    Held(Box<Holds>),
+    NotLabelled { label: Arc<str> },
+    UsageLimit { until: Timestamp },
+    CapacityUnobservable { cause: Arc<str> },
+    GlobalCap(Arc<MachineLoad>),
+    RepoCap(Arc<RepoLoad>),
+    NotOnboarded { blocker: Arc<str> },
+    AwaitingMerge { unfinished: Arc<[Unfinished]> },
+    OffColumn { column: Arc<str>, dispatch_column: Arc<str> },
+    BlockedBy(Arc<BlockedBy>),
+    PreparationFailed(Arc<[Setback]>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Holds {
+    pub item: Option<(ItemId, Timestamp)>,
+    pub repo: Option<(RepoName, Timestamp)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct MachineLoad {
+    /// With the items that start earlier in this pass counted as in flight.
+    pub capacity: Capacity,
+    pub starting: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RepoLoad {
+    pub repo: RepoName,
+    /// Open sessions, and the items that start earlier in this pass.
+    pub sessions: u32,
+    pub cap: u32,
+    pub source: Source,
+    pub kept: u32,
+    /// The `done` items that hold a slot only because they are kept.
+    pub kept_done: Vec<ItemId>,
+}
+
+/// One thing that holds launches back after failures.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Setback {
+    /// `until` is None once the wait is over and another item is probing.
+    Backoff {
+        scope: Scope,
+        fault: Arc<str>,
+        until: Option<Timestamp>,
+    },
+    Stuck {
+        item: ItemId,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    Repository,
+    Machine,
+}
+
+impl Reason {
+    pub(crate) fn gate(&self) -> Gate {
+        match self.0 {
+            Cause::Paused { .. } => Gate::Paused,
+            Cause::Held(_) => Gate::Held,
+            Cause::NotLabelled { .. } => Gate::NotLabelled,
+            Cause::UsageLimit { .. } => Gate::UsageLimit,
+            Cause::CapacityUnobservable { .. } => Gate::CapacityUnobservable,
+            Cause::GlobalCap(_) => Gate::GlobalCap,
+            Cause::RepoCap(_) => Gate::RepoCap,
+            Cause::NotOnboarded { .. } => Gate::NotOnboarded,
+            Cause::AwaitingMerge { .. } => Gate::AwaitingMerge,
+            Cause::OffColumn { .. } => Gate::OffColumn,
+            Cause::BlockedBy(_) => Gate::BlockedBy,
+            Cause::PreparationFailed(_) => Gate::PreparationFailed,
+        }
+    }
+
+    /// The name that JSON output gives this reason, such as `global_cap`.
+    pub fn code(&self) -> &'static str {
+        self.gate().code()
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Cause::Paused { since } => {
+                write!(f, "dispatch is paused since {}; lift it with `robot-army unpause`", instant(*since))
+            }
+            Cause::Held(holds) => holds.fmt(f),
+            Cause::NotLabelled { label } => {
+                write!(f, "the issue lacks the label {label:?}; add it on GitHub, or change `[github] label` back")
+            }
+            Cause::UsageLimit { until } => write!(
+                f,
+                "the Claude usage limit is reached; dispatch tries again at {}, or at once after `robot-army unpause`",
+                instant(*until)
+            ),
+            Cause::CapacityUnobservable { cause } => {
+                write!(f, "sessions cannot be counted, so none may start: {}", one_line(cause))
+            }
+            Cause::GlobalCap(load) => load.fmt(f),
+            Cause::RepoCap(load) => load.fmt(f),
+            Cause::NotOnboarded { blocker } => f.write_str(&one_line(blocker)),
+            Cause::AwaitingMerge { unfinished } => listed(f, unfinished, "; "),
+            Cause::OffColumn { column, dispatch_column } => write!(
+                f,
+                "its card is in {column:?}, not {dispatch_column:?}; move it, or set `project_ordering = false`"
+            ),
+            Cause::BlockedBy(blockers) if blockers.issues.is_empty() => {
+                f.write_str("GitHub marks it as blocked by an open issue, which a later poll will name")
+            }
+            Cause::BlockedBy(blockers) => {
+                let names: Vec<String> = blockers.issues.iter().map(ToString::to_string).collect();
+                write!(f, "blocked by {}; it goes once no open issue blocks it", names.join(", "))
+            }
+            Cause::PreparationFailed(setbacks) => listed(f, setbacks, "; also, "),
+        }
+    }
+}
+
+/// A queue of thousands may repeat a list on every entry, so only its start is spelled out.
+fn listed(f: &mut fmt::Formatter<'_>, things: &[impl fmt::Display], separator: &str) -> fmt::Result {
+    const SHOWN: usize = 5;
+    for (index, thing) in things.iter().take(SHOWN).enumerate() {
+        write!(f, "{}{thing}", if index == 0 { "" } else { separator })?;
+    }
+    match things.len().saturating_sub(SHOWN) {
+        0 => Ok(()),
+        more => write!(f, "; and {more} more"),
+    }
+}
+
+impl fmt::Display for Holds {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let item = self.item.map(|(id, since)| {
+            format!("item {id} is held since {}; release it with `robot-army unhold {id}`", instant(since))
+        });
+        let repo = self.repo.as_ref().map(|(repo, since)| {
+            let since = instant(*since);
+            format!("repository {repo} is held since {since}; release it with `robot-army unhold --repo {repo}`")
+        });
+        match (item, repo) {
+            (Some(item), Some(repo)) => write!(f, "{item}. Also, {repo}. Releasing one leaves the other"),
+            (item, repo) => f.write_str(&item.or(repo).unwrap_or_default()),
+        }
+    }
+}
+
+impl fmt::Display for MachineLoad {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.capacity.fmt(f)?;
+        if self.starting > 0 {
+            write!(f, ", counting {} about to start", self.starting)?;
+        }
+        f.write_str("; wait for one to end, or raise `max_concurrent_sessions`")?;
+        if self.capacity.count.simulated > 0 {
+            f.write_str(", or end the rehearsal with `robot-army purge-simulated`")?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for RepoLoad {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { repo, sessions, cap, source, kept, kept_done } = self;
+        write!(f, "repository {repo}: {sessions} of {cap} sessions ({})", source.name())?;
+        if *kept > 0 {
+            write!(f, ", {kept} kept")?;
+        }
+        f.write_str("; wait for one to end, or raise its `max_sessions`")?;
+        kept_done.iter().try_for_each(|id| write!(f, ", or free a slot with `robot-army unkeep {id}`"))
+    }
+}
+
+impl fmt::Display for Unfinished {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { item, issue, state, merged } = self;
+        write!(f, "#{issue} is {state} and has not landed")?;
+        if *merged {
+            f.write_str(": its pull request is merged but the issue is still open, so close the issue")?;
+        }
+        match state {
+            State::Failed => write!(f, " (`robot-army retry {item}` or `robot-army abandon {item}`)"),
+            State::Interrupted => write!(f, " (`robot-army resume {item}` or `robot-army abandon {item}`)"),
+            State::AwaitingReview if !merged => write!(f, " (merge its pull request, or `robot-army abandon {item}`)"),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl fmt::Display for Setback {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Backoff { scope, fault, until } => {
+                let place = match scope {
+                    Scope::Repository => "in this repository",
+                    Scope::Machine => "on this machine",
+                };
+                write!(f, "launches {place} are failing: {}; ", one_line(fault))?;
+                match until {
+                    Some(until) => write!(f, "next try at {}", instant(*until)),
+                    None => f.write_str("one item is trying again now"),
+                }
+            }
+            Self::Stuck { item } => {
+                write!(f, "the launch of item {item} is stuck at a dialog; answer it with `robot-army attach {item}`")
+            }
+        }
+    }
+}
