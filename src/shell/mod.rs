@@ -3,4 +3,5 @@
 //! Imports point one way: surfaces, then operations and the daemon, then adapters, then the core.
 
 pub mod error;
+pub mod git;
 pub mod subprocess;

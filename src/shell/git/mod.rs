@@ -1,0 +1,107 @@
+//! The user's clone and the worktrees cut from it. Nothing here discards what it cannot prove to be dispensable,
+//! unless the caller has judged it so.
+//!
+//! git2 only reads refs, configuration and objects, and gives way to the `git` program wherever it cannot. The program
+//! does all that writes, uses the network or reads an index or a working tree, so that SSH settings, filters, hooks,
+//! sparse checkouts and reftables behave as they do for the user.
+
+mod changes;
+mod committed;
+mod fast_forward;
+mod program;
+mod refs;
+mod registration;
+mod remote;
+mod removal;
+#[cfg(test)]
+pub mod tests;
+mod work;
+mod worktree;
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
+
+pub use self::changes::tracked_files;
+pub use self::fast_forward::FastForward;
+use self::program::Call;
+pub use self::refs::Origin;
+pub use self::worktree::Ensured;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum GitError {
+    /// Worth trying again later: the remote is out of reach, or another git holds a lock.
+    #[error("{0}")]
+    Passing(String),
+    #[error("{0}")]
+    Failed(String),
+}
+
+type Result<T, E = GitError> = std::result::Result<T, E>;
+
+/// For `map_err`: names the file that an operation failed on.
+fn cannot(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> GitError {
+    move |cause| GitError::Failed(format!("cannot {verb} {}: {cause}", path.display()))
+}
+
+/// The installed git's version, such as `2.47.3`.
+pub fn version() -> Result<String> {
+    let line = Call::new(Path::new("/"), &["version"]).line()?;
+    Ok(line.trim_start_matches("git version ").to_owned())
+}
+
+/// The main working tree of the repository that `dir` is in.
+pub fn enclosing_clone(dir: &Path) -> Option<PathBuf> {
+    let ask = |dir: &Path, what| Call::new(dir, &["rev-parse", what]).searching_upwards().path().ok();
+    let (top, common) = (ask(dir, "--show-toplevel")?, ask(dir, "--git-common-dir")?);
+    if ask(dir, "--git-dir")? == common {
+        Some(top)
+    } else if common.ends_with(".git") {
+        common.parent().map(Path::to_owned)
+    } else {
+        // A submodule's repository knows its working tree. A bare one has only linked ones.
+        ask(&common, "--show-toplevel").or(Some(top))
+    }
+}
+
+/// One user's clone.
+#[derive(Clone, Debug)]
+pub struct Git {
+    clone: PathBuf,
+    locks_dir: PathBuf,
+    attempt: Option<String>,
+}
+
+impl Git {
+    pub fn new(clone: &Path, locks_dir: &Path) -> Self {
+        Self { clone: clone.to_owned(), locks_dir: locks_dir.to_owned(), attempt: None }
+    }
+
+    /// Marks every git that it runs as part of this launch attempt.
+    pub fn for_attempt(self, attempt: &str) -> Self {
+        Self { attempt: Some(attempt.to_owned()), ..self }
+    }
+
+    fn git(&self, args: &[&str]) -> Call {
+        self.git_in(&self.clone, args)
+    }
+
+    fn git_in(&self, dir: &Path, args: &[&str]) -> Call {
+        Call::new(dir, args).for_attempt(self.attempt.as_deref())
+    }
+
+    /// Waits until no other thread or process of ours writes to this clone. The turn ends when the file is dropped.
+    /// The wait is bounded, since all that a holder runs has a deadline.
+    fn write_turn(&self) -> Result<File> {
+        let clone = self.clone.canonicalize().map_err(cannot("find the clone", &self.clone))?;
+        let name = hex::encode(&Sha256::digest(clone.as_os_str().as_bytes())[..12]);
+        let path = self.locks_dir.join(format!("clone-{name}.lock"));
+        fs::create_dir_all(&self.locks_dir).map_err(cannot("create", &self.locks_dir))?;
+        let file = File::options().create(true).append(true).open(&path).map_err(cannot("open", &path))?;
+        file.lock().map_err(cannot("lock", &path))?;
+        Ok(file)
+    }
+}

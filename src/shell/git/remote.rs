@@ -1,0 +1,65 @@
+//! Fetching. Only the one remote-tracking ref that was asked for ever moves.
+
+use std::env;
+use std::time::Duration;
+
+use super::refs::{branch_ref, tracking_ref};
+use super::{Git, GitError, Result};
+
+const LIMIT_VARIABLE: &str = "ROBOT_ARMY_FETCH_TIMEOUT_SECONDS";
+const DEFAULT_LIMIT: Duration = Duration::from_secs(120);
+
+const NO_SUCH_BRANCH: &str = "couldn't find remote ref";
+/// What waiting will not mend. Transports word their failures in too many ways to list the rest.
+const LASTING_SIGNS: &[&str] = &[NO_SUCH_BRANCH, "exists; cannot create", "fatal: not a git repository"];
+
+impl Git {
+    /// Brings `origin/<base>` up to date, whatever the clone's own refspecs say.
+    pub fn fetch(&self, base: &str) -> Result<()> {
+        let _turn = self.write_turn()?;
+        self.fetch_branch(base, network_limit()?)
+    }
+
+    /// Makes `origin/<branch>` true, so that a stale ref is no proof that the remote has a commit.
+    pub fn refresh_remote_branch(&self, branch: &str) -> Result<()> {
+        let _turn = self.write_turn()?;
+        match self.fetch_branch(branch, network_limit()?) {
+            Err(error) if error.says(NO_SUCH_BRANCH) => {
+                self.git(&["update-ref", "--no-deref", "-d", &tracking_ref(branch)?]).run()
+            }
+            outcome => outcome,
+        }
+    }
+
+    pub(super) fn fetch_branch(&self, branch: &str, limit: Duration) -> Result<()> {
+        let refspec = format!("+{}:{}", branch_ref(branch)?, tracking_ref(branch)?);
+        let fetch = || {
+            // The empty refmap keeps a configured refspec from moving a local branch on the side.
+            self.git(&["fetch", "--quiet", "--no-tags", "--no-prune", "--no-recurse-submodules", "--refmap="])
+                .arg("--no-write-fetch-head")
+                .arg("origin")
+                .arg(&refspec)
+                .over_network(limit)
+                .run()
+        };
+        let outcome = match fetch() {
+            Err(error) if error.says("worktrees/") && self.drop_placeholders()? => fetch(),
+            outcome => outcome,
+        };
+        outcome.map_err(|error| {
+            if error.says("git fetch failed") && !LASTING_SIGNS.iter().any(|sign| error.says(sign)) {
+                GitError::Passing(error.to_string())
+            } else {
+                error
+            }
+        })
+    }
+}
+
+pub(super) fn network_limit() -> Result<Duration> {
+    let Some(given) = env::var_os(LIMIT_VARIABLE) else { return Ok(DEFAULT_LIMIT) };
+    let seconds = given.to_str().and_then(|text| text.parse().ok()).filter(|&seconds: &u32| seconds > 0);
+    seconds.map(|seconds| Duration::from_secs(seconds.into())).ok_or_else(|| {
+        GitError::Failed(format!("{LIMIT_VARIABLE} is {given:?}; set it to a whole number of seconds above 0"))
+    })
+}
