@@ -4,4 +4,5 @@
 
 pub mod error;
 pub mod git;
+pub mod github;
 pub mod subprocess;
