@@ -1,0 +1,21 @@
+//! The configuration file, `--set`, and where the token comes from.
+//!
+//! `keys` lists every key beside its rule, and both the file and `--set` go through that one list.
+//! No error made here repeats a token, an `env` value or a URL that may hold a secret.
+
+mod file;
+mod keys;
+mod overrides;
+mod rules;
+mod settings;
+mod templates;
+mod token;
+mod value;
+
+pub use overrides::Overrides;
+pub use rules::check_api_base;
+pub use settings::{
+    Config, DaemonSettings, GitHubSettings, NotificationSettings, Paths, RepoSettings, Step, WebSettings,
+};
+pub use templates::{example, starter};
+pub use token::TokenSource;

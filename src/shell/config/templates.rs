@@ -1,0 +1,30 @@
+//! The configurations that robot-army writes: the full example, and the short one that `init` starts with.
+
+use std::path::Path;
+
+/// Every key, with its default and its meaning.
+pub fn example() -> &'static str {
+    include_str!("example.toml")
+}
+
+pub fn starter(author: &str, cap: u32, api_base: Option<&str>, worker: Option<&Path>) -> String {
+    let quoted = |text: &str| toml::Value::from(text).to_string();
+    let author = quoted(author);
+    let api_base = api_base.map(|url| format!("api_base = {}\n", quoted(url))).unwrap_or_default();
+    let worker = worker.map(|path| format!("\n[worker]\nbinary = {}\n", quoted(&path.to_string_lossy())));
+    let worker = worker.unwrap_or_default();
+    format!(
+        "\
+# `robot-army example-config` prints every key. The daemon reads this file when it starts.
+
+[github]
+# Only issues that this login opened, and that carry the label, are worked on.
+author = {author}
+label = \"robot-army\"
+{api_base}
+[daemon]
+# Every Claude Code session on this machine counts, your own too.
+max_concurrent_sessions = {cap}
+{worker}"
+    )
+}
