@@ -3,6 +3,7 @@
 //! Imports point one way: surfaces, then operations and the daemon, then adapters, then the core.
 
 pub mod config;
+pub mod demo;
 pub mod error;
 pub mod git;
 pub mod github;

@@ -127,6 +127,10 @@ impl BoardRequest {
         let project: Project = match &self.project {
             None => return linked_project(parse(&self.same_repository(answer)?["projectsV2"])?),
             Some(ProjectRef { owner: None, .. }) => parse(&self.same_repository(answer)?["owner"]["projectV2"])?,
+            Some(ProjectRef { owner: Some(login), .. }) if answer.is_null() => {
+                let cause = format!("GitHub has no user or organisation {login:?}; check `project`");
+                return Err(ApiError::Refused(cause));
+            }
             Some(ProjectRef { owner: Some(_), .. }) => parse(&answer["projectV2"])?,
         };
         Ok(if project.closed {

@@ -161,7 +161,8 @@ impl<'a> Conversation<'a> {
         let started = Instant::now();
         self.post(&compose(questions).to_string()).inspect_err(|error| {
             self.patience = self.patience.saturating_sub(started.elapsed());
-            if self.patience.is_zero() || *error == ApiError::Unauthorized {
+            // Not quite zero: a socket may time out a little early, and a request given only the rest would fail.
+            if self.patience < self.client.timeout() / 10 || *error == ApiError::Unauthorized {
                 self.ended_by = Some(error.clone());
             }
         })

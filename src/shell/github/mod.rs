@@ -10,6 +10,8 @@ mod graphql;
 mod issues;
 mod limits;
 mod pages;
+#[cfg(test)]
+mod tests;
 mod views;
 
 pub use boards::{BoardOutcome, BoardRequest};

@@ -1,0 +1,188 @@
+//! The fake's REST routes, with GitHub's redirects and paging.
+
+use std::collections::BTreeMap;
+
+use jiff::{SignedDuration, Timestamp};
+use percent_encoding::percent_decode_str;
+use serde_json::{Value, json};
+use url::form_urlencoded;
+
+use super::FakeGitHub;
+use super::http::{Request, Response};
+use super::world::{Fate, Issue, Place, World, repo_id};
+
+/// Issues are opened a second apart from here on, so that their order never depends on the clock.
+const FIRST_OPENED: Timestamp = Timestamp::constant(1_750_000_000, 0);
+
+struct Route<'a> {
+    world: &'a mut World,
+    request: &'a Request,
+    /// The API's address, as the client wrote it.
+    base: String,
+    query: BTreeMap<String, String>,
+}
+
+fn not_found() -> Response {
+    Response::error(404, "Not Found")
+}
+
+pub(super) fn answer(world: &mut World, request: &Request) -> Response {
+    let (path, query) = request.target.split_once('?').unwrap_or((&request.target, ""));
+    let (prefix, path) = path.strip_prefix("/api/v3").map_or(("", path), |path| ("/api/v3", path));
+    let base = format!("http://{}{prefix}", request.header("host").unwrap_or_default());
+    let query = form_urlencoded::parse(query.as_bytes()).into_owned().collect();
+    Route { world, request, base, query }.answer(&path.split('/').skip(1).collect::<Vec<_>>()).unwrap_or_else(not_found)
+}
+
+impl Route<'_> {
+    fn answer(&mut self, path: &[&str]) -> Option<Response> {
+        match path {
+            ["user"] => Some(Response::json(200, &json!({ "login": FakeGitHub::LOGIN }))),
+            ["repositories", id, tail @ ..] => {
+                let repo = (0..self.world.repos.len()).find(|&repo| id.parse() == Ok(repo_id(repo)))?;
+                self.in_repo(repo, tail)
+            }
+            ["repos", owner, name, tail @ ..] => {
+                let name = format!("{owner}/{name}");
+                let repo = self.world.find(&name)?;
+                if self.world.repos[repo].name.eq_ignore_ascii_case(&name) {
+                    self.in_repo(repo, tail)
+                } else {
+                    Some(self.redirect(repo, tail))
+                }
+            }
+            _ => None,
+        }
+    }
+
+    fn in_repo(&mut self, index: usize, tail: &[&str]) -> Option<Response> {
+        let repo = &self.world.repos[index];
+        let newest_first = repo.issues.iter().rev().map(|(&number, issue)| ((index, number), issue));
+        match tail {
+            [] => {
+                let described = json!({
+                    "id": repo_id(index), "full_name": repo.name, "default_branch": repo.default_branch,
+                    "has_issues": true, "archived": repo.archived,
+                });
+                Some(Response::json(200, &described))
+            }
+            ["labels", name] => {
+                let name = repo.labels.get(&percent_decode_str(name).decode_utf8_lossy().to_lowercase())?;
+                Some(Response::json(200, &json!({ "name": name })))
+            }
+            ["issues"] => {
+                let label = self.query.get("labels")?.to_lowercase();
+                let listed = |issue: &Issue| {
+                    issue.fate == Fate::Open && issue.labels.iter().any(|own| own.to_lowercase() == label)
+                };
+                let places = newest_first.filter(|(_, issue)| listed(issue)).map(|(place, _)| place);
+                Some(self.page(index, tail, places.collect(), Self::issue))
+            }
+            ["pulls"] => {
+                let (owner, branch) = self.query.get("head")?.split_once(':')?;
+                let listed = |pull: &Issue| {
+                    repo.owner().eq_ignore_ascii_case(owner) && pull.head.iter().any(|head| head.branch == branch)
+                };
+                let places = newest_first.filter(|(_, pull)| listed(pull)).map(|(place, _)| place);
+                Some(self.page(index, tail, places.collect(), Self::pull))
+            }
+            ["issues", number, ..] => self.in_issue((index, number.parse().ok()?), tail),
+            _ => None,
+        }
+    }
+
+    fn in_issue(&mut self, place @ (index, number): Place, tail: &[&str]) -> Option<Response> {
+        let repo = &mut self.world.repos[index];
+        let issue = repo.issues.get_mut(&number)?;
+        Some(match (issue.fate, self.request.method.as_str(), &tail[2..]) {
+            (Fate::Deleted, ..) => Response::error(410, "This issue was deleted"),
+            (Fate::Transferred((repo, number)), _, rest) => {
+                self.redirect(repo, &[&["issues", &number.to_string()], rest].concat())
+            }
+            (_, "GET", []) => Response::json(200, &self.issue(place)),
+            (_, "GET", ["dependencies", "blocked_by"]) => {
+                let blockers = issue.blockers.clone();
+                self.page(index, tail, blockers, Self::issue)
+            }
+            (_, "POST", ["comments"]) if repo.archived => {
+                Response::error(403, "Repository was archived so is read-only.")
+            }
+            (_, "POST", ["comments"]) => {
+                let posted: Value = serde_json::from_str(&self.request.body).ok()?;
+                issue.comments.push(posted["body"].as_str()?.into());
+                Response::json(201, &posted)
+            }
+            _ => return None,
+        })
+    }
+
+    fn address(&self, repo: usize, tail: &[&str], query: &BTreeMap<String, String>) -> String {
+        let path = [&["repositories", &repo_id(repo).to_string()], tail].concat().join("/");
+        let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(query).finish();
+        format!("{}/{path}?{query}", self.base).trim_end_matches('?').into()
+    }
+
+    fn redirect(&self, repo: usize, tail: &[&str]) -> Response {
+        let status = if self.request.method == "GET" { 301 } else { 307 };
+        Response::error(status, "Moved Permanently").with("location", self.address(repo, tail, &self.query))
+    }
+
+    fn page(&self, repo: usize, tail: &[&str], mut all: Vec<Place>, show: fn(&Self, Place) -> Value) -> Response {
+        let number = |name: &str| self.query.get(name).and_then(|text| text.parse::<usize>().ok()).filter(|&n| n > 0);
+        let (size, page) = (number("per_page").unwrap_or(30).min(100), number("page").unwrap_or(1));
+        // GitHub's own links carry a cursor, and only they reach this far.
+        if page.saturating_mul(size) >= 10_000 && !self.query.contains_key("after") {
+            return Response::error(422, "Pagination with the page parameter is not supported for large datasets");
+        }
+        if self.query.get("direction").is_some_and(|direction| direction == "asc") {
+            all.reverse();
+        }
+        let rest = all.get(number("after").unwrap_or((page - 1).saturating_mul(size))..).unwrap_or_default();
+        let response = Response::json(200, &rest.iter().take(size).map(|&place| show(self, place)).collect());
+        if rest.len() <= size {
+            return response;
+        }
+        let mut query = self.query.clone();
+        query.insert("page".into(), page.saturating_add(1).to_string());
+        query.insert("after".into(), (all.len() - rest.len() + size).to_string());
+        response.with("link", format!("<{}>; rel=\"next\"", self.address(repo, tail, &query)))
+    }
+
+    fn issue(&self, place @ (repo, number): Place) -> Value {
+        let issue = self.world.issue(place);
+        let open_blockers = issue.blockers.iter().filter(|&&blocker| self.world.issue(blocker).fate == Fate::Open);
+        json!({
+            "id": 5_000_000_000 + issue.serial,
+            "number": number,
+            "repository_url": format!("{}/repos/{}", self.base, self.world.repos[repo].name),
+            "title": issue.title,
+            "body": Some(&issue.body).filter(|body| !body.is_empty()),
+            "user": { "login": issue.author },
+            "labels": issue.labels.iter().map(|name| json!({ "name": name })).collect::<Value>(),
+            "created_at": FIRST_OPENED + SignedDuration::from_secs(issue.serial),
+            "state": state(issue),
+            "issue_dependencies_summary": { "blocked_by": open_blockers.count() },
+            "pull_request": issue.head.as_ref().map(|_| json!({})),
+        })
+    }
+
+    fn pull(&self, place @ (index, number): Place) -> Value {
+        let (repo, pull) = (&self.world.repos[index], self.world.issue(place));
+        let head = pull.head.as_ref().map(|head| {
+            let home = if head.in_fork { self.world.repos.len() + index } else { index };
+            json!({ "ref": head.branch, "sha": head.sha, "repo": { "id": repo_id(home) } })
+        });
+        json!({
+            "number": number,
+            "state": state(pull),
+            "merged_at": (pull.fate == Fate::Merged).then(|| FIRST_OPENED + SignedDuration::from_secs(pull.serial)),
+            "html_url": format!("https://github.com/{}/pull/{number}", repo.name),
+            "head": head,
+            "base": { "ref": repo.default_branch, "sha": "0".repeat(40), "repo": { "id": repo_id(index) } },
+        })
+    }
+}
+
+fn state(issue: &Issue) -> &'static str {
+    if issue.fate == Fate::Open { "open" } else { "closed" }
+}

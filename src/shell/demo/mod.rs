@@ -1,0 +1,3 @@
+//! The sandbox behind `robot-army demo`, which the tests reuse.
+
+pub mod github;
