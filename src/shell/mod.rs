@@ -7,4 +7,5 @@ pub mod demo;
 pub mod error;
 pub mod git;
 pub mod github;
+pub mod steps;
 pub mod subprocess;

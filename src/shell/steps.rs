@@ -83,7 +83,11 @@ fn run(command: &str, timeout: Duration, site: &Site) -> Result<(), String> {
     Err(format!("failed with {ending}{}{words}", if words.is_empty() { "" } else { ": " }))
 }
 
-fn place(path: &Path, site: &Site, put: fn(&mut Placer, &Path, &Path) -> io::Result<()>) -> Result<Vec<Placed>, String> {
+fn place(
+    path: &Path,
+    site: &Site,
+    put: fn(&mut Placer, &Path, &Path) -> io::Result<()>,
+) -> Result<Vec<Placed>, String> {
     let path: PathBuf = path.components().filter(|part| *part != Component::CurDir).collect();
     let source = site.clone.join(&path);
     if !source.exists() {

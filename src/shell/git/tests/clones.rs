@@ -73,7 +73,9 @@ fn only_the_top_of_a_working_tree_is_a_clone() {
 #[test]
 fn the_origin_is_the_first_url_as_configured() {
     let world = World::new();
-    world.in_clone("git remote set-url origin a:o/n; git remote set-url --add origin b; git config url./x/.insteadOf a:");
+    world.in_clone(
+        "git remote set-url origin a:o/n; git remote set-url --add origin b; git config url./x/.insteadOf a:",
+    );
     assert_eq!(world.git.origin_url(), Ok(Origin::Url("a:o/n".into())));
     world.in_clone("git remote remove origin");
     assert_eq!(world.git.origin_url(), Ok(Origin::Missing));

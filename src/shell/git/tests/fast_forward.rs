@@ -39,7 +39,8 @@ fn a_busy_clone_is_left_exactly_as_it_was() {
         let world = World::new();
         world.publish("echo theirs > .env; mkdir new; echo theirs > new/file");
         world.in_clone(script);
-        let state = || world.in_clone("git rev-parse HEAD main; git stash list; grep -r --exclude-dir=.git '' . | sort");
+        let state =
+            || world.in_clone("git rev-parse HEAD main; git stash list; grep -r --exclude-dir=.git '' . | sort");
         let before = state();
         let skipped = world.git.fast_forward("main").skipped.unwrap_or_default();
         assert!(skipped.contains(reason), "{script}: {skipped}");

@@ -104,7 +104,9 @@ impl World {
     }
 
     fn hook(&self, name: &str, body: &str) {
-        self.in_clone(&format!("cd .git; mkdir -p hooks; printf '#!/bin/sh\\n%s\\n' '{body}' > hooks/{name}; chmod +x hooks/{name}"));
+        self.in_clone(&format!(
+            "cd .git; mkdir -p hooks; printf '#!/bin/sh\\n%s\\n' '{body}' > hooks/{name}; chmod +x hooks/{name}"
+        ));
     }
 }
 

@@ -83,7 +83,9 @@ fn a_clean_submodule_is_no_work_and_goes_with_the_worktree() {
 fn an_ignored_repository_counts_only_while_it_holds_something_of_its_own() {
     let world = World::new().launched();
     world.in_clone("echo vendor >> .git/info/exclude");
-    world.in_tree("git clone \"$ROOT/upstream\" vendor/dep; git worktree add vendor/inner; mkdir -p vendor/fixture/.git");
+    world.in_tree(
+        "git clone \"$ROOT/upstream\" vendor/dep; git worktree add vendor/inner; mkdir -p vendor/fixture/.git",
+    );
     assert_eq!(worktree_work(&world.work()), []);
     world.in_tree("git -C vendor/dep commit --allow-empty -m mine; touch vendor/inner/new");
     assert_eq!(world.work().submodule_work, ["vendor/dep", "vendor/inner"]);

@@ -32,7 +32,8 @@ fn writes_to_one_clone_take_turns() {
     thread::scope(|scope| {
         for name in ["a", "b", "c", "d"] {
             let world = &world;
-            scope.spawn(move || world.git.add_worktree(&world.tree.with_file_name(name), name, &world.start()).unwrap());
+            scope
+                .spawn(move || world.git.add_worktree(&world.tree.with_file_name(name), name, &world.start()).unwrap());
         }
     });
     assert_eq!(world.sh("echo trees/*"), "trees/a trees/b trees/c trees/d");
