@@ -68,6 +68,8 @@ pub fn parse(bytes: &[u8], file: &Path, places: &Places) -> Result<Config> {
     let text = str::from_utf8(bytes).map_err(|cause| {
         report(file, bytes, Vec::new(), vec![Problem::new(cause.valid_up_to(), "is not UTF-8; save the file as UTF-8")])
     })?;
+    // TOML keeps a CRLF inside a multi-line string, and a shell would take the CR for part of the command.
+    let text = &text.replace("\r\n", "\n");
     let (document, errors) = DeTable::parse_recoverable(text);
     let document = Spanned::new(document.span(), DeValue::Table(document.into_inner()));
     let mut config = Config::defaults();
@@ -81,7 +83,7 @@ pub fn parse(bytes: &[u8], file: &Path, places: &Places) -> Result<Config> {
         problems.extend(omissions(&document));
     }
     if !errors.is_empty() || !problems.is_empty() {
-        return Err(report(file, bytes, errors.iter().map(|error| syntax(error, text)).collect(), problems));
+        return Err(report(file, text.as_bytes(), errors.iter().map(|error| syntax(error, text)).collect(), problems));
     }
     places.anchor(&mut config, file);
     Ok(config)

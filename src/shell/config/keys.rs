@@ -206,20 +206,22 @@ fn step(value: &Value) -> Checked<Step> {
 /// What to say of a key that is not among those allowed `here`.
 fn unknown(name: &str, value: &Value, here: &[&str]) -> String {
     /// The Jaro-Winkler similarity below which two names have little to do with each other.
-    const ALIKE: f64 = 0.8;
+    const ALIKE: f64 = 0.85;
     // No key is this long, and comparing takes time.
     let name = name.chars().take(64).collect::<String>().to_lowercase();
     if name == "token" || name.ends_with("_token") {
         return WRITTEN_TOKEN.to_owned();
     }
     let likeness = |key: &str| strsim::jaro_winkler(&name, key);
-    let nearest = here.iter().copied().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).unwrap_or_default();
+    let scored = here.iter().map(|&key| (likeness(key), key));
+    let (best, nearest) = scored.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default();
     let is_section = value.get_ref().is_table();
     let elsewhere = known()
         .map(|(section, key)| (likeness(key), section, key))
-        .filter(|&(score, ..)| score > likeness(nearest) && (score == 1.0 || score >= ALIKE && !is_section))
+        .filter(|&(score, ..)| score > best && (score == 1.0 || score >= ALIKE && !is_section))
         .min_by(|a, b| b.0.total_cmp(&a.0));
-    let advice = match (likeness(nearest) >= ALIKE, elsewhere) {
+    let plausible = best >= ALIKE || nearest.split('_').next() == name.split('_').next();
+    let advice = match (plausible, elsewhere) {
         (true, None) => format!("did you mean `{nearest}`?"),
         (true, Some((_, section, key))) => format!("did you mean `{nearest}`, or `{key}` under [{section}]?"),
         (false, Some((_, section, key))) => format!("did you mean `{key}` under [{section}]?"),

@@ -9,6 +9,8 @@ mod overrides;
 mod rules;
 mod settings;
 mod templates;
+#[cfg(test)]
+mod tests;
 mod token;
 mod value;
 

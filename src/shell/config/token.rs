@@ -117,3 +117,76 @@ pub fn holds_token(text: &str) -> bool {
 fn has_prefix(text: &str) -> bool {
     PREFIXES.iter().any(|prefix| text.starts_with(prefix))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::shell::error::Kind;
+
+    const GITHUB: &str = "https://api.github.com";
+
+    /// `gh` is played by a shell script.
+    fn resolve(source: &TokenSource, api_base: &str, variables: &[(&str, &str)], gh: &str) -> Result<String> {
+        let mut command = Command::new("sh");
+        command.args(["-c", gh, "gh"]);
+        let variable = |name: &str| variables.iter().find(|(set, _)| *set == name).map(|(_, value)| value.into());
+        source.resolve_in(api_base, variable, command)
+    }
+
+    #[test]
+    fn the_default_takes_the_first_source_that_is_not_empty() {
+        let found = |variables| resolve(&TokenSource::Default, GITHUB, variables, "echo third").unwrap();
+        assert_eq!(found(&[("GH_TOKEN", "first\r\n"), ("GITHUB_TOKEN", "second")]), "first");
+        assert_eq!(found(&[("GH_TOKEN", " "), ("GITHUB_TOKEN", "second")]), "second");
+        assert_eq!(found(&[("GITHUB_TOKEN", "")]), "third");
+    }
+
+    #[test]
+    fn gh_is_asked_for_the_token_of_the_configured_server() {
+        for (api_base, arguments) in [
+            (GITHUB, "auth,token,--hostname,github.com"),
+            ("https://git.example:8443/api/v3", "auth,token,--hostname,git.example:8443"),
+            ("https://api.example/api/v3", "auth,token,--hostname,api.example"),
+            ("https://api.corp.ghe.com", "auth,token,--hostname,corp.ghe.com"),
+            ("http://127.0.0.1:9", "auth,token"),
+        ] {
+            assert_eq!(resolve(&TokenSource::Default, api_base, &[], r#"IFS=,; echo "$*""#).unwrap(), arguments);
+        }
+    }
+
+    #[test]
+    fn when_gh_has_no_token_the_error_gives_the_fix_and_none_of_its_output() {
+        let missing = TokenSource::Default.resolve_in(GITHUB, |_| None, Command::new("/nonexistent/gh"));
+        let with = |gh| resolve(&TokenSource::Default, GITHUB, &[], gh);
+        for result in [missing, with("echo secret; echo secret >&2; exit 1"), with("true")] {
+            let error = result.unwrap_err();
+            assert_eq!(error.kind, Kind::Usage);
+            assert!(error.to_string().contains("gh auth login") && !error.to_string().contains("secret"), "{error}");
+        }
+    }
+
+    #[test]
+    fn a_named_variable_has_no_fallback() {
+        let source = TokenSource::Env("MINE".to_owned());
+        assert_eq!(resolve(&source, GITHUB, &[("MINE", "a"), ("GH_TOKEN", "b")], "echo c").unwrap(), "a");
+        assert!(resolve(&source, GITHUB, &[("GH_TOKEN", "b")], "echo c").unwrap_err().message.contains("MINE"));
+    }
+
+    #[test]
+    fn a_file_must_hold_one_token_that_fits_a_header() {
+        let scratch = tempfile::tempdir().unwrap();
+        let path = scratch.path().join("token");
+        let source = TokenSource::File(path.clone());
+        assert!(source.resolve(GITHUB).unwrap_err().message.contains("cannot be read"));
+        let holding = |text: &str| {
+            std::fs::write(&path, text).unwrap();
+            source.resolve(GITHUB).map_err(|error| error.to_string())
+        };
+        assert_eq!(holding("\u{feff}secret\r\n").unwrap(), "secret");
+        assert!(holding("\n").unwrap_err().contains("is empty"));
+        for text in ["secret\r\nX-Other: 1", "Bearer secret", "secret\u{e9}", &"secret".repeat(1000)] {
+            let error = holding(text).unwrap_err();
+            assert!(error.contains("does not hold a GitHub token") && !error.contains("secret"), "{error}");
+        }
+    }
+}
