@@ -63,8 +63,10 @@ impl Strikes {
             *count = count.saturating_add(1);
             if let Some(doublings) = count.checked_sub(tolerated + 1) {
                 let wait = SignedDuration::from_secs((first_wait << doublings.min(16)).min(longest_wait));
-                let probes = self.failures > 0;
-                self.backoff = Some(Backoff { since: now, until: now + wait, fault: sentence.into(), probes });
+                let until = now.checked_add(wait).unwrap_or(Timestamp::MAX);
+                // A probe that meets a passing fault has proved nothing, so the next try is a probe too.
+                let probes = fault != Fault::Passing || self.backoff.as_ref().is_some_and(|backoff| backoff.probes);
+                self.backoff = Some(Backoff { since: now, until, fault: sentence.into(), probes });
             }
         }
         if known { Blame::Surroundings } else { Blame::Item }

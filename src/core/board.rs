@@ -28,7 +28,11 @@ impl FromStr for ProjectRef {
         let (owner, number) = match address.split('/').collect::<Vec<_>>()[..] {
             [number] => (None, number),
             [.., "users" | "orgs", owner, "projects", number]
-            | [.., "users" | "orgs", owner, "projects", number, "views", _] => (Some(owner.to_owned()), number),
+            | [.., "users" | "orgs", owner, "projects", number, "views", _]
+                if !owner.is_empty() =>
+            {
+                (Some(owner.to_owned()), number)
+            }
             _ => return Err(BadProject),
         };
         // GraphQL's Int has 32 bits and a sign.

@@ -84,7 +84,7 @@ pub fn next(state: State, event: Event) -> Option<State> {
         (_, Event::Closed) if !state.is_terminal() => Some(Done),
         (Failed, Event::Retried) => Some(Ready),
         (Failed | Interrupted | AwaitingReview | Done | Abandoned, Event::Reset) => Some(Ready),
-        (Ready | Interrupted | AwaitingReview | Failed, Event::Abandoned) => Some(Abandoned),
+        (_, Event::Abandoned) if !state.is_terminal() => Some(Abandoned),
         (Interrupted | AwaitingReview, Event::RelaunchQueued) => Some(Ready),
         _ => None,
     }

@@ -14,6 +14,7 @@ use super::ids::{ItemId, RepoName};
 use super::issue::BlockedBy;
 use super::lifecycle::State;
 use super::policy::{Policy, RepoPolicy};
+use super::text::one_line;
 
 const VERSION: u64 = 1;
 
@@ -179,7 +180,7 @@ impl Snapshot {
         }
         let json = json.trim_start_matches('\u{feff}');
         let bad = |error: serde_json::Error| {
-            if error.is_eof() { BadSnapshot::Truncated } else { BadSnapshot::Malformed(error.to_string()) }
+            if error.is_eof() { BadSnapshot::Truncated } else { BadSnapshot::Malformed(one_line(&error.to_string())) }
         };
         // The version comes first: a newer layout must not be reported as a broken one.
         let Version { schema } = serde_json::from_str(json).map_err(bad)?;
