@@ -7,6 +7,8 @@ mod core;
 mod shell;
 
 pub use crate::core::decide::{Decision, decide};
+#[cfg(any(test, feature = "harness"))]
+pub use crate::core::harness;
 pub use crate::core::ids::ItemId;
 pub use crate::core::reason::Reason;
 pub use crate::core::snapshot::{BadSnapshot, Snapshot};

@@ -12,6 +12,8 @@ pub mod cleanup;
 pub mod decide;
 pub mod event;
 pub mod fast_forward;
+#[cfg(any(test, feature = "harness"))]
+pub mod harness;
 pub mod ids;
 pub mod issue;
 pub mod lifecycle;
@@ -24,5 +26,7 @@ pub mod reason;
 pub mod reconcile;
 pub mod serial;
 pub mod snapshot;
+#[cfg(test)]
+mod tests;
 pub mod text;
 pub mod what_if;

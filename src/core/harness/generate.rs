@@ -1,0 +1,231 @@
+//! Snapshots that are small enough to read and crowded enough for the rules to meet.
+//!
+//! Names, numbers and times come from tiny ranges, so that ties and exact boundaries are common.
+
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+use proptest::bool::weighted;
+use proptest::collection::vec;
+use proptest::option::weighted as sometimes;
+use proptest::prelude::{BoxedStrategy, Just, Strategy, prop_oneof};
+use proptest::sample::select;
+
+use crate::core::backoff::Backoff;
+use crate::core::board::Card;
+use crate::core::ids::{IssueRef, ItemId, RepoName};
+use crate::core::issue::BlockedBy;
+use crate::core::lifecycle::State;
+use crate::core::policy::{Order, Policy, RepoOverrides};
+use crate::core::snapshot::{Arrival, Census, OpenSession, Presence, Queued, Repo, Snapshot, Unfinished};
+
+/// Sorted without regard to case, which is not their order as bytes.
+const REPOS: [&str; 3] = ["acme/api", "Acme/Web", "zed/cli"];
+const COLUMNS: [&str; 4] = ["Ready", "Backlog", "Next", "To Do"];
+const LONGEST_QUEUE: u32 = 5;
+const NOW: Timestamp = Timestamp::constant(1_767_268_800, 0);
+
+/// The chances that shape one snapshot.
+#[derive(Clone, Copy)]
+struct Climate {
+    /// Of each thing that stops an item by itself.
+    trouble: f64,
+    /// Of each thing that makes items wait for one another.
+    tangle: f64,
+}
+
+/// Any snapshot that the daemon might decide on.
+pub fn snapshots() -> impl Strategy<Value = Snapshot> {
+    // With one climate, the high reasons would hide the low ones, or two reasons would rarely apply together.
+    prop_oneof![
+        snapshot(Climate { trouble: 0.03, tangle: 0.2 }),
+        snapshot(Climate { trouble: 0.01, tangle: 0.8 }),
+        snapshot(Climate { trouble: 0.15, tangle: 0.4 }),
+        snapshot(Climate { trouble: 0.35, tangle: 0.4 }),
+    ]
+}
+
+fn snapshot(climate: Climate) -> BoxedStrategy<Snapshot> {
+    let Climate { trouble, .. } = climate;
+    let census = (sometimes(trouble / 2.0, Just("no process table")), weighted(0.2), 0..3u32).prop_map(
+        |(blind, degraded, count)| match blind {
+            Some(cause) => Census::Unobservable { cause: cause.into() },
+            None if degraded => Census::Degraded { processes: count },
+            None => Census::Registry { others: count },
+        },
+    );
+    let machine = (sometimes(trouble / 2.0, past()), sometimes(trouble, around_now()), census, backoff(trouble));
+    (vec(repo(climate), 1..=REPOS.len()), policy(climate), machine)
+        .prop_map(|(repos, mut policy, (paused_since, usage_limit_until, census, backoff))| {
+            let mut named = Vec::new();
+            for (index, (repo, overrides)) in repos.into_iter().enumerate() {
+                policy.repos.extend(overrides.map(|overrides| (name(index), overrides)));
+                named.push(numbered(repo, index));
+            }
+            Snapshot { now: NOW, policy, paused_since, usage_limit_until, census, backoff, repos: named }
+        })
+        .boxed()
+}
+
+/// Gives out names and ids last, so that they stay unique however the snapshot shrinks.
+fn numbered(mut repo: Repo, index: usize) -> Repo {
+    // Ids fall as repositories and issue numbers rise, so an order by id is never right by luck.
+    let id = |issue: u32| ItemId(100 * (REPOS.len() - index) as i64 - i64::from(issue));
+    repo.name = name(index);
+    for (item, issue) in repo.queue.iter_mut().zip(1..) {
+        (item.id, item.issue) = (id(issue), issue);
+    }
+    for (unfinished, issue) in repo.unfinished.iter_mut().zip(LONGEST_QUEUE + 1..) {
+        (unfinished.item, unfinished.issue) = (id(issue), issue);
+    }
+    for (session, issue) in repo.sessions.iter_mut().zip(LONGEST_QUEUE + 1..) {
+        session.item = id(issue);
+    }
+    repo
+}
+
+fn name(index: usize) -> RepoName {
+    REPOS[index].parse().expect("the names are valid")
+}
+
+fn minutes_from_now(minutes: i64) -> Timestamp {
+    NOW + SignedDuration::from_mins(minutes)
+}
+
+fn past() -> impl Strategy<Value = Timestamp> {
+    (-4..0i64).prop_map(minutes_from_now)
+}
+
+fn around_now() -> impl Strategy<Value = Timestamp> {
+    (-1..4i64).prop_map(minutes_from_now)
+}
+
+/// Roomy, and with the chance `tight` small or zero.
+fn cap(tight: f64) -> impl Strategy<Value = u32> {
+    sometimes(tight, 0..5u32).prop_map(|cap| cap.unwrap_or(20))
+}
+
+fn policy(Climate { trouble, tangle }: Climate) -> BoxedStrategy<Policy> {
+    let switches = (weighted(tangle), weighted(0.9), weighted(0.2 + tangle * 0.9), weighted(0.8));
+    (cap(0.2 + trouble), cap(0.2 + trouble), select(&Order::ALL[..]), switches)
+        .prop_map(|(max_concurrent_sessions, default_repo_max_sessions, order, switches)| {
+            let (wait_for_merge, project_ordering, respect_dependencies, respect_usage_limit) = switches;
+            Policy {
+                max_concurrent_sessions,
+                default_repo_max_sessions,
+                order,
+                wait_for_merge,
+                project_ordering,
+                respect_dependencies,
+                respect_usage_limit,
+                ..Policy::new("me")
+            }
+        })
+        .boxed()
+}
+
+fn overrides() -> BoxedStrategy<RepoOverrides> {
+    let switch = || sometimes(0.3, weighted(0.5));
+    let column = sometimes(0.3, select(&["Next", "backlog", "Missing"][..]));
+    (sometimes(0.4, 0..4u32), sometimes(0.7, -1..2i32), switch(), switch(), switch(), column)
+        .prop_map(|(max_sessions, priority, wait_for_merge, project_ordering, respect_dependencies, column)| {
+            RepoOverrides {
+                max_sessions,
+                priority,
+                wait_for_merge,
+                project_ordering,
+                respect_dependencies,
+                project_column: column.map(str::to_owned),
+                ..RepoOverrides::default()
+            }
+        })
+        .boxed()
+}
+
+fn backoff(chance: f64) -> BoxedStrategy<Option<Backoff>> {
+    // One that begins after now is what a clock that was set back leaves behind.
+    let backoff = (-3..2i64, 0..5i64, weighted(0.5)).prop_map(|(since, length, probes)| Backoff {
+        since: minutes_from_now(since),
+        until: minutes_from_now(since + length),
+        fault: "a step failed".into(),
+        probes,
+    });
+    sometimes(chance, backoff).boxed()
+}
+
+fn repo(climate: Climate) -> BoxedStrategy<(Repo, Option<RepoOverrides>)> {
+    use Presence::{Registered, Simulated, Starting, Stuck, Unlisted};
+    use State::{Active, AwaitingReview, Dispatching, Failed, Interrupted};
+    let Climate { trouble, .. } = climate;
+    let presence = select(&[Registered, Registered, Starting, Simulated, Unlisted, Stuck][..]);
+    let session = (presence, weighted(0.3), weighted(0.3)).prop_map(|(presence, kept, done)| OpenSession {
+        item: ItemId(0),
+        presence,
+        kept,
+        done,
+    });
+    let unfinished = (select(&[Active, Dispatching, AwaitingReview, Interrupted, Failed][..]), weighted(0.2))
+        .prop_map(|(state, merged)| Unfinished { item: ItemId(0), issue: 0, state, merged });
+    // With all four, `Ready` and `To Do` both qualify and the board governs only if a column is named.
+    let columns = select(&[3, 3, 3, 4][..]).prop_map(|count| COLUMNS[..count].iter().map(|&c| c.into()).collect());
+    (
+        vec(queued(climate), 0..=LONGEST_QUEUE as usize),
+        sometimes(0.3 + trouble, vec(session, 1..3)),
+        sometimes(0.1 + trouble, vec(unfinished, 1..3)),
+        sometimes(0.4, columns),
+        (sometimes(trouble / 2.0, past()), weighted(trouble), backoff(0.05 + trouble)),
+        sometimes(0.5, overrides()),
+    )
+        .prop_map(|(queue, sessions, unfinished, board_columns, (held_since, blocked, backoff), overrides)| {
+            let repo = Repo {
+                name: name(0),
+                held_since,
+                blocker: blocked.then(|| "the clone is missing".into()),
+                backoff,
+                board_columns,
+                sessions: sessions.unwrap_or_default(),
+                unfinished: unfinished.unwrap_or_default(),
+                queue,
+            };
+            (repo, overrides)
+        })
+        .boxed()
+}
+
+fn queued(Climate { trouble, tangle }: Climate) -> BoxedStrategy<Queued> {
+    let labels = (weighted(trouble), weighted(0.2)).prop_map(|choice| match choice {
+        (false, false) => vec!["robot-army".to_owned()],
+        (false, true) => vec!["bug".to_owned(), "Robot-Army".to_owned()],
+        (true, false) => Vec::new(),
+        (true, true) => vec!["robot-army-later".to_owned()],
+    });
+    let relaunch =
+        (past(), weighted(0.3)).prop_map(|(requested_at, faulted)| Arrival::Relaunch { requested_at, faulted });
+    let arrival = (sometimes(0.1, relaunch), weighted(tangle / 2.0))
+        .prop_map(|(relaunch, retried)| relaunch.unwrap_or(if retried { Arrival::Retried } else { Arrival::Fresh }));
+    let card = (select(&[0, 0, 0, 1, 2][..]), 0..8u32)
+        .prop_map(|(column, position)| Card { column: COLUMNS[column].into(), position });
+    let blocker =
+        (select(&[0, 0, 1, 2][..]), 1..=LONGEST_QUEUE).prop_map(|(repo, number)| IssueRef { repo: name(repo), number });
+    let blocked_by = vec(blocker, 0..4).prop_map(|issues| Arc::new(BlockedBy { issues }));
+    (
+        past(),
+        labels,
+        sometimes(trouble / 2.0, past()),
+        arrival,
+        sometimes(0.7, card),
+        sometimes(tangle * 0.6, blocked_by),
+    )
+        .prop_map(|(created_at, labels, held_since, arrival, card, blocked_by)| Queued {
+            id: ItemId(0),
+            issue: 0,
+            title: String::new(),
+            created_at,
+            labels,
+            held_since,
+            arrival,
+            card,
+            blocked_by,
+        })
+        .boxed()
+}

@@ -1,0 +1,77 @@
+//! What follows a decision: a dispatch is carried out, or the user does what a reason says.
+
+use std::sync::Arc;
+
+use crate::core::decide::Decision;
+use crate::core::ids::ItemId;
+use crate::core::issue::BlockedBy;
+use crate::core::lifecycle::State;
+use crate::core::reason::{Cause, Scope, Setback};
+use crate::core::snapshot::{Census, OpenSession, Presence, Repo, Snapshot, Unfinished};
+
+/// The snapshot once every dispatch has been claimed.
+pub fn applied(snapshot: &Snapshot, decisions: &[Decision]) -> Snapshot {
+    let mut after = snapshot.clone();
+    for repo in &mut after.repos {
+        for item in repo.queue.extract_if(.., |item| decisions.contains(&Decision::Dispatch(item.id))) {
+            repo.sessions.push(OpenSession { item: item.id, presence: Presence::Starting, kept: false, done: false });
+            repo.unfinished.push(Unfinished {
+                item: item.id,
+                issue: item.issue,
+                state: State::Dispatching,
+                merged: false,
+            });
+        }
+    }
+    after
+}
+
+/// Removes the causes that the reason lists, and no others, so that a reason which leaves one out stays.
+pub fn lift(snapshot: &mut Snapshot, id: ItemId, cause: &Cause) {
+    let Snapshot { policy, paused_since, usage_limit_until, census, backoff, repos, now: _ } = snapshot;
+    let place = |repo: &Repo| repo.queue.iter().position(|item| item.id == id);
+    let Some((index, repo)) = repos.iter_mut().find_map(|repo| Some((place(repo)?, repo))) else { return };
+    let item = &mut repo.queue[index];
+    match cause {
+        Cause::Paused { since } => clear(paused_since, |own| own == since),
+        Cause::Held(holds) => {
+            clear(&mut item.held_since, |&since| holds.item == Some((id, since)));
+            clear(&mut repo.held_since, |&since| holds.repo == Some((repo.name.clone(), since)));
+        }
+        Cause::NotLabelled { label } => item.labels.push(label.to_string()),
+        Cause::UsageLimit { until } => clear(usage_limit_until, |own| *own <= *until),
+        Cause::CapacityUnobservable { .. } => *census = Census::Registry { others: 0 },
+        Cause::GlobalCap(load) => policy.max_concurrent_sessions = load.capacity.count.total().saturating_add(1),
+        Cause::RepoCap(load) => {
+            policy.repos.entry(load.repo.clone()).or_default().max_sessions = Some(load.sessions.saturating_add(1));
+        }
+        Cause::NotOnboarded { blocker } => clear(&mut repo.blocker, |own| own == blocker),
+        Cause::AwaitingMerge { unfinished } => {
+            let landed = |id| unfinished.iter().any(|listed| listed.item == id);
+            repo.unfinished.retain(|other| !landed(other.item));
+            repo.queue.retain(|other| !landed(other.id));
+        }
+        Cause::OffColumn { column, dispatch_column } => {
+            if let Some(card) = item.card.as_mut().filter(|card| card.column == *column) {
+                card.column = dispatch_column.clone();
+            }
+        }
+        Cause::BlockedBy(listed) => {
+            let open = |own: &Arc<BlockedBy>| own.issues.iter().any(|issue| !listed.issues.contains(issue));
+            clear(&mut item.blocked_by, |own| !open(own));
+        }
+        Cause::PreparationFailed(setbacks) => {
+            for setback in setbacks.iter() {
+                match setback {
+                    Setback::Backoff { scope: Scope::Repository, .. } => repo.backoff = None,
+                    Setback::Backoff { scope: Scope::Machine, .. } => *backoff = None,
+                    Setback::Stuck { item } => repo.sessions.retain(|session| session.item != *item),
+                }
+            }
+        }
+    }
+}
+
+fn clear<T>(cause: &mut Option<T>, is_listed: impl FnOnce(&T) -> bool) {
+    cause.take_if(|cause| is_listed(cause));
+}

@@ -1,0 +1,93 @@
+use super::table;
+use super::world::id;
+use crate::core::lifecycle::State::{Abandoned, Active, AwaitingReview, Dispatching, Done, Failed, Interrupted, Ready};
+use crate::core::lifecycle::{Event, Slot, Standing, State, Verb, next};
+
+const STATES: [State; 8] = [Ready, Dispatching, Active, AwaitingReview, Interrupted, Failed, Done, Abandoned];
+const SLOTS: [Option<Slot>; 3] = [None, Some(Slot::NoTerminal), Some(Slot::Terminal)];
+
+fn events() -> impl Iterator<Item = Event> {
+    use Event::{Claimed, Closed, Confirmed, Finished, RelaunchQueued, Reset, Retried};
+    let of_sessions = [Claimed, Confirmed, Finished, Event::Interrupted, Event::Failed];
+    let of_users = [Closed, Retried, Reset, Event::Abandoned, RelaunchQueued];
+    of_sessions.into_iter().chain(of_users).chain(STATES.map(Event::Returned))
+}
+
+fn standing(state: State, slot: Option<Slot>) -> Standing {
+    Standing { state, slot, kept: false, waiting_relaunch: false }
+}
+
+fn every_standing() -> impl Iterator<Item = Standing> {
+    let flags = [(false, false), (false, true), (true, false), (true, true)];
+    let plain = STATES.into_iter().flat_map(|state| SLOTS.map(|slot| standing(state, slot)));
+    plain.flat_map(move |plain| flags.map(|(kept, waiting_relaunch)| Standing { kept, waiting_relaunch, ..plain }))
+}
+
+#[test]
+fn every_state_meets_every_event() {
+    let row = |event| {
+        let after = STATES.map(|state| next(state, event).map_or(".".into(), |after| after.to_string()));
+        [format!("{event:?}")].into_iter().chain(after).collect()
+    };
+    let head = ["event, from".into()].into_iter().chain(STATES.map(|state| state.to_string())).collect();
+    pinned!("transitions", table(&[head].into_iter().chain(events().map(row)).collect::<Vec<_>>()));
+}
+
+#[test]
+fn only_reset_leaves_a_terminal_state() {
+    for state in STATES {
+        let stuck = events().all(|event| event == Event::Reset || next(state, event).is_none());
+        assert_eq!((stuck, state.is_terminal()), ([Done, Abandoned].contains(&state), stuck), "{state}");
+    }
+}
+
+#[test]
+fn a_state_is_stored_under_the_name_that_is_shown() {
+    for state in STATES {
+        assert_eq!(serde_json::to_value(state).unwrap(), state.name());
+    }
+}
+
+#[test]
+fn every_state_meets_every_verb() {
+    for standing @ Standing { state, slot, kept, waiting_relaunch } in every_standing() {
+        let from = |states: &[State]| slot.is_none() && states.contains(&state);
+        for verb in Verb::ALL {
+            let legal = match verb {
+                Verb::Attach => slot == Some(Slot::Terminal),
+                Verb::Cancel => slot.is_some() || waiting_relaunch,
+                Verb::Resume | Verb::Restart => from(&[Interrupted, AwaitingReview]),
+                Verb::Retry => from(&[Failed]),
+                Verb::Reset => from(&[Failed, Interrupted, AwaitingReview, Done, Abandoned]),
+                Verb::Abandon => from(&[Ready, Dispatching, Active, AwaitingReview, Interrupted, Failed]),
+                Verb::Keep | Verb::Unkeep => kept || !from(&[Done, Abandoned]),
+            };
+            assert_eq!(standing.allows(verb), legal, "{verb:?} from {standing:?}");
+            let refusal = standing.check(id(7), verb).err();
+            assert_eq!(refusal.is_none(), legal);
+            assert!(refusal.is_none_or(|refusal| refusal.instead.ends_with(" 7`")), "{standing:?} has no way on");
+        }
+    }
+}
+
+#[test]
+fn of_keep_and_unkeep_only_the_one_that_changes_something_is_offered() {
+    let offered = |standing: Standing| standing.verbs().into_iter().map(Verb::name).collect::<Vec<_>>();
+    let running = standing(Active, Some(Slot::Terminal));
+    assert_eq!(offered(running), ["attach", "cancel", "keep"]);
+    assert_eq!(offered(Standing { kept: true, ..running }), ["attach", "cancel", "unkeep"]);
+}
+
+#[test]
+fn a_refusal_says_why_and_what_to_do_instead() {
+    let refusals = [
+        (standing(Dispatching, Some(Slot::NoTerminal)), Verb::Attach),
+        (standing(Active, Some(Slot::Terminal)), Verb::Abandon),
+        (standing(Failed, None), Verb::Attach),
+        (standing(Ready, None), Verb::Cancel),
+        (standing(Interrupted, None), Verb::Retry),
+        (standing(Done, None), Verb::Keep),
+    ];
+    let refusals = refusals.map(|(standing, verb)| standing.check(id(7), verb).unwrap_err());
+    pinned!("refusals", refusals.map(|refusal| format!("{}\n  {}\n", refusal.why, refusal.instead)).concat());
+}

@@ -1,0 +1,92 @@
+use crate::core::board::ProjectRef;
+use crate::core::policy::{EffectLevel, Order, Policy, RepoOverrides, RepoPolicy, Source};
+
+const PROJECT: ProjectRef = ProjectRef { owner: None, number: 3 };
+
+/// The defaults, with a section for `o/a` that departs from every one of them.
+fn with_a_section() -> Policy {
+    let own = RepoOverrides {
+        max_sessions: Some(4),
+        priority: Some(-2),
+        wait_for_merge: Some(true),
+        project_ordering: Some(false),
+        project: Some(PROJECT),
+        project_column: Some("Next".into()),
+        respect_dependencies: Some(true),
+        release_idle_seconds: Some(30),
+    };
+    Policy { repos: [("o/a".parse().unwrap(), own)].into(), ..Policy::new("me") }
+}
+
+#[test]
+fn a_section_overrides_its_own_repository_whatever_the_case() {
+    let policy = Policy { release_idle_seconds: Some(90), ..with_a_section() };
+    let own = RepoPolicy {
+        max_sessions: 4,
+        max_sessions_source: Source::Configured,
+        priority: -2,
+        wait_for_merge: true,
+        wait_for_merge_source: Source::Configured,
+        project_ordering: false,
+        project: Some(&PROJECT),
+        project_column: Some("Next"),
+        respect_dependencies: true,
+        release_idle_seconds: Some(30),
+    };
+    let inherited = RepoPolicy {
+        max_sessions: 1,
+        max_sessions_source: Source::Default,
+        priority: 0,
+        wait_for_merge: false,
+        wait_for_merge_source: Source::Default,
+        project_ordering: true,
+        project: None,
+        project_column: None,
+        respect_dependencies: false,
+        release_idle_seconds: Some(90),
+    };
+    assert_eq!(["O/A", "o/b"].map(|name| policy.for_repo(&name.parse().unwrap())), [own, inherited]);
+}
+
+#[test]
+fn every_difference_but_the_cap_is_named_by_its_key() {
+    let other = Policy {
+        label: "bot".into(),
+        max_concurrent_sessions: 7,
+        retire_idle_seconds: 1,
+        order: Order::RepoPriority,
+        default_repo_max_sessions: 2,
+        wait_for_merge: true,
+        project_ordering: false,
+        respect_dependencies: true,
+        respect_usage_limit: false,
+        release_idle_seconds: Some(1),
+        ..Policy::new("you")
+    };
+    assert_eq!(other.differing_keys(&with_a_section()), with_a_section().differing_keys(&other));
+    pinned!("policy_keys", other.differing_keys(&with_a_section()).join("\n"));
+}
+
+#[test]
+fn an_empty_section_is_no_difference() {
+    let repos = [("o/a".parse().unwrap(), RepoOverrides::default())].into();
+    assert_eq!(Policy { repos, ..Policy::new("me") }.differing_keys(&Policy::new("me")), [""; 0]);
+}
+
+#[test]
+fn each_effect_level_makes_one_more_thing_real() {
+    let effects = |level: EffectLevel| (level.name(), level.makes_worktrees(), !level.rehearses(), level.speaks());
+    let expected = [
+        ("plan", false, false, false),
+        ("local", true, false, false),
+        ("no-remote", true, true, false),
+        ("live", true, true, true),
+    ];
+    assert_eq!(EffectLevel::ALL.map(effects), expected);
+}
+
+#[test]
+fn settings_are_stored_under_the_names_that_are_shown() {
+    Order::ALL.iter().for_each(|order| assert_eq!(serde_json::to_value(order).unwrap(), order.name()));
+    EffectLevel::ALL.iter().for_each(|level| assert_eq!(serde_json::to_value(level).unwrap(), level.name()));
+}

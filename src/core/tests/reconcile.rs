@@ -1,0 +1,92 @@
+use jiff::SignedDuration;
+
+use super::at;
+use crate::core::lifecycle::{Event, State};
+use crate::core::reconcile::Life::{Alive, Dead, Unknown};
+use crate::core::reconcile::{Aftermath, Ending, Exit, Finding, Phase, SessionFacts, aftermath};
+use crate::core::snapshot::Presence;
+
+/// Every process of it is gone.
+fn gone(phase: Phase) -> SessionFacts {
+    SessionFacts { phase, phase_since: at(0), launcher: Dead, host: Dead, registered: Dead, listed: false, exit: None }
+}
+
+#[test]
+fn a_claim_is_orphaned_only_when_its_launcher_is_seen_dead() {
+    let claimed = |launcher| SessionFacts { launcher, ..gone(Phase::Claimed) }.finding();
+    assert_eq!([Alive, Unknown, Dead].map(claimed), [Finding::Unchanged, Finding::Unchanged, Finding::Orphaned]);
+    assert_eq!(SessionFacts { launcher: Alive, ..gone(Phase::Revoked) }.finding(), Finding::Orphaned);
+}
+
+#[test]
+fn the_registry_confirms_a_launch_once() {
+    let listed = |phase| SessionFacts { listed: true, registered: Alive, ..gone(phase) }.finding();
+    assert_eq!([Phase::Started, Phase::Confirmed].map(listed), [Finding::Registered, Finding::Unchanged]);
+}
+
+#[test]
+fn only_its_processes_prove_a_session_dead() {
+    for phase in [Phase::Started, Phase::Confirmed] {
+        assert_eq!(gone(phase).finding(), Finding::Ended(Exit::Unrecorded));
+        for life in [Alive, Unknown] {
+            assert_eq!(SessionFacts { host: life, ..gone(phase) }.finding(), Finding::Unchanged);
+            assert_eq!(SessionFacts { registered: life, ..gone(phase) }.finding(), Finding::Unchanged);
+        }
+    }
+    assert_eq!(gone(Phase::Simulated).finding(), Finding::Unchanged);
+}
+
+#[test]
+fn a_recorded_exit_ends_a_session_unless_it_was_only_a_shims() {
+    let exited = SessionFacts { exit: Some(Exit::Code(3)), host: Alive, ..gone(Phase::Confirmed) };
+    assert_eq!(exited.finding(), Finding::Ended(Exit::Code(3)));
+    assert_eq!(SessionFacts { registered: Alive, ..exited }.finding(), Finding::Unchanged);
+}
+
+#[test]
+fn a_live_worker_that_has_not_registered_in_time_is_stuck() {
+    let after = |seconds, facts: SessionFacts| facts.presence(at(seconds), SignedDuration::from_secs(30));
+    let started = SessionFacts { host: Alive, ..gone(Phase::Started) };
+    assert_eq!(after(29, started), Presence::Starting);
+    assert_eq!(after(30, started), Presence::Stuck);
+    assert_eq!(after(30, SessionFacts { listed: true, ..started }), Presence::Registered);
+    assert_eq!(after(30, SessionFacts { host: Unknown, ..started }), Presence::Starting);
+    assert_eq!(after(30, SessionFacts { exit: Some(Exit::Code(1)), ..started }), Presence::Starting);
+    assert_eq!(after(30, SessionFacts { phase: Phase::Claimed, ..started }), Presence::Starting);
+    assert_eq!(after(30, SessionFacts { phase: Phase::Confirmed, ..started }), Presence::Unlisted);
+    assert_eq!(after(30, gone(Phase::Simulated)), Presence::Simulated);
+}
+
+#[test]
+fn how_a_worker_ends_decides_its_items_state() {
+    for (exit, ending, event) in [
+        (Exit::Code(0), None, Event::Finished),
+        (Exit::Code(1), None, Event::Failed),
+        (Exit::Code(128), None, Event::Failed),
+        (Exit::Code(129), None, Event::Interrupted),
+        (Exit::Code(192), None, Event::Interrupted),
+        (Exit::Code(255), None, Event::Failed),
+        (Exit::Signal(9), None, Event::Interrupted),
+        (Exit::Unrecorded, None, Event::Interrupted),
+        (Exit::Code(0), Some(Ending::Cancel), Event::Interrupted),
+        (Exit::Signal(15), Some(Ending::Release), Event::Finished),
+        (Exit::Code(143), Some(Ending::Retire), Event::Finished),
+    ] {
+        assert_eq!(aftermath(State::Active, exit, ending), Aftermath::Event(event), "{exit:?} {ending:?}");
+    }
+}
+
+#[test]
+fn any_exit_before_registering_is_a_failed_launch_unless_it_was_cancelled() {
+    let ended = |ending| aftermath(State::Dispatching, Exit::Code(0), ending);
+    assert_eq!(ended(None), Aftermath::FailedLaunch);
+    assert_eq!(ended(Some(Ending::Cancel)), Aftermath::Event(Event::Interrupted));
+}
+
+#[test]
+fn an_exit_reads_as_the_end_of_a_sentence() {
+    assert_eq!(
+        [Exit::Code(2), Exit::Signal(9), Exit::Unrecorded].map(|exit| exit.to_string()),
+        ["exited with code 2", "was killed by signal 9", "is gone and left no record of its exit"]
+    );
+}
