@@ -1,5 +1,6 @@
 //! Turns labelled GitHub issues into attachable Claude Code sessions, and says why the rest wait.
-#![allow(dead_code)]
+// Much of the core serves only the shell.
+#![cfg_attr(not(feature = "shell"), allow(dead_code))]
 
 #[forbid(clippy::disallowed_macros, clippy::disallowed_methods, clippy::disallowed_types)]
 mod core;
@@ -16,5 +17,5 @@ pub use crate::core::snapshot::{BadSnapshot, Snapshot};
 /// Runs the command line.
 #[cfg(feature = "shell")]
 pub fn main() -> std::process::ExitCode {
-    std::process::ExitCode::SUCCESS
+    shell::cli::main()
 }

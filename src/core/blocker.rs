@@ -81,6 +81,10 @@ pub enum Check {
     Unknown(String),
 }
 
+pub fn unchecked(cause: &str) -> String {
+    format!("could not be checked now: {cause}")
+}
+
 /// Why an item is blocked, as `show` says it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Blocked {
@@ -94,7 +98,7 @@ pub fn blocked(state: State, failure: Option<&str>, check: impl FnOnce() -> Chec
     let (verdict, text) = match (state == State::Failed).then(check) {
         None => ("recorded", format!("{failure} (recorded, not re-checked)")),
         Some(Check::Clear) => ("clear", "nothing on this machine blocks it now".to_owned()),
-        Some(Check::Unknown(cause)) => ("unknown", format!("could not be checked now: {cause}")),
+        Some(Check::Unknown(cause)) => ("unknown", unchecked(&cause)),
         Some(Check::Blocked(blocker)) if blocker.to_string() == failure => ("same", format!("{blocker} (checked now)")),
         Some(Check::Blocked(blocker)) => {
             ("different", format!("{blocker} (checked now; not the reason recorded when it failed)"))

@@ -16,6 +16,8 @@ pub struct WorkFacts {
     pub submodule_work: Vec<String>,
     /// Commits on the item's branch and on no remote-tracking ref.
     pub unpushed_commits: u32,
+    /// Why the remote could not be asked, so that its tracking refs may be stale.
+    pub unverified: Option<String>,
     /// `None` if the branch is gone.
     pub branch_head: Option<String>,
     /// The user ran `git worktree lock`.
@@ -30,12 +32,21 @@ pub enum Work {
     Submodules(Vec<String>),
     Locked,
     UnpushedCommits(u32),
+    Unverified(String),
 }
 
 /// What removing the worktree would lose. Commits on a branch outlive it, so they are not listed.
 pub fn worktree_work(facts: &WorkFacts) -> Vec<Work> {
-    let WorkFacts { changed, operation, detached_commits, submodule_work, locked, unpushed_commits: _, branch_head: _ } =
-        facts;
+    let WorkFacts {
+        changed,
+        operation,
+        detached_commits,
+        submodule_work,
+        locked,
+        unpushed_commits: _,
+        unverified: _,
+        branch_head: _,
+    } = facts;
     let found = [
         (!changed.is_empty()).then(|| Work::Uncommitted(changed.clone())),
         operation.clone().map(Work::Operation),
@@ -49,8 +60,11 @@ pub fn worktree_work(facts: &WorkFacts) -> Vec<Work> {
 /// What deleting the branch would lose. `merged_heads` are the head commits of its merged pull requests: a squash
 /// leaves the commits on no remote branch, yet proves that the remote has had everything up to that one.
 pub fn branch_work(facts: &WorkFacts, merged_heads: &[String]) -> Option<Work> {
-    let merged = facts.branch_head.as_ref().is_some_and(|head| merged_heads.contains(head));
-    (facts.unpushed_commits > 0 && !merged).then_some(Work::UnpushedCommits(facts.unpushed_commits))
+    match (&facts.branch_head, facts.unpushed_commits) {
+        (Some(head), _) if merged_heads.contains(head) => None,
+        (_, count @ 1..) => Some(Work::UnpushedCommits(count)),
+        (head, 0) => head.as_ref().and(facts.unverified.clone()).map(Work::Unverified),
+    }
 }
 
 /// `5 files (a, b, c, …)`.
@@ -67,6 +81,7 @@ impl fmt::Display for Work {
             Self::Operation(operation) => write!(f, "a {operation} in progress"),
             Self::DetachedCommits(count) => write!(f, "{} on a detached HEAD", counted(*count as usize, "commit")),
             Self::Submodules(paths) => write!(f, "unpushed work in {}", some_of(paths, "submodule")),
+            Self::Unverified(cause) => write!(f, "commits that could not be proved to be on the remote ({cause})"),
             Self::Locked => f.write_str("a lock (git worktree lock)"),
             Self::UnpushedCommits(count) => f.write_str(&counted(*count as usize, "unpushed commit")),
         }
@@ -107,6 +122,15 @@ mod tests {
     fn all_work_is_listed_and_file_names_stay_short_and_printable() {
         let facts = WorkFacts { changed: names("a\u{1b}\nz b c d"), detached_commits: 2, ..branch(0) };
         assert_eq!(lost(facts), "4 uncommitted files (a z, b, c, …); 2 commits on a detached HEAD");
+    }
+
+    #[test]
+    fn a_remote_that_cannot_be_asked_proves_nothing() {
+        let offline = WorkFacts { unverified: Some("offline".into()), ..branch(0) };
+        let work = branch_work(&offline, &[]).unwrap().to_string();
+        assert_eq!(work, "commits that could not be proved to be on the remote (offline)");
+        assert_eq!(branch_work(&offline, &names("abc")), None);
+        assert_eq!(branch_work(&WorkFacts { branch_head: None, ..offline }, &[]), None);
     }
 
     #[test]

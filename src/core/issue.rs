@@ -29,6 +29,19 @@ pub struct BlockedBy {
     pub issues: Vec<IssueRef>,
 }
 
+impl BlockedBy {
+    /// What is believed after a poll. `counted` is the listing's number of open blockers; `read` is there if they were
+    /// asked for by name, and holds None if that failed.
+    pub fn after(earlier: Option<&Self>, counted: Option<u32>, read: Option<&Option<Vec<IssueRef>>>) -> Option<Self> {
+        match (read, counted) {
+            (Some(Some(issues)), _) => (!issues.is_empty()).then(|| Self { issues: issues.clone() }),
+            (_, Some(0)) => None,
+            (_, Some(_)) => Some(earlier.cloned().unwrap_or(Self { issues: Vec::new() })),
+            (_, None) => earlier.cloned(),
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PullRequest {
     pub number: u32,

@@ -26,6 +26,7 @@ pub mod reason;
 pub mod reconcile;
 pub mod serial;
 pub mod snapshot;
+pub mod stop;
 #[cfg(test)]
 mod tests;
 pub mod text;

@@ -62,6 +62,16 @@ pub enum Ending {
     Release,
 }
 
+impl fmt::Display for Ending {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Cancel => "cancelled",
+            Self::Retire => "retired, since its item is done",
+            Self::Release => "released, since it was idle with a pull request open",
+        })
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SessionFacts {
     pub phase: Phase,

@@ -2,10 +2,32 @@
 //!
 //! Imports point one way: surfaces, then operations and the daemon, then adapters, then the core.
 
+pub mod app;
+pub mod blockers;
+pub mod census;
+pub mod claude;
+pub mod cli;
 pub mod config;
+pub mod console;
+pub mod crash;
+pub mod daemon;
 pub mod demo;
+pub mod discard;
 pub mod error;
 pub mod git;
 pub mod github;
+pub mod host;
+pub mod launch;
+pub mod observe;
+pub mod ops;
+pub mod programs;
+pub mod reconcile;
+pub mod report;
+pub mod retire;
+pub mod state;
 pub mod steps;
+pub mod store;
 pub mod subprocess;
+pub mod target;
+pub mod webhook;
+pub mod whereabouts;

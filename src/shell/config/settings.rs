@@ -151,6 +151,11 @@ impl Config {
         }
     }
 
+    /// The repositories that have a section.
+    pub fn sections(&self) -> Vec<RepoName> {
+        self.repos.keys().cloned().collect()
+    }
+
     /// The global settings, with those of the repository's own section in their place.
     pub fn repo(&self, name: &RepoName) -> RepoSettings {
         let own = self.repos.get(name).cloned().unwrap_or_default();

@@ -1,3 +1,4 @@
+use super::settings::{DaemonSettings, GitHubSettings, Paths, RepoSettings, WebSettings};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 

@@ -26,7 +26,7 @@ use std::path::{Path, PathBuf};
 use sha2::{Digest, Sha256};
 
 pub use self::changes::tracked_files;
-pub use self::fast_forward::FastForward;
+
 use self::program::Call;
 pub use self::refs::Origin;
 pub use self::worktree::Ensured;

@@ -18,12 +18,18 @@ impl Git {
         self.work_at(&self.survey(worktree)?, branch)
     }
 
-    pub(super) fn work_at(&self, place: &Place, branch: &str) -> Result<WorkFacts> {
+    /// For a branch whose worktree has been removed.
+    pub fn work_on(&self, branch: &str) -> Result<WorkFacts> {
         let mut facts = WorkFacts { branch_head: self.branch_head(branch)?, ..WorkFacts::default() };
         if let Some(head) = &facts.branch_head {
             let unpushed = self.git(&["rev-list", "--single-worktree", "--count", head, "--not", "--remotes", "--"]);
             facts.unpushed_commits = unpushed.number()?;
         }
+        Ok(facts)
+    }
+
+    pub(super) fn work_at(&self, place: &Place, branch: &str) -> Result<WorkFacts> {
+        let mut facts = self.work_on(branch)?;
         facts.locked = place.registration.as_ref().is_some_and(Registration::locked_by_user);
         // The record outlives the directory, and so do the HEAD, the index and the submodules that it holds.
         let record = place.registration.as_ref().filter(|record| record.is_readable());

@@ -18,6 +18,5 @@ pub use boards::{BoardOutcome, BoardRequest};
 pub use cache::{Cache, Page};
 pub use client::Client;
 pub use error::ApiError;
-pub use issues::{Listing, Repository, TokenKind, Viewer};
-pub use limits::{Limits, Quota};
-pub use views::SortedView;
+pub use issues::{Repository, TokenKind, Viewer};
+pub use limits::Limits;

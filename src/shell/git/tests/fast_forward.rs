@@ -1,7 +1,7 @@
 //! The user's clone moves only when nothing of theirs is at stake.
 
 use super::World;
-use crate::shell::git::FastForward;
+use crate::shell::git::fast_forward::FastForward;
 
 #[test]
 fn a_clean_clone_advances_whatever_its_merge_settings() {

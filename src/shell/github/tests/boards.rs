@@ -1,9 +1,10 @@
+use crate::shell::github::views::SortedView;
 use serde_json::json;
 
 use super::*;
 use crate::core::board::{BoardRead, Ungoverned};
 use crate::shell::demo::github::Fault;
-use crate::shell::github::{BoardOutcome, SortedView};
+use crate::shell::github::BoardOutcome;
 
 fn linked_board(github: &FakeGitHub, repo: &str) -> u32 {
     let board = github.add_board("octo", "Plan", &["Backlog", "Ready"]);

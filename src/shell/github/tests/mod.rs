@@ -5,9 +5,10 @@ mod issues;
 mod schema;
 mod transport;
 
+use super::issues::Listing;
 use std::time::Duration;
 
-use super::{ApiError, BoardRequest, Cache, Client, Limits, Listing};
+use super::{ApiError, BoardRequest, Cache, Client, Limits};
 use crate::core::ids::RepoName;
 use crate::shell::demo::github::FakeGitHub;
 

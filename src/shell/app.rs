@@ -1,0 +1,113 @@
+//! What every command and the daemon start from: the configuration, the state, and whose policy is in force.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::claude::ClaudeHome;
+use super::config::Config;
+use super::error::{Error, Result};
+use super::git::Git;
+use super::github::{ApiError, Client};
+use super::host::tmux::Host;
+use super::state::{Heartbeat, Nudge, StateDir};
+use super::store::{RepoRow, Source, Store, Tx};
+use crate::core::policy::{EffectLevel, Policy};
+
+/// One thread's access to robot-army's state.
+pub struct App {
+    pub config: Arc<Config>,
+    pub state: StateDir,
+    pub store: Store,
+    pub source: Source,
+}
+
+/// The running daemon's policy, or with no daemon this process's own. Every surface and every gate goes by it.
+#[derive(Clone, Debug)]
+pub struct InForce {
+    pub policy: Policy,
+    pub level: EffectLevel,
+    pub claude: ClaudeHome,
+    pub confirm_timeout: Duration,
+    pub daemon: Option<RunningDaemon>,
+}
+
+/// Another process that holds the daemon's lock.
+#[derive(Clone, Debug)]
+pub struct RunningDaemon {
+    pub pid: u32,
+    /// None if it cannot be read.
+    pub heartbeat: Option<Heartbeat>,
+}
+
+impl App {
+    pub fn open(config: Arc<Config>, source: Source) -> Result<Self> {
+        let state = StateDir::open(&config.paths.state_dir)?;
+        Ok(Self { store: Store::open(&state.database(), source)?, config, state, source })
+    }
+
+    pub fn in_force(&self) -> Result<InForce> {
+        let pid = if self.source == Source::Daemon { None } else { self.state.daemon_pid() };
+        let daemon = pid.map(|pid| RunningDaemon { pid, heartbeat: self.state.heartbeat_of(pid) });
+        Ok(match daemon.as_ref().and_then(|daemon| daemon.heartbeat.clone()) {
+            Some(Heartbeat { policy, effect_level, claude, confirm_timeout_seconds, .. }) => {
+                let confirm_timeout = Duration::from_secs(confirm_timeout_seconds);
+                InForce { policy, level: effect_level, claude, confirm_timeout, daemon }
+            }
+            None => InForce {
+                policy: self.config.policy.clone(),
+                level: self.config.daemon.effect_level,
+                claude: ClaudeHome::from_environment()?,
+                confirm_timeout: self.config.daemon.confirm_timeout,
+                daemon,
+            },
+        })
+    }
+
+    /// Writes, and then wakes the daemon so that it acts on the change at once.
+    pub fn change<T>(&self, change: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
+        let value = self.store.write(change)?;
+        self.state.nudge(Nudge::Look);
+        Ok(value)
+    }
+
+    pub fn host(&self) -> Host {
+        Host::new(self.state.tmux_socket())
+    }
+
+    pub fn git(&self, clone: &Path) -> Git {
+        Git::new(clone, &self.state.locks())
+    }
+
+    /// It honours any rate limit that the daemon has met.
+    pub fn github(&self) -> Result<Client> {
+        let github = &self.config.github;
+        let limits = self.store.read(|tx| tx.meta())?.github;
+        Ok(Client::new(&github.api_base, github.token.resolve(&github.api_base)?, github.timeout, limits))
+    }
+
+    pub fn base_branch(&self, repo: &RepoRow) -> String {
+        self.config.repo(&repo.name).base_branch.unwrap_or_else(|| repo.base_branch.clone())
+    }
+
+    /// Not resolved any further, since a version manager's shim goes by the name that it is run as.
+    pub fn worker_program(&self) -> Result<PathBuf> {
+        let worker = &self.config.worker_binary;
+        which::which(worker).map_err(|_| {
+            Error::failed(format!("the worker {} is not found, or is not executable", worker.display()))
+                .with_hint("install Claude Code, or set `[worker] binary` to its full path")
+        })
+    }
+}
+
+impl From<ApiError> for Error {
+    fn from(error: ApiError) -> Self {
+        Self::failed(error)
+    }
+}
+
+impl From<super::git::GitError> for Error {
+    fn from(error: super::git::GitError) -> Self {
+        Self::failed(error)
+    }
+}

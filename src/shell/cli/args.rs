@@ -1,0 +1,338 @@
+//! The command line. These doc comments are the help, the man pages and the command reference.
+
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser, Subcommand};
+use jiff::{Span, SpanRelativeTo, Timestamp};
+
+use crate::core::ids::{ItemId, RepoName};
+use crate::core::policy::EffectLevel;
+use crate::shell::target::Target;
+
+/// Turns labelled GitHub issues into attachable Claude Code sessions, and says why the rest wait
+#[derive(Debug, Parser)]
+#[command(name = "robot-army", version, after_help = AFTER_HELP)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub global: Global,
+}
+
+const AFTER_HELP: &str = "New here? Try `robot-army demo`, or run `robot-army init` in a clone.\n\
+                          Exit codes: 0 done, 1 failed, 2 bad usage or configuration, 3 refused, 4 unhealthy.";
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Options for every command")]
+pub struct Global {
+    /// The configuration file [default: $XDG_CONFIG_HOME/robot-army/config.toml]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Print JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Answer yes instead of being asked
+    #[arg(long, short, global = true)]
+    pub yes: bool,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Set up from the clone you are in: write a configuration, onboard it, and run doctor
+    Init {
+        /// GitHub's API; for Enterprise Server, https://HOST/api/v3
+        #[arg(long, value_name = "URL")]
+        api_base: Option<String>,
+        /// The Claude Code program
+        #[arg(long, value_name = "PATH")]
+        worker: Option<PathBuf>,
+    },
+    /// Approve a repository, or approve it again
+    Onboard {
+        /// owner/name [default: the clone you are in]
+        repo: Option<RepoName>,
+        /// Start nothing there until `unhold --repo`
+        #[arg(long)]
+        hold: bool,
+    },
+    /// Stop finding and starting work in a repository; nothing is deleted
+    Offboard {
+        /// owner/name
+        repo: RepoName,
+    },
+    /// List the repositories
+    Repos,
+    /// Check all that a launch depends on, with a fix for each failure
+    Doctor,
+    /// Print a configuration with every key and its default
+    ExampleConfig,
+    /// Run the daemon as a systemd user service
+    #[command(subcommand)]
+    Service(Service),
+    /// Print a completion script
+    Completions {
+        /// The shell that it is for
+        shell: clap_complete::Shell,
+    },
+
+    /// Run the daemon in the foreground
+    Run {
+        /// Do one cycle, wait for its launches, and exit with the sessions left running
+        #[arg(long)]
+        once: bool,
+        /// How much is real, in place of the configuration's `effect_level`
+        #[arg(long, value_name = "LEVEL", value_parser = effect_level())]
+        effect_level: Option<EffectLevel>,
+    },
+    /// Ask the daemon to poll GitHub now
+    Poll,
+    /// Exit 4 unless the daemon is running and its heartbeat is fresh
+    Health,
+
+    /// Show what is running, what waits and why
+    Status {
+        /// Redraw in place until interrupted
+        #[arg(long)]
+        watch: bool,
+        #[command(flatten)]
+        length: Length,
+    },
+    /// Show how the session count adds up, and each repository's cap
+    Capacity,
+    /// List the items that are not finished
+    Items {
+        /// List done and abandoned ones too
+        #[arg(long)]
+        all: bool,
+    },
+    /// Show one item: its state, sessions, work, history and legal verbs
+    Show(Item),
+    /// List the holds
+    Holds,
+    /// List what needs a person
+    Anomalies {
+        /// Acknowledge this anomaly
+        #[arg(long, value_name = "ID")]
+        ack: Option<i64>,
+    },
+    /// Print the log, oldest first
+    Log {
+        /// Only this item's records
+        #[arg(long, value_name = "ID")]
+        item: Option<Target>,
+        #[command(flatten)]
+        since: Since,
+        /// Keep printing new records
+        #[arg(long, short)]
+        follow: bool,
+    },
+    /// Print what a session for an issue would be told
+    Prompt {
+        /// owner/name
+        repo: RepoName,
+        /// The issue's number
+        #[arg(value_name = "N")]
+        issue: u32,
+    },
+
+    /// Start nothing new; running sessions and polling go on
+    Pause,
+    /// Lift a pause, and a usage-limit hold
+    Unpause,
+    /// Keep an item, or a whole repository, from starting
+    Hold(Held),
+    /// Release a hold
+    Unhold(Held),
+    /// Never end this item's session for being done or idle
+    Keep(Item),
+    /// Let this item's session be ended again
+    Unkeep(Item),
+
+    /// Join an item's terminal; Ctrl-b d leaves it running
+    Attach(Item),
+    /// End an item's session, or withdraw its waiting relaunch
+    Cancel(Item),
+    /// Continue an item's last conversation in a new session
+    Resume {
+        /// An item's id, or owner/name#N
+        #[arg(value_name = "ID", required_unless_present = "all")]
+        item: Option<Target>,
+        /// Queue every interrupted item, as after a reboot
+        #[arg(long, conflicts_with_all = ["item", "force"])]
+        all: bool,
+        /// The next prompt, in place of a request to continue
+        #[arg(long, short, value_name = "TEXT", allow_hyphen_values = true)]
+        message: Option<String>,
+        #[command(flatten)]
+        gate: Gate,
+    },
+    /// Begin a fresh conversation in an item's worktree
+    Restart {
+        #[command(flatten)]
+        item: Item,
+        #[command(flatten)]
+        gate: Gate,
+    },
+    /// Queue a failed item again, with its worktree as it is
+    Retry(Item),
+    /// Discard an item's worktree and local branch, and queue it again
+    Reset {
+        #[command(flatten)]
+        item: Item,
+        /// Discard uncommitted and unpushed work too
+        #[arg(long)]
+        force: bool,
+    },
+    /// Give an item up; nothing is deleted
+    Abandon(Item),
+
+    /// Remove the worktrees and branches of done items, unless they hold the only copy of something
+    Cleanup {
+        /// An item's id, or owner/name#N [default: every done item]
+        #[arg(value_name = "ID")]
+        item: Option<Target>,
+    },
+    /// Forget what rehearsals found, and free their slots
+    PurgeSimulated,
+
+    /// List every gate that stands before an item, or sum the queue up
+    Why {
+        /// An item's id, or owner/name#N
+        #[arg(value_name = "ID")]
+        item: Option<Target>,
+        #[command(flatten)]
+        length: Length,
+    },
+    /// Show what would start after a change, without making it
+    WhatIf(Box<Suppositions>),
+    /// Print the complete input of `decide` as JSON
+    Snapshot {
+        /// That of a recorded pass, in place of the present
+        #[arg(long, value_name = "N")]
+        pass: Option<i64>,
+    },
+    /// Decide a snapshot; it needs no configuration, state or network
+    Decide {
+        /// What `snapshot` printed [default: standard input]
+        file: Option<PathBuf>,
+    },
+    /// Decide the recorded passes again, and show those that differ
+    Replay {
+        #[command(flatten)]
+        since: Since,
+        #[command(flatten)]
+        policy: OtherPolicy,
+        #[command(flatten)]
+        length: Length,
+    },
+
+    /// What a session's pane runs
+    #[command(hide = true)]
+    Pane { launch_file: PathBuf },
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Service {
+    /// Write the unit, under which a restart leaves sessions running
+    Install,
+}
+
+#[derive(Debug, Args)]
+pub struct Item {
+    /// An item's id, or owner/name#N
+    #[arg(value_name = "ID")]
+    pub target: Target,
+}
+
+#[derive(Debug, Args)]
+#[group(required = true, multiple = false)]
+pub struct Held {
+    /// An item's id
+    #[arg(value_name = "ID", value_parser = item_id)]
+    pub item: Option<ItemId>,
+    /// Every item of owner/name, future ones too
+    #[arg(long, value_name = "REPO")]
+    pub repo: Option<RepoName>,
+}
+
+#[derive(Debug, Args)]
+pub struct Gate {
+    /// Wait ahead of the queue for a slot, instead of being refused
+    #[arg(long, conflicts_with = "force")]
+    pub wait: bool,
+    /// Start although paused, held, limited or at a cap
+    #[arg(long)]
+    pub force: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct Length {
+    /// Shorten no list
+    #[arg(long)]
+    pub all: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct Since {
+    /// Only the last so long, as 30m, 12h or 7d
+    #[arg(long = "since", value_name = "AGE", value_parser = ago)]
+    pub time: Option<Timestamp>,
+}
+
+#[derive(Debug, Args)]
+pub struct OtherPolicy {
+    /// Take the policy from this configuration file
+    #[arg(long, value_name = "FILE")]
+    pub with: Option<PathBuf>,
+    /// Change one configuration key, as dispatch.order=repo-priority
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub set: Vec<String>,
+}
+
+#[derive(Debug, Args)]
+pub struct Suppositions {
+    #[command(flatten)]
+    pub policy: OtherPolicy,
+    /// Dispatch is paused
+    #[arg(long, conflicts_with = "unpause")]
+    pub pause: bool,
+    /// The pause, and any usage-limit hold, is lifted
+    #[arg(long)]
+    pub unpause: bool,
+    /// This item is held
+    #[arg(long, value_name = "ID")]
+    pub hold: Vec<Target>,
+    /// This item is released
+    #[arg(long, value_name = "ID")]
+    pub unhold: Vec<Target>,
+    /// This repository is held
+    #[arg(long, value_name = "REPO")]
+    pub hold_repo: Vec<RepoName>,
+    /// This repository is released
+    #[arg(long, value_name = "REPO")]
+    pub unhold_repo: Vec<RepoName>,
+    /// This item's session ends and its work lands
+    #[arg(long, value_name = "ID")]
+    pub finish: Vec<Target>,
+    #[command(flatten)]
+    pub length: Length,
+}
+
+fn effect_level() -> impl TypedValueParser<Value = EffectLevel> {
+    PossibleValuesParser::new(EffectLevel::ALL.map(EffectLevel::name))
+        .try_map(|name| EffectLevel::ALL.into_iter().find(|level| level.name() == name).ok_or("no such level"))
+}
+
+fn item_id(text: &str) -> Result<ItemId, &'static str> {
+    text.parse()
+        .map(ItemId)
+        .map_err(|_| "expected an item's id, as `status` shows it; for a repository, use --repo owner/name")
+}
+
+/// The moment that lies an age back.
+pub fn ago(text: &str) -> Result<Timestamp, &'static str> {
+    let age = text.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
+    let age = age.map_err(|_| "expected an age such as 90s, 30m, 12h, 7d or 2w")?;
+    Ok(Timestamp::now().checked_sub(age.abs()).unwrap_or(Timestamp::MIN))
+}

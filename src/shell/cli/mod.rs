@@ -1,0 +1,189 @@
+//! The command line: it parses, calls one operation or report, prints, and picks the exit code.
+
+mod args;
+mod explain;
+mod output;
+mod watch;
+
+use std::io::Write;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anstyle::AnsiColor;
+use clap::{CommandFactory, Parser};
+
+use self::args::{Cli, Command, Gate, Global, Held, Service};
+use super::app::App;
+use super::config::{self, Config};
+use super::error::{Error, Kind, Result};
+use super::ops::relaunch::{Request, Timing};
+use super::ops::{cancel, doctor, init, onboard, prompt, relaunch, requeue, service, steer, tidy};
+use super::report::text::Text;
+use super::report::{Anomalies, CapacityReport, Health, Holds, Items, LogRecord, Repos, Show, Status, Why};
+use super::store::{LogFilter, LogRow, Mode, Source};
+use super::target::Target;
+use super::{console, daemon, launch};
+use crate::core::ids::ItemId;
+
+pub fn main() -> ExitCode {
+    let Cli { command, global } = Cli::parse();
+    let Err(Error { kind, message, hint }) = run(command, &global) else { return ExitCode::SUCCESS };
+    let label = match kind {
+        Kind::Refused => "refused",
+        Kind::Failed | Kind::Usage | Kind::Unhealthy => "error",
+    };
+    console::labelled(label, AnsiColor::Red.on_default(), message);
+    if let Some(hint) = hint {
+        console::labelled("hint", AnsiColor::Cyan.on_default(), hint);
+    }
+    ExitCode::from(kind.exit_code())
+}
+
+impl Global {
+    fn config_file(&self) -> Result<PathBuf> {
+        self.config.clone().map_or_else(Config::default_file, Ok)
+    }
+
+    fn load(&self) -> Result<Config> {
+        Config::load(&self.config_file()?)
+    }
+
+    fn app(&self) -> Result<App> {
+        App::open(Arc::new(self.load()?), Source::Cli)
+    }
+}
+
+fn run(command: Command, global: &Global) -> Result<()> {
+    let (app, confirm) = (|| global.app(), &|question: &str| global.confirm(question));
+    match command {
+        Command::Init { api_base, worker } => {
+            global.require_someone_to_ask("Onboard this clone?")?;
+            init::init(&global.config_file()?, api_base.as_deref(), worker, confirm)?;
+            checkup(global)
+        }
+        Command::Onboard { repo, hold } => global.done(onboard::onboard(&app()?, repo, hold, confirm)),
+        Command::Offboard { repo } => global.done(onboard::offboard(&app()?, &repo)),
+        Command::Repos => global.show(&Repos::gather(&app()?)?),
+        Command::Doctor => checkup(global),
+        Command::ExampleConfig => global.show_text("config", config::example()),
+        Command::Service(Service::Install) => global.done(service::install(&global.load()?)),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "robot-army", &mut script);
+            global.show_text("script", &String::from_utf8_lossy(&script))
+        }
+
+        Command::Run { once, effect_level } => {
+            let mut config = global.load()?;
+            config.daemon.effect_level = effect_level.unwrap_or(config.daemon.effect_level);
+            daemon::run(Arc::new(config), once, narrate)?;
+            if global.json { global.show(&Status::gather(&app()?)?) } else { Ok(()) }
+        }
+        Command::Poll => global.done(steer::poll(&app()?)),
+        Command::Health => {
+            let health = Health::gather(&app()?)?;
+            global.show(&health)?;
+            unhealthy_if(!health.healthy, "the daemon is not healthy")
+        }
+
+        Command::Status { watch: true, length } => watch::status(global, &app()?, length.all),
+        Command::Status { watch: false, length } => global.show_list(&Status::gather(&app()?)?, length.all),
+        Command::Capacity => {
+            let report = CapacityReport::gather(&app()?)?;
+            global.show(&report)?;
+            unhealthy_if(report.capacity.total.is_none(), "sessions cannot be counted")
+        }
+        Command::Items { all } => global.show(&Items::gather(&app()?, all)?),
+        Command::Show(item) => {
+            let app = app()?;
+            global.show(&Show::gather(&app, resolve(&app, &item.target)?)?)
+        }
+        Command::Holds => global.show(&app()?.store.read(Holds::of)?),
+        Command::Anomalies { ack } => {
+            let app = app()?;
+            if let Some(id) = ack {
+                console::say(steer::acknowledge(&app, id)?);
+            }
+            global.show(&app.store.read(Anomalies::of)?)
+        }
+        Command::Log { item, since, follow } => {
+            let app = app()?;
+            let item = item.map(|item| resolve(&app, &item)).transpose()?;
+            watch::log(global, &app, LogFilter { item, since: since.time, ..LogFilter::default() }, follow)
+        }
+        Command::Prompt { repo, issue } => global.show_text("prompt", &prompt::prompt(&app()?, &repo, issue)?),
+
+        Command::Pause => global.done(steer::pause(&app()?, true)),
+        Command::Unpause => global.done(steer::pause(&app()?, false)),
+        Command::Hold(held) => global.done(hold(&app()?, held, true)),
+        Command::Unhold(held) => global.done(hold(&app()?, held, false)),
+        Command::Keep(item) => global.done(steer::keep(&app()?, &item.target, true)),
+        Command::Unkeep(item) => global.done(steer::keep(&app()?, &item.target, false)),
+
+        Command::Attach(item) => {
+            let mut tmux = steer::attach(&app()?, &item.target)?;
+            Err(Error::failed(format!("cannot run tmux: {}", tmux.exec())))
+        }
+        Command::Cancel(item) => global.done(cancel::cancel(&app()?, &item.target, confirm)),
+        Command::Resume { item: None, message, .. } => global.done(relaunch::resume_all(&app()?, message)),
+        Command::Resume { item: Some(item), message, gate, .. } => {
+            global.done(relaunch::relaunch(&app()?, &item, &request(Mode::Resume, message, &gate)))
+        }
+        Command::Restart { item, gate } => {
+            global.done(relaunch::relaunch(&app()?, &item.target, &request(Mode::Restart, None, &gate)))
+        }
+        Command::Retry(item) => global.done(requeue::retry(&app()?, &item.target)),
+        Command::Reset { item, force } => global.done(requeue::reset(&app()?, &item.target, force, confirm)),
+        Command::Abandon(item) => global.done(steer::abandon(&app()?, &item.target)),
+
+        Command::Cleanup { item } => global.show(&tidy::cleanup(&app()?, item.as_ref())?),
+        Command::PurgeSimulated => global.done(tidy::purge_simulated(&app()?, confirm)),
+
+        Command::Why { item, length } => global.show_list(&Why::gather(&app()?, item.as_ref())?, length.all),
+        Command::WhatIf(suppositions) => explain::what_if(global, &app()?, &suppositions),
+        Command::Snapshot { pass } => explain::snapshot(&app()?, pass),
+        Command::Decide { file } => explain::decide(global, file.as_deref()),
+        Command::Replay { since, policy, length } => explain::replay(global, &app()?, since.time, &policy, length.all),
+
+        Command::Pane { launch_file } => launch::pane::run(&launch_file),
+    }
+}
+
+fn resolve(app: &App, target: &Target) -> Result<ItemId> {
+    let in_force = app.in_force()?;
+    Ok(app.store.read(|tx| target.resolve(tx, &in_force))?.id)
+}
+
+fn hold(app: &App, held: Held, on: bool) -> Result<String> {
+    match (held.item, held.repo) {
+        (Some(id), None) => steer::hold_item(app, id, on),
+        (None, Some(repo)) => steer::hold_repo(app, &repo, on),
+        _ => Err(Error::usage("give an item's id or --repo owner/name, and not both")),
+    }
+}
+
+fn request(mode: Mode, message: Option<String>, gate: &Gate) -> Request {
+    let timing = match gate {
+        Gate { wait: true, .. } => Timing::Wait,
+        Gate { force: true, .. } => Timing::Force,
+        Gate { .. } => Timing::Now,
+    };
+    Request { mode, message, timing }
+}
+
+fn checkup(global: &Global) -> Result<()> {
+    let checkup = doctor::doctor(&global.config_file()?);
+    global.show(&checkup)?;
+    unhealthy_if(checkup.has_failures(), "some checks failed; each says how to fix it")
+}
+
+fn unhealthy_if(unhealthy: bool, message: &str) -> Result<()> {
+    if unhealthy { Err(Error::new(Kind::Unhealthy, message)) } else { Ok(()) }
+}
+
+/// The daemon's log on standard error is the stored log, as `log` prints it.
+fn narrate(record: &LogRow) {
+    let _ = anstream::stderr().write_all(Text::of(&LogRecord::from(record.clone()), true).as_bytes());
+}

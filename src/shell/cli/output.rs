@@ -1,0 +1,99 @@
+//! Standard output, which carries data and nothing else, and the questions that a command asks.
+
+use std::io::{self, BufRead, ErrorKind, IsTerminal, Write};
+
+use serde::Serialize;
+
+use super::args::Global;
+use crate::core::text::one_line;
+use crate::shell::console;
+use crate::shell::error::{Context, Error, Result};
+use crate::shell::report::Report;
+use crate::shell::report::text::Text;
+
+/// Whether anyone is still reading. A closed pipe is not an error.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reader {
+    There,
+    Gone,
+}
+
+fn write(mut out: impl Write, text: &str) -> Result<Reader> {
+    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(Reader::Gone),
+        written => written.map(|()| Reader::There).context("cannot write to standard output"),
+    }
+}
+
+/// Exactly as given.
+pub fn print(text: &str) -> Result<Reader> {
+    write(io::stdout().lock(), text)
+}
+
+impl Global {
+    pub fn render(&self, report: &impl Report, whole: bool) -> String {
+        if self.json { report.json() + "\n" } else { self.coloured(Text::of(report, whole)) }
+    }
+
+    /// Colour stays only on a terminal, and not under `NO_COLOR`.
+    pub fn coloured(&self, text: String) -> String {
+        match anstream::AutoStream::choice(&io::stdout()) {
+            anstream::ColorChoice::Never => anstream::adapter::strip_str(&text).to_string(),
+            _ => text,
+        }
+    }
+
+    pub fn show(&self, report: &impl Report) -> Result<()> {
+        self.show_list(report, true)
+    }
+
+    pub fn show_list(&self, report: &impl Report, whole: bool) -> Result<()> {
+        print(&self.render(report, whole)).map(drop)
+    }
+
+    /// Text that is itself the data. As JSON it stands under `key`.
+    pub fn show_text(&self, key: &str, text: &str) -> Result<()> {
+        if self.json { self.show(&Fields(serde_json::json!({key: text}))) } else { print(text).map(drop) }
+    }
+
+    /// What an operation did.
+    pub fn done(&self, message: Result<String>) -> Result<()> {
+        let message = message?;
+        if self.json {
+            return self.show_text("message", &message);
+        }
+        console::say(message);
+        Ok(())
+    }
+
+    /// Refuses now if there will be nobody to ask.
+    pub fn require_someone_to_ask(&self, question: &str) -> Result<()> {
+        if self.yes || io::stdin().is_terminal() {
+            return Ok(());
+        }
+        Err(Error::refused(format!("there is no terminal on which to ask: {question}"))
+            .with_hint("pass --yes to agree"))
+    }
+
+    pub fn confirm(&self, question: &str) -> Result<()> {
+        self.require_someone_to_ask(question)?;
+        if self.yes {
+            return Ok(());
+        }
+        write(io::stderr(), &format!("{} [y/N] ", one_line(question)))?;
+        let mut answer = String::new();
+        io::stdin().lock().read_line(&mut answer).context("cannot read the answer")?;
+        match answer.trim().to_lowercase().as_str() {
+            "y" | "yes" => Ok(()),
+            _ => Err(Error::refused("not confirmed, so nothing was done")),
+        }
+    }
+}
+
+/// A JSON document with no text form.
+#[derive(Serialize)]
+struct Fields(serde_json::Value);
+
+impl Report for Fields {
+    fn text(&self, _: &mut Text) {}
+}

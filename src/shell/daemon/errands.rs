@@ -1,0 +1,71 @@
+//! Whatever may take time is done on a thread of its own, which reports back when it is over.
+
+use std::sync::Arc;
+use std::thread;
+
+use crossbeam_channel::Sender;
+
+use super::poll::Outcome;
+use crate::core::ids::ItemId;
+use crate::shell::app::App;
+use crate::shell::config::Config;
+use crate::shell::console;
+use crate::shell::error::Result;
+use crate::shell::store::Source;
+
+/// What wakes the thread that decides.
+pub enum Event {
+    Look,
+    PollNow,
+    Stop,
+    Polled(Vec<Outcome>),
+    Done(Errand),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Errand {
+    /// Of these repositories.
+    Poll(Vec<crate::core::ids::RepoName>),
+    /// Of this session.
+    Launch(i64),
+    Comment,
+    Retire(ItemId),
+    Cleanup,
+    /// Checks whether the blockers that launches met still stand.
+    Recheck,
+}
+
+#[derive(Clone)]
+pub struct Errands {
+    pub config: Arc<Config>,
+    pub events: Sender<Event>,
+}
+
+/// Reports the errand as over when dropped, so also after a panic.
+struct Report(Errand, Sender<Event>);
+
+impl Drop for Report {
+    fn drop(&mut self) {
+        let _ = self.1.send(Event::Done(self.0.clone()));
+    }
+}
+
+impl Errands {
+    pub fn start(&self, errand: Errand, work: impl FnOnce(App) -> Result<()> + Send + 'static) {
+        let (errands, report) = (self.clone(), Report(errand, self.events.clone()));
+        let spawned = thread::Builder::new().spawn(move || {
+            errands.attempt(work);
+            drop(report);
+        });
+        if let Err(error) = spawned {
+            console::warn(format_args!("cannot start a thread: {error}"));
+        }
+    }
+
+    /// Does the work on this thread, with a connection of its own. A failure is said, and stops nothing.
+    pub fn attempt(&self, work: impl FnOnce(App) -> Result<()>) {
+        if let Err(error) = App::open(self.config.clone(), Source::Daemon).and_then(work) {
+            console::warn(error);
+        }
+    }
+}

@@ -1,0 +1,260 @@
+//! The daemon. One thread decides, and sleeps until an event or a deadline; errands do all that takes time.
+
+mod errands;
+mod notify;
+mod pass;
+mod poll;
+mod polling;
+mod turn;
+
+use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, Sender};
+use jiff::Timestamp;
+use serde_json::json;
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+
+use self::errands::{Errand, Errands, Event};
+use self::notify::Notifier;
+use self::polling::Polling;
+use self::turn::{Deciding, Memory};
+use super::app::{App, InForce};
+use super::config::Config;
+use super::error::{Context, Error, Result};
+use super::github::Client;
+use super::state::{Heartbeat, Nudge};
+use super::store::{About, LogFilter, LogRow, Source};
+use super::{console, launch, programs};
+use crate::core::text::counted;
+
+/// How often sessions are looked at while any could matter.
+const TICK: Duration = Duration::from_secs(1);
+/// How long the first pass waits for every first listing, so that the order does not depend on who answers first.
+const FIRST_LISTINGS: Duration = Duration::from_secs(2);
+/// Whatever the daemon is waiting for, it is gone this long after SIGINT or SIGTERM. Every step survives that.
+const STOP_DEADLINE: Duration = Duration::from_millis(1700);
+
+struct Daemon {
+    app: App,
+    in_force: Arc<InForce>,
+    github: Client,
+    errands: Errands,
+    events: Receiver<Event>,
+    running: Vec<Errand>,
+    polling: Polling,
+    notifier: Notifier,
+    memory: Memory,
+    /// When the heartbeat was last written, and whether it said paused.
+    beat: Option<(Instant, bool)>,
+    /// Is shown every log record, in order.
+    narrate: fn(&LogRow),
+    narrated: i64,
+    stopping: bool,
+}
+
+/// With `once`, it does one cycle and waits for its launches.
+pub fn run(config: Arc<Config>, once: bool, narrate: fn(&LogRow)) -> Result<()> {
+    let app = App::open(config.clone(), Source::Daemon)?;
+    let _lock = app.state.lock_daemon()?;
+    let (sender, events) = crossbeam_channel::unbounded();
+    stop_on_signals(sender.clone())?;
+    let (nudges, wake) = (app.state.nudges()?, sender.clone());
+    thread::spawn(move || {
+        nudges
+            .map(|nudge| if nudge == Nudge::Poll { Event::PollNow } else { Event::Look })
+            .try_for_each(|event| wake.send(event))
+    });
+    let in_force = Arc::new(app.in_force()?);
+    programs::require(&app, in_force.level)?;
+    let errands = Errands { config, events: sender };
+    let mut daemon = Daemon {
+        github: app.github()?,
+        notifier: Notifier::start(&app.config.notifications, &errands),
+        narrated: app.store.read(|tx| tx.log_end())?,
+        app,
+        in_force,
+        errands,
+        events,
+        running: Vec::new(),
+        polling: Polling::default(),
+        memory: Memory::default(),
+        beat: None,
+        narrate,
+        stopping: false,
+    };
+    daemon.begin()?;
+    let outcome = if once { daemon.one_cycle() } else { daemon.serve() };
+    daemon.end();
+    outcome
+}
+
+fn stop_on_signals(events: Sender<Event>) -> Result<()> {
+    let mut signals = Signals::new([SIGINT, SIGTERM]).context("cannot handle signals")?;
+    thread::spawn(move || {
+        signals.forever().next();
+        let _ = events.send(Event::Stop);
+        thread::sleep(STOP_DEADLINE);
+        std::process::exit(0);
+    });
+    Ok(())
+}
+
+impl Daemon {
+    fn begin(&mut self) -> Result<()> {
+        let (in_force, pid) = (&self.in_force, std::process::id());
+        let repos;
+        (self.memory.paused, repos) = self.app.store.write(|tx| {
+            let (level, cap) = (in_force.level, in_force.policy.max_concurrent_sessions);
+            tx.log("daemon.start", About::Machine, json!({"pid": pid, "effect_level": level, "cap": cap}))?;
+            pass::warn_of_unlabelled(tx, in_force)?;
+            Ok((tx.meta()?.paused_since.is_some(), tx.repos()?))
+        })?;
+        if !repos.iter().any(|repo| repo.onboarded) {
+            console::warn("no repository is onboarded yet; run `robot-army onboard` in a clone, now or later");
+        }
+        self.keep_heartbeat()
+    }
+
+    fn serve(&mut self) -> Result<()> {
+        let first_pass = Instant::now() + FIRST_LISTINGS;
+        let (mut listed, mut complaint) = (false, None);
+        while !self.stopping {
+            let turned = self.poll_if_due().and_then(|()| {
+                listed |= self.polling.is_idle() || Instant::now() >= first_pass;
+                self.turn(if listed { Deciding::IfAnythingChanged } else { Deciding::No })
+            });
+            // A full disk or a locked database passes. Each complaint is made once, and the turn tried again.
+            let failure = turned.and(self.keep_heartbeat()).err();
+            if let Some(error) = failure.as_ref().filter(|_| failure != complaint) {
+                console::warn(error);
+            }
+            complaint = failure;
+            let attentive = complaint.is_some() || self.memory.attentive || self.notifier.owes_a_summary();
+            let beat = self.beat.map(|(at, _)| at + Heartbeat::INTERVAL);
+            let deadlines = [attentive.then(|| Instant::now() + TICK), (!listed).then_some(first_pass)];
+            let routine = [self.polling.next_round, beat].into_iter().filter(|_| complaint.is_none());
+            self.wait_until(deadlines.into_iter().chain(routine).flatten().min().unwrap_or_else(Instant::now));
+        }
+        Ok(())
+    }
+
+    fn one_cycle(&mut self) -> Result<()> {
+        self.turn(Deciding::No)?;
+        self.poll_if_due()?;
+        self.settle(|daemon| daemon.running.is_empty())?;
+        self.recheck_blockers();
+        self.settle(|daemon| daemon.running.is_empty())?;
+        if !self.stopping {
+            self.turn(Deciding::Yes)?;
+        }
+        self.settle(|daemon| daemon.running.is_empty() && !daemon.memory.starting)?;
+        // What the last turn raised has yet to be notified.
+        self.turn(Deciding::No)?;
+        let unlisted = std::mem::take(&mut self.polling.unlisted);
+        match unlisted.first() {
+            Some((repo, cause)) if !self.stopping => {
+                let others = if unlisted.len() > 1 {
+                    format!(" and {}", counted(unlisted.len() - 1, "other"))
+                } else {
+                    String::new()
+                };
+                Err(Error::failed(format!("the issues of {repo}{others} could not be listed: {cause}")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Keeps everything but dispatch going until `settled`.
+    fn settle(&mut self, settled: fn(&Self) -> bool) -> Result<()> {
+        loop {
+            self.turn(Deciding::No)?;
+            self.keep_heartbeat()?;
+            if self.stopping || settled(self) {
+                return Ok(());
+            }
+            self.wait_until(Instant::now() + TICK / 4);
+        }
+    }
+
+    /// Takes the next event, and any that came with it.
+    fn wait_until(&mut self, deadline: Instant) {
+        let mut next = self.events.recv_deadline(deadline).ok();
+        while let Some(event) = next {
+            match event {
+                Event::Look => {}
+                Event::PollNow => self.polling.next_round = None,
+                Event::Stop => self.stopping = true,
+                Event::Polled(outcomes) => self.polling.arrived.extend(outcomes),
+                Event::Done(errand) => {
+                    if let Some(index) = self.running.iter().position(|running| *running == errand) {
+                        self.running.swap_remove(index);
+                    }
+                    if let Errand::Poll(repos) = errand {
+                        self.polling.round_over(&repos, &self.running);
+                    }
+                }
+            }
+            next = self.events.try_recv().ok();
+        }
+    }
+
+    fn start(&mut self, errand: Errand, work: impl FnOnce(App, &InForce, &Client) -> Result<()> + Send + 'static) {
+        let (in_force, github) = (self.in_force.clone(), self.github.clone());
+        self.running.push(errand.clone());
+        self.errands.start(errand, move |app| work(app, &in_force, &github));
+    }
+
+    fn keep_heartbeat(&mut self) -> Result<()> {
+        let paused = self.memory.paused;
+        if self.beat.is_some_and(|(at, said)| said == paused && at.elapsed() < Heartbeat::INTERVAL) {
+            return Ok(());
+        }
+        let InForce { policy, level, claude, confirm_timeout, .. } = (*self.in_force).clone();
+        self.app.state.write_heartbeat(&Heartbeat {
+            schema: 1,
+            pid: std::process::id(),
+            time: Timestamp::now(),
+            paused,
+            max_concurrent_sessions: policy.max_concurrent_sessions,
+            effect_level: level,
+            policy,
+            sections: self.app.config.sections(),
+            confirm_timeout_seconds: confirm_timeout.as_secs(),
+            registry: claude.registry(),
+            claude,
+        })?;
+        self.beat = Some((Instant::now(), paused));
+        Ok(())
+    }
+
+    fn narrate(&mut self) -> Result<()> {
+        let unseen = LogFilter { after: Some(self.narrated), ..LogFilter::default() };
+        for record in self.app.store.read(|tx| tx.oldest_records(&unseen, u32::MAX))? {
+            (self.narrate)(&record);
+            self.narrated = record.id;
+        }
+        Ok(())
+    }
+
+    /// Sessions are left running. Launches that have not reached their pane go back to the queue.
+    fn end(mut self) {
+        let unstarted = self.app.store.write(|tx| {
+            tx.log("daemon.stop", About::Machine, json!({"pid": std::process::id()}))?;
+            tx.record_load(None)?;
+            let ours = tx
+                .open_sessions()?
+                .into_iter()
+                .filter(|s| s.is_claimed() && self.running.contains(&Errand::Launch(s.id)));
+            ours.map(|session| launch::revoke(tx, session)).collect::<Result<Vec<_>>>()
+        });
+        let recovered =
+            unstarted.and_then(|sessions| sessions.iter().try_for_each(|session| launch::recover(&self.app, session)));
+        if let Err(error) = recovered.and_then(|()| self.narrate()) {
+            console::warn(error);
+        }
+        self.notifier.finish(if self.stopping { TICK } else { TICK * 3 });
+    }
+}

@@ -1,0 +1,157 @@
+//! Notifications. They are made from the log, so each event goes once whichever process saw it, across restarts too.
+
+use std::process::Command;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, Sender};
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::json;
+
+use super::Errands;
+use crate::core::burst::Burst;
+use crate::core::event::EventKind;
+use crate::core::ids::{ItemId, RepoName};
+use crate::core::text::{counted, one_line};
+use crate::shell::config::NotificationSettings;
+use crate::shell::error::Result;
+use crate::shell::store::{About, LogFilter, LogRow, Tx};
+use crate::shell::{subprocess, webhook};
+
+const DEADLINE: Duration = Duration::from_secs(10);
+/// Past this many, a channel that cannot keep up loses the newest.
+const BACKLOG: usize = 256;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Notification {
+    event: &'static str,
+    item: Option<ItemId>,
+    repo: Option<RepoName>,
+    issue: Option<u32>,
+    text: String,
+}
+
+/// The wanted events that the log has gained. They count as sent from this transaction on.
+pub fn take_due(tx: &Tx, wanted: &[EventKind]) -> Result<Vec<Notification>> {
+    let end = tx.log_end()?;
+    let after = tx.update_meta(|meta| std::mem::replace(&mut meta.notified_through, end))?;
+    if wanted.is_empty() || after == end {
+        return Ok(Vec::new());
+    }
+    let mut due = Vec::new();
+    for record in tx.oldest_records(&LogFilter { after: Some(after), ..LogFilter::default() }, u32::MAX)? {
+        let Some((kind, what)) = event(&record).filter(|(kind, _)| wanted.contains(kind)) else { continue };
+        let item = record.item.map(|id| tx.item(id).ok());
+        // A simulated item, purged since or not, is no news.
+        if item.as_ref().is_some_and(|item| item.as_ref().is_none_or(|item| item.simulated)) {
+            continue;
+        }
+        let item = item.flatten();
+        let subject = item.as_ref().map(|item| format!("{} \"{}\": ", item.name(), item.title)).unwrap_or_default();
+        let (issue, text) = (item.map(|item| item.issue), one_line(&format!("{subject}{what}")));
+        due.push(Notification { event: kind.name(), item: record.item, repo: record.repo, issue, text });
+    }
+    Ok(due)
+}
+
+fn event(record: &LogRow) -> Option<(EventKind, String)> {
+    let field = |name: &str| record.detail[name].as_str().unwrap_or_default();
+    let id = record.item.map(|id| id.to_string()).unwrap_or_default();
+    Some(match (record.action.as_str(), field("to")) {
+        ("item.transition", "active") => (EventKind::Dispatch, "a session has started".to_owned()),
+        ("item.transition" | "item.found", "failed") => (EventKind::Failure, format!("failed: {}", field("reason"))),
+        ("item.transition", "done") => (EventKind::Completion, "done".to_owned()),
+        ("session.needs_you", _) => {
+            (EventKind::NeedsYou, format!("needs you: {}; `robot-army attach {id}`", field("reason")))
+        }
+        ("pull_request.found", _) => (EventKind::PullRequest, format!("pull request {}", field("url"))),
+        ("usage_limit.reached", _) => (EventKind::UsageLimit, format!("usage limit reached until {}", field("until"))),
+        ("anomaly.raised", _) => (EventKind::Anomaly, field("reason").to_owned()),
+        _ => return None,
+    })
+}
+
+/// One thread for each channel, so that a dead one delays neither the daemon nor the other.
+pub struct Notifier {
+    channels: Vec<Sender<Notification>>,
+    /// Disconnects when every channel's thread has ended.
+    drained: Receiver<()>,
+    burst: Burst,
+    max_per_burst: u32,
+}
+
+type Deliver = Box<dyn Fn(&[u8]) -> Result<(), String> + Send>;
+
+impl Notifier {
+    pub fn start(settings: &NotificationSettings, errands: &Errands) -> Self {
+        let to_webhook =
+            |url: String| -> (&str, Deliver) { ("webhook", Box::new(move |json| webhook::post(&url, json, DEADLINE))) };
+        let to_command =
+            |words: Vec<String>| -> (&str, Deliver) { ("command", Box::new(move |json| run(&words, json))) };
+        let (alive, drained) = crossbeam_channel::bounded(0);
+        let channels =
+            settings.webhook_url.clone().map(to_webhook).into_iter().chain(settings.command.clone().map(to_command));
+        let channels = channels.map(|(channel, deliver)| {
+            let (sender, notifications) = crossbeam_channel::bounded::<Notification>(BACKLOG);
+            let (alive, errands): (Sender<()>, _) = (alive.clone(), errands.clone());
+            thread::spawn(move || {
+                for notification in notifications {
+                    let failure = deliver(format!("{}\n", json!(notification)).as_bytes()).err();
+                    let outcome = if failure.is_some() { "failed" } else { "ok" };
+                    let detail = json!({"channel": channel, "event": notification.event, "reason": failure});
+                    errands
+                        .attempt(|app| app.store.write(|tx| tx.log_outcome("notify", outcome, About::Machine, detail)));
+                }
+                drop(alive);
+            });
+            sender
+        });
+        Self { channels: channels.collect(), drained, burst: Burst::default(), max_per_burst: settings.max_per_cycle }
+    }
+
+    pub fn send(&mut self, due: Vec<Notification>) {
+        let now = Timestamp::now();
+        if self.burst.is_over(now) {
+            self.summarise();
+        }
+        for notification in due {
+            if self.burst.admit(self.max_per_burst, now) {
+                self.deliver(&notification);
+            }
+        }
+    }
+
+    pub fn owes_a_summary(&self) -> bool {
+        self.burst.owes_a_summary()
+    }
+
+    /// Gives what is under way a little time to arrive.
+    pub fn finish(mut self, limit: Duration) {
+        self.summarise();
+        self.channels.clear();
+        let _ = self.drained.recv_deadline(Instant::now() + limit);
+    }
+
+    fn summarise(&mut self) {
+        if let withheld @ 1.. = self.burst.end() {
+            let text = format!("and {}; see `robot-army log`", counted(withheld as usize, "more event"));
+            self.deliver(&Notification { event: "summary", item: None, repo: None, issue: None, text });
+        }
+    }
+
+    fn deliver(&self, notification: &Notification) {
+        self.channels.iter().for_each(|channel| drop(channel.try_send(notification.clone())));
+    }
+}
+
+fn run(words: &[String], json: &[u8]) -> Result<(), String> {
+    let (program, arguments) = words.split_first().ok_or("the command is empty")?;
+    let finished = subprocess::run_with_input(Command::new(program).args(arguments), json, DEADLINE);
+    let finished = finished.map_err(|error| format!("{program} {error}"))?;
+    if finished.status.success() {
+        Ok(())
+    } else {
+        Err(format!("{program} ended with {}: {}", finished.status, finished.last_words()))
+    }
+}

@@ -1,0 +1,97 @@
+//! When repositories are polled, and which polls are still out.
+
+use std::collections::BTreeSet;
+use std::time::Instant;
+
+use super::poll::{self, Outcome};
+use super::{Daemon, Errand, Event};
+use crate::core::ids::RepoName;
+use crate::shell::app::{App, InForce};
+use crate::shell::console;
+use crate::shell::error::Result;
+use crate::shell::github::ApiError;
+use crate::shell::store::Tx;
+use crate::shell::whereabouts::Doubt;
+
+#[derive(Default)]
+pub struct Polling {
+    /// None means now.
+    pub next_round: Option<Instant>,
+    /// Asked about and not yet stored. A repository that hangs sits out the rounds that pass meanwhile.
+    out: BTreeSet<RepoName>,
+    /// Answered and not yet stored.
+    pub arrived: Vec<Outcome>,
+    /// The repositories whose last listing failed, with the cause.
+    pub unlisted: Vec<(RepoName, String)>,
+    token_rejected: bool,
+}
+
+impl Polling {
+    /// Whether every answer is in.
+    pub fn is_idle(&self) -> bool {
+        self.out.len() <= self.arrived.len()
+    }
+
+    /// A round that broke off has not reported all of its repositories, and they must not sit out for ever.
+    pub fn round_over(&mut self, repos: &[RepoName], running: &[Errand]) {
+        let in_a_later_round =
+            |repo| running.iter().any(|errand| matches!(errand, Errand::Poll(repos) if repos.contains(repo)));
+        for repo in repos {
+            if !in_a_later_round(repo) && !self.arrived.iter().any(|(arrived, _)| arrived == repo) {
+                self.out.remove(repo);
+            }
+        }
+    }
+
+    pub fn store(&self, tx: &Tx, app: &App, in_force: &InForce) -> Result<()> {
+        for polled in self.arrived.iter().filter_map(|(_, polled)| polled.as_ref().ok()) {
+            poll::apply(tx, in_force, app.config.cleanup_on_issue_close, polled)?;
+        }
+        Ok(())
+    }
+
+    /// Called once `store` has been committed.
+    pub fn stored(&mut self) {
+        for (repo, polled) in self.arrived.drain(..) {
+            self.out.remove(&repo);
+            self.unlisted.retain(|(unlisted, _)| *unlisted != repo);
+            match polled {
+                Ok(polled) => {
+                    self.token_rejected |= polled.trouble == Some(Doubt::Api(ApiError::Unauthorized));
+                    let cause = polled.trouble.filter(|_| polled.listing.is_none());
+                    self.unlisted.extend(cause.map(|cause| (repo, cause.to_string())));
+                }
+                Err(error) => {
+                    console::warn(&error);
+                    self.unlisted.push((repo, error.to_string()));
+                }
+            }
+        }
+    }
+}
+
+impl Daemon {
+    pub(super) fn poll_if_due(&mut self) -> Result<()> {
+        if self.polling.next_round.is_some_and(|next| Instant::now() < next) {
+            return Ok(());
+        }
+        let mut repos = self.app.store.read(|tx| tx.repos())?;
+        self.polling.next_round = Some(Instant::now() + self.app.config.daemon.poll);
+        // Those that failed last time go last, so that they cannot keep the others waiting for a connection.
+        repos.sort_by_key(|repo| repo.poll_failure.is_some());
+        let names: Vec<RepoName> =
+            repos.into_iter().map(|repo| repo.name).filter(|name| self.polling.out.insert(name.clone())).collect();
+        let (events, renew_token) = (self.errands.events.clone(), std::mem::take(&mut self.polling.token_rejected));
+        self.start(Errand::Poll(names.clone()), move |app, in_force, github| {
+            let settings = &app.config.github;
+            // The user may have replaced the token's file, or signed in again.
+            if let Some(Ok(token)) = renew_token.then(|| settings.token.resolve(&settings.api_base)) {
+                github.set_token(token);
+            }
+            poll::round(app, github, in_force, names, &|outcomes| drop(events.send(Event::Polled(outcomes))));
+            Ok(())
+        });
+        self.memory.fetch_for_recheck = true;
+        Ok(())
+    }
+}

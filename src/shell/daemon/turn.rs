@@ -1,0 +1,209 @@
+//! One turn of the loop: store what came in, reconcile, decide, and send out the errands that follow.
+
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::notify::{self, Notification};
+use super::pass::{self, Pass};
+use super::{Daemon, Errand};
+use crate::core::blocker::Check;
+use crate::core::ids::ItemId;
+use crate::core::reconcile::Phase;
+use crate::core::snapshot::{Census, Presence};
+use crate::shell::app::{App, InForce};
+use crate::shell::error::Result;
+use crate::shell::launch::{self, Launcher};
+use crate::shell::reconcile::{self, Chores};
+use crate::shell::store::{ItemRow, Revision, SessionRow, Tx};
+use crate::shell::{blockers, crash, discard, retire};
+
+/// How often a standing blocker is checked, and a session that could not be ended yet is tried again.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Deciding {
+    No,
+    IfAnythingChanged,
+    Yes,
+}
+
+/// All that a snapshot is made from, apart from the time. While it stays the same, so do the decisions.
+#[derive(Clone, PartialEq)]
+struct Inputs {
+    revision: Revision,
+    census: Census,
+    presences: Vec<Presence>,
+}
+
+/// What one turn tells the next.
+#[derive(Default)]
+pub struct Memory {
+    pub paused: bool,
+    /// Whether anything is queued or running, so that what sessions do could matter.
+    pub attentive: bool,
+    /// Whether some launch has been neither confirmed, nor failed, nor timed out.
+    pub starting: bool,
+    /// A changed setting can only be seen to be changed back by fetching, which is done once a poll.
+    pub fetch_for_recheck: bool,
+    queue_is_empty: bool,
+    /// The inputs of the last pass, when it was made, and when time alone will outdate it.
+    decided: Option<(Inputs, Timestamp, Option<Timestamp>)>,
+    rechecked: Option<Instant>,
+    tried_to_retire: Vec<(ItemId, Instant)>,
+}
+
+/// What a turn's transaction leaves to be done.
+struct Agenda {
+    chores: Chores,
+    pass: Option<(Pass, Inputs)>,
+    retirements: Vec<ItemId>,
+    comments: Vec<SessionRow>,
+    cleanups: Vec<ItemId>,
+    notifications: Vec<Notification>,
+    blocked: bool,
+    paused: bool,
+    sessions: Vec<(Phase, Presence)>,
+}
+
+impl Daemon {
+    pub(super) fn turn(&mut self, deciding: Deciding) -> Result<()> {
+        let agenda = self.app.store.write(|tx| self.draw_up(tx, deciding))?;
+        crash::point("daemon.after_turn");
+        self.polling.stored();
+        let Agenda { chores, pass, retirements, comments, cleanups, notifications, blocked, paused, sessions } = agenda;
+        self.memory.paused = paused;
+        let mut record = None;
+        self.memory.starting = sessions.contains(&(Phase::Started, Presence::Starting));
+        if let Some((Pass { attempts, incomplete, record: pass }, inputs)) = pass {
+            for attempt in attempts {
+                self.start(Errand::Launch(attempt.session.id), |app, in_force, github| {
+                    Launcher { app: &app, in_force, github }.launch(attempt).map(drop)
+                });
+            }
+            self.memory.queue_is_empty = pass.outcomes.is_empty();
+            self.memory.decided = (!incomplete).then(|| (inputs, pass.snapshot.now, pass.snapshot.expires_at()));
+            record = Some(pass);
+        }
+        self.memory.attentive = !(sessions.is_empty() && self.memory.queue_is_empty);
+        for session in comments {
+            self.start(Errand::Comment, move |app, _, github| launch::post_comment(&app, github, &session));
+        }
+        self.retire(retirements);
+        if !cleanups.is_empty() {
+            self.start(Errand::Cleanup, move |app, in_force, _| {
+                cleanups.iter().try_for_each(|&id| clean_up(&app, in_force, id))
+            });
+        }
+        if blocked
+            && deciding == Deciding::IfAnythingChanged
+            && self.memory.rechecked.is_none_or(|at| at.elapsed() >= PATIENCE)
+        {
+            self.recheck_blockers();
+        }
+        self.notifier.send(notifications);
+        chores.finish(&self.app)?;
+        record.map_or(Ok(()), |record| pass::remember(&self.app, &record))?;
+        self.narrate()
+    }
+
+    fn draw_up(&self, tx: &Tx, deciding: Deciding) -> Result<Agenda> {
+        let (app, in_force) = (&self.app, &*self.in_force);
+        self.polling.store(tx, app, in_force)?;
+        let paused = tx.update_meta(|meta| {
+            let limits = self.github.limits();
+            let blocked =
+                |limits: &crate::shell::github::Limits| (limits.rest.blocked_until, limits.graphql.blocked_until);
+            // Once a round, and not once a repository: each write waits for the disk.
+            let round_over = !self.polling.arrived.is_empty() && self.polling.is_idle();
+            if round_over || blocked(&limits) != blocked(&meta.github) {
+                meta.github = limits;
+            }
+            let is_old = |last: Timestamp| tx.now.duration_since(last).unsigned_abs() >= app.config.daemon.poll;
+            if round_over || (!self.polling.arrived.is_empty() && meta.last_poll.is_none_or(is_old)) {
+                meta.last_poll = Some(tx.now);
+            }
+            meta.paused_since.is_some()
+        })?;
+        let (machine, chores) = reconcile::within(tx, app, in_force)?;
+        let retirements = retire::candidates(tx, in_force, &machine.sessions)?;
+        let sessions: Vec<_> =
+            machine.sessions.iter().map(|seen| (seen.session.phase, seen.watched.presence)).collect();
+        let inputs = Inputs {
+            revision: tx.revision()?,
+            census: machine.census.clone(),
+            presences: sessions.iter().map(|&(_, presence)| presence).collect(),
+        };
+        let current = self.memory.decided.as_ref().is_some_and(|(then, made, expiry)| {
+            *then == inputs && *made <= tx.now && expiry.is_none_or(|expiry| tx.now < expiry)
+        });
+        let decide = deciding == Deciding::Yes || (deciding == Deciding::IfAnythingChanged && !current);
+        let pass = decide.then(|| pass::run(tx, app, in_force, machine)).transpose()?;
+        let speaks = in_force.level.speaks();
+        Ok(Agenda {
+            chores,
+            pass: pass.map(|pass| (pass, inputs)),
+            retirements,
+            comments: if speaks { launch::take_due_comments(tx)? } else { Vec::new() },
+            cleanups: take_due_cleanups(tx, app, in_force)?,
+            notifications: notify::take_due(tx, if speaks { &app.config.notifications.events } else { &[] })?,
+            blocked: !tx.blocked_repos()?.is_empty(),
+            paused,
+            sessions,
+        })
+    }
+
+    fn retire(&mut self, items: Vec<ItemId>) {
+        self.memory.tried_to_retire.retain(|(_, at)| at.elapsed() < PATIENCE);
+        for item in items {
+            let tried = self.memory.tried_to_retire.iter().any(|&(tried, _)| tried == item);
+            if !tried && !self.running.contains(&Errand::Retire(item)) {
+                self.memory.tried_to_retire.push((item, Instant::now()));
+                self.start(Errand::Retire(item), move |app, in_force, _| retire::retire(&app, in_force, item));
+            }
+        }
+    }
+
+    pub(super) fn recheck_blockers(&mut self) {
+        if self.running.contains(&Errand::Recheck) {
+            return;
+        }
+        self.memory.rechecked = Some(Instant::now());
+        let fetch = std::mem::take(&mut self.memory.fetch_for_recheck) && self.in_force.level.makes_worktrees();
+        self.start(Errand::Recheck, move |app, in_force, _| {
+            for repo in app.store.read(|tx| tx.blocked_repos())? {
+                let blocker = match blockers::check_fetching(&app, &in_force.claude, &repo, fetch) {
+                    Check::Clear => None,
+                    Check::Blocked(blocker) => Some(blocker),
+                    Check::Unknown(_) => continue,
+                };
+                // Unless the user has approved the repository again since it was read.
+                let current = |tx: &Tx| tx.repo(&repo.name).map(|now| now.approved_at == repo.approved_at);
+                app.store.write(|tx| {
+                    if current(tx)? { blockers::record(tx, &repo.name, blocker.as_ref()) } else { Ok(()) }
+                })?;
+            }
+            Ok(())
+        });
+    }
+}
+
+/// Each is tried once, when its session is over and it is not kept. What that leaves is for `cleanup`.
+fn take_due_cleanups(tx: &Tx, app: &App, in_force: &InForce) -> Result<Vec<ItemId>> {
+    let mut due = Vec::new();
+    for item in tx.items_due_for_cleanup()? {
+        let wanted = app.config.cleanup_on_issue_close && item.simulated == in_force.level.rehearses();
+        if wanted && !item.kept && tx.open_session(item.id)?.is_none() {
+            due.push(item.id);
+            tx.save(&ItemRow { cleanup_due: false, ..item })?;
+        }
+    }
+    Ok(due)
+}
+
+fn clean_up(app: &App, in_force: &InForce, id: ItemId) -> Result<()> {
+    let kept = discard::cleanup(app, in_force, id).map_or_else(|error| Some(error.to_string()), |tidied| tidied.kept);
+    let outcome = if kept.is_some() { "skipped" } else { "ok" };
+    app.store.write(|tx| tx.log_outcome("cleanup", outcome, tx.item(id)?.about(), json!({"reason": kept})))
+}

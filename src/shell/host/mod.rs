@@ -1,0 +1,5 @@
+//! The machine: its processes, the tmux server that hosts sessions, and systemd.
+
+pub mod process;
+pub mod systemd;
+pub mod tmux;

@@ -1,0 +1,91 @@
+//! The only starter of a session.
+//!
+//! Intent is stored before each effect, and every step can be repeated. Exactly one of two writes wins an attempt:
+//! the pane's, which starts it, or a revocation. So no crash can start an issue twice.
+
+mod comment;
+mod exit_record;
+mod ledger;
+pub mod pane;
+mod prepare;
+mod start;
+
+pub use self::comment::{post_comment, take_due_comments};
+pub use self::exit_record::ExitRecord;
+pub use self::ledger::{abort, claim, close, confirm, recover, revoke};
+pub use self::prepare::compose_prompt;
+use super::app::{App, InForce};
+use super::error::{Error, Result};
+use super::github::Client;
+use super::state::ItemLock;
+use super::store::{ItemRow, SessionRow};
+use crate::core::backoff::Fault;
+use crate::core::stop::Stop;
+
+/// A claimed item and its slot. Once this is dropped unstarted, anyone who reconciles will revoke it.
+pub struct Attempt {
+    pub session: SessionRow,
+    pub item: ItemRow,
+    _lock: ItemLock,
+}
+
+/// What a launch works with.
+#[derive(Clone, Copy)]
+pub struct Launcher<'a> {
+    pub app: &'a App,
+    pub in_force: &'a InForce,
+    pub github: &'a Client,
+}
+
+/// Trouble with our own state or with tmux is nothing that the item did.
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Fault(Fault::Passing, error.to_string())
+    }
+}
+
+impl Launcher<'_> {
+    /// Returns once the pane has started the worker, or the attempt has been stopped and that is stored.
+    pub fn launch(self, mut attempt: Attempt) -> Result<Option<Stop>> {
+        super::crash::point("launch.after_claim");
+        let launched = self.prepare(&mut attempt).and_then(|prepared| self.start(&attempt, prepared));
+        let Err(stop) = launched else { return Ok(None) };
+        let stop = match stop {
+            Stop::Fault(fault, why) => Stop::Fault(fault, self.github.redact(&why)),
+            other => other,
+        };
+        self.app.store.write(|tx| {
+            let session = tx.session(attempt.session.id)?;
+            // If the pane won after all, the session runs. If it was revoked, whoever did that settles it.
+            if session.is_claimed() {
+                abort(tx, &self.app.state, session, &stop)?;
+            }
+            Ok(Some(stop))
+        })
+    }
+
+    /// Runs `change` unless the attempt has been revoked, or its item closed, in the meantime.
+    fn while_claimed<T>(
+        self,
+        attempt: &Attempt,
+        change: impl FnOnce(&super::store::Tx, ItemRow) -> Result<T>,
+    ) -> Result<T, Stop> {
+        self.app.store.write(|tx| match ledger::called_off(tx, &tx.session(attempt.session.id)?)? {
+            Some(stop) => Ok(Err(stop)),
+            None => change(tx, tx.item(attempt.item.id)?).map(Ok),
+        })?
+    }
+
+    /// Changes the item's row, and the attempt's copy of it. It writes only if `change` changed something.
+    fn update_item(self, attempt: &mut Attempt, change: impl FnOnce(&mut ItemRow)) -> Result<(), Stop> {
+        attempt.item = self.while_claimed(attempt, |tx, before| {
+            let mut item = before.clone();
+            change(&mut item);
+            if item != before {
+                tx.save(&item)?;
+            }
+            Ok(item)
+        })?;
+        Ok(())
+    }
+}

@@ -1,0 +1,116 @@
+//! The only builder of a `Snapshot`.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::app::{App, InForce};
+use super::blockers::{self, Rechecked};
+use super::census::{self, Machine};
+use super::error::Result;
+use super::store::{ItemRow, Meta, RepoRow, Tx};
+use crate::core::blocker::{Blocker, Obstacle};
+use crate::core::ids::{ItemId, RepoName};
+use crate::core::issue::{PullRequest, PullState};
+use crate::core::lifecycle::State;
+use crate::core::snapshot::{Arrival, OpenSession, Queued, Repo, Snapshot, Unfinished};
+
+/// A snapshot, with the rows behind it that reports need as well.
+pub struct Observation {
+    pub snapshot: Snapshot,
+    pub machine: Machine,
+    pub meta: Meta,
+    pub repos: Vec<RepoRow>,
+    /// The items that are neither terminal nor in the queue of the level in force.
+    pub unqueued: Vec<ItemRow>,
+    /// Of the unfinished items.
+    pub pulls: BTreeMap<ItemId, Vec<PullRequest>>,
+}
+
+/// Looks at everything as it is now, writes nothing, and hands it to `then` inside the same transaction.
+pub fn now<T>(app: &App, then: impl FnOnce(&Tx, InForce, Observation) -> Result<T>) -> Result<T> {
+    let in_force = app.in_force()?;
+    let rechecked = blockers::recheck(app, &in_force.claude, &app.store.read(|tx| tx.blocked_repos())?);
+    app.store.read(|tx| {
+        let observation = observe(tx, &in_force, census::look(tx, app, &in_force)?, &rechecked)?;
+        then(tx, in_force, observation)
+    })
+}
+
+pub fn observe(tx: &Tx, in_force: &InForce, machine: Machine, rechecked: &Rechecked) -> Result<Observation> {
+    let (meta, rows) = (tx.meta()?, tx.repos()?);
+    let mut repos: Vec<Repo> = rows.iter().map(|row| repo(row, in_force, rechecked)).collect();
+    let indexes: BTreeMap<&RepoName, usize> = rows.iter().enumerate().map(|(index, row)| (&row.name, index)).collect();
+    for seen in &machine.sessions {
+        repos[indexes[&seen.item.repo]].sessions.push(OpenSession {
+            item: seen.item.id,
+            presence: seen.watched.presence,
+            kept: seen.item.kept,
+            done: seen.item.state == State::Done,
+        });
+    }
+    let (mut unqueued, mut pulls) = (Vec::new(), BTreeMap::new());
+    for item in tx.live_items()? {
+        let repo = &mut repos[indexes[&item.repo]];
+        // Real and simulated items never wait for each other's merges.
+        let at_level = item.simulated == in_force.level.rehearses();
+        if item.is_unfinished() {
+            pulls.insert(item.id, tx.pull_requests(item.id)?);
+        }
+        if item.state == State::Ready {
+            repo.queue.extend(at_level.then(|| queued(item)));
+            continue;
+        }
+        if at_level && let Some(pulls) = pulls.get(&item.id) {
+            let merged = pulls.iter().any(|pull| pull.state == PullState::Merged);
+            repo.unfinished.push(Unfinished { item: item.id, issue: item.issue, state: item.state, merged });
+        }
+        unqueued.push(item);
+    }
+    for repo in repos.iter_mut().filter(|repo| repo.board_columns.is_some() && !repo.queue.is_empty()) {
+        let mut cards: BTreeMap<_, _> = tx.live_cards(&repo.name)?.into_iter().collect();
+        repo.queue.iter_mut().for_each(|item| item.card = cards.remove(&item.id));
+    }
+    let snapshot = Snapshot {
+        now: tx.now,
+        policy: in_force.policy.clone(),
+        paused_since: meta.paused_since,
+        usage_limit_until: meta.usage_limit_until,
+        census: machine.census.clone(),
+        backoff: meta.strikes.backoff.clone(),
+        repos,
+    };
+    Ok(Observation { snapshot, machine, meta, repos: rows, unqueued, pulls })
+}
+
+fn repo(row: &RepoRow, in_force: &InForce, rechecked: &Rechecked) -> Repo {
+    let blocker = match rechecked.get(&row.name) {
+        _ if !row.onboarded => Some(Blocker { repo: row.name.clone(), obstacle: Obstacle::Offboarded }.to_string()),
+        Some(blocker) => blocker.as_ref().map(ToString::to_string),
+        None => row.blocker.clone(),
+    };
+    Repo {
+        held_since: row.held_since,
+        blocker: blocker.map(Arc::from),
+        backoff: row.strikes.backoff.clone(),
+        board_columns: row.board_under(&in_force.policy).map(|board| board.columns.clone()),
+        ..Repo::new(row.name.clone())
+    }
+}
+
+fn queued(item: ItemRow) -> Queued {
+    Queued {
+        id: item.id,
+        issue: item.issue,
+        title: item.title,
+        created_at: item.created_at,
+        labels: item.labels,
+        held_since: item.held_since,
+        arrival: match item.relaunch {
+            Some(relaunch) => Arrival::Relaunch { requested_at: relaunch.requested_at, faulted: relaunch.faulted },
+            None if item.dispatched => Arrival::Retried,
+            None => Arrival::Fresh,
+        },
+        card: None,
+        blocked_by: item.blocked_by.map(Arc::new),
+    }
+}

@@ -1,0 +1,89 @@
+//! `cancel`: ends one session's process tree and no other, and returns once it is gone.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+
+use super::{Confirm, item_for, legal};
+use crate::core::lifecycle::{Event, Verb};
+use crate::core::reconcile::{Ending, Phase};
+use crate::shell::app::App;
+use crate::shell::error::{Error, Result};
+use crate::shell::host::process::{self, Process};
+use crate::shell::store::{SessionRow, Tx};
+use crate::shell::target::Target;
+use crate::shell::{launch, reconcile};
+
+const GRACE: Duration = Duration::from_secs(5);
+
+pub fn cancel(app: &App, target: &Target, confirm: Confirm) -> Result<String> {
+    let (in_force, item) = item_for(app, target, Verb::Cancel)?;
+    let id = item.id;
+    confirm(&format!("Cancel item {id} ({})? Its worktree and conversation stay.", item.name()))?;
+    match app.change(|tx| store_intent(tx, app, id))? {
+        None => {}
+        Some(session) if session.phase == Phase::Revoked => stop_launch(app, &session)?,
+        Some(session) => {
+            end_tree(&session);
+            reconcile::all(app, &in_force)?;
+            if app.change(|tx| tx.session(session.id))?.is_open() {
+                return Err(Error::failed(format!(
+                    "the session of item {id} has outlasted SIGKILL, so its slot stays taken"
+                ))
+                .with_hint(format!("`robot-army show {id} --json` gives its pid")));
+            }
+        }
+    }
+    Ok(format!("cancelled; item {id} is {}", app.store.read(|tx| tx.item(id))?.state))
+}
+
+/// Returns the session if there are processes to end.
+fn store_intent(tx: &Tx, app: &App, id: crate::core::ids::ItemId) -> Result<Option<SessionRow>> {
+    let mut item = legal(tx, id, Verb::Cancel)?;
+    tx.log("item.cancel", item.about(), json!({}))?;
+    let Some(mut session) = tx.open_session(id)? else {
+        let from = item.relaunch.as_ref().map_or(item.state, |relaunch| relaunch.from);
+        return tx.transition(&mut item, Event::Returned(from), "its waiting relaunch was withdrawn").map(|_| None);
+    };
+    session.ending = Some(Ending::Cancel);
+    if session.phase == Phase::Simulated {
+        launch::close(tx, &app.state, &mut session, &mut item)?;
+        return tx.transition(&mut item, Event::Interrupted, "cancelled").map(|_| None);
+    }
+    process::readable().map_err(|error| {
+        Error::refused(format!("the process table cannot be read ({error})")).with_hint("check that /proc is mounted")
+    })?;
+    tx.save(&session)?;
+    launch::revoke(tx, session).map(Some)
+}
+
+/// Ends what the launcher runs until the launcher has noticed.
+fn stop_launch(app: &App, session: &SessionRow) -> Result<()> {
+    let deadline = Instant::now() + GRACE;
+    loop {
+        let noticed = app.store.write(|_| app.state.lock_item(session.item).map(|lock| lock.is_some()))?;
+        launch::recover(app, session)?;
+        if noticed || Instant::now() >= deadline {
+            return Ok(());
+        }
+        thread::sleep(Duration::from_millis(20));
+    }
+}
+
+/// The pane is spared so that it can record the exit. It goes by itself after that.
+fn end_tree(session: &SessionRow) {
+    let workers = || session.worker.iter().chain(&session.registered);
+    // More than once, because a pane that has only just started may not have had a worker the first time.
+    for _ in 0..3 {
+        let below = session.pane.iter().chain(workers()).flat_map(Process::descendants);
+        let mut tree: Vec<Process> = below.chain(workers().cloned()).collect();
+        tree.sort_unstable_by_key(|process| process.pid);
+        tree.dedup();
+        process::end(&tree, GRACE);
+        if process::wait_until_gone(session.pane.as_slice(), Duration::from_secs(1)) {
+            return;
+        }
+    }
+    process::end(session.pane.as_slice(), Duration::ZERO);
+}

@@ -1,0 +1,260 @@
+//! `doctor`: checks all that a launch depends on, and gives a fix for each failure. It changes nothing.
+
+use std::fmt::Display;
+use std::path::Path;
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+
+use crate::core::blocker::{Check, unchecked};
+use crate::core::board::{Ungoverned, dispatch_column};
+use crate::core::text::counted;
+use crate::shell::app::{App, InForce};
+use crate::shell::census::Found;
+use crate::shell::config::Config;
+use crate::shell::github::{BoardOutcome, BoardRequest, Cache, Client, TokenKind, Viewer};
+use crate::shell::host::tmux::Host;
+use crate::shell::report::CheckStatus::{self, Fail, Warn};
+use crate::shell::report::{Checkup, Finding};
+use crate::shell::store::{RepoRow, Source};
+use crate::shell::whereabouts::verify_repo;
+use crate::shell::{blockers, census, console, git, programs};
+
+/// Past this, or ten polls if that is longer, the order of a repository with queued work is called old.
+const OLD_BOARD: SignedDuration = SignedDuration::from_mins(15);
+
+impl Checkup {
+    fn note(&mut self, name: impl Display, status: CheckStatus, detail: impl Display) {
+        self.checks.push(Finding { name: name.to_string(), status, detail: detail.to_string() });
+    }
+
+    fn ok(&mut self, name: impl Display, detail: impl Display) {
+        self.note(name, CheckStatus::Ok, detail);
+    }
+
+    /// Notes a failure, and passes a success on.
+    fn require<T>(&mut self, name: impl Display, result: Result<T, impl Display>) -> Option<T> {
+        result.map_err(|error| self.note(name, Fail, error)).ok()
+    }
+
+    fn check(&mut self, name: &str, result: Result<impl Display, impl Display>) {
+        if let Some(detail) = self.require(name, result) {
+            self.ok(name, detail);
+        }
+    }
+
+    pub fn has_failures(&self) -> bool {
+        self.checks.iter().any(|check| check.status == Fail)
+    }
+}
+
+pub fn doctor(file: &Path) -> Checkup {
+    let mut checkup = Checkup::default();
+    examine(&mut checkup, file);
+    checkup
+}
+
+/// Stops at a failure that the remaining checks would only repeat.
+fn examine(checkup: &mut Checkup, file: &Path) -> Option<()> {
+    let config = checkup.require("configuration", Config::load(file))?;
+    checkup.ok("configuration", config.file.display());
+    checkup.check("git", programs::require_on_path("git").and_then(|()| Ok(git::version()?)));
+    checkup.check("tmux", programs::require_on_path("tmux").and_then(|()| Host::version()));
+    let app = checkup.require("state directory", App::open(Arc::new(config), Source::Cli))?;
+    checkup.check("state directory", app.store.check_integrity().map(|()| app.state.path().display()));
+    checkup.check("worker", app.worker_program().map(|program| program.display().to_string()));
+    let in_force = checkup.require("registry", app.in_force())?;
+    registry(checkup, &app, &in_force);
+    let mut repos = checkup.require("repositories", app.store.read(|tx| tx.repos()))?;
+    repos.retain(|repo| repo.onboarded);
+    dialogs(checkup, &app, &in_force, &repos);
+    if repos.is_empty() {
+        checkup.note("repositories", Warn, "none is onboarded; run `robot-army onboard` in a clone");
+    }
+    for repo in &repos {
+        blockers(checkup, &app, &in_force, repo);
+    }
+    let github = checkup.require("token", app.github())?;
+    let viewer = checkup.require("token", github.viewer())?;
+    token(checkup, &app, &viewer, &repos);
+    repos.retain(|repo| on_github(checkup, &app, &github, repo));
+    repos.retain(|repo| app.config.policy.for_repo(&repo.name).project_ordering);
+    let request = |repo: &RepoRow| {
+        let project = app.config.policy.for_repo(&repo.name).project.cloned();
+        BoardRequest { repo: repo.name.clone(), repo_id: repo.github_id, project, with_cards: false }
+    };
+    let requests: Vec<BoardRequest> = repos.iter().map(request).collect();
+    for ((repo, request), outcome) in repos.iter().zip(&requests).zip(github.boards(&requests)) {
+        board(checkup, &app, &github, repo, request, outcome);
+    }
+    Some(())
+}
+
+fn registry(checkup: &mut Checkup, app: &App, in_force: &InForce) {
+    let directory = in_force.claude.registry();
+    let (directory, cap) = (directory.display(), in_force.policy.max_concurrent_sessions);
+    match census::live_sessions(&in_force.claude, &app.config.worker_binary) {
+        Ok(Found::InRegistry(live)) => {
+            checkup.ok("registry", format!("{} in {directory}; the cap is {cap}", counted(live.len(), "live session")))
+        }
+        Ok(Found::ByName(_, error)) => checkup.note(
+            "registry",
+            Warn,
+            format!("{directory}: {error}; the count is degraded until Claude Code has been run once"),
+        ),
+        Err(cause) => checkup.note("registry", Fail, cause),
+    }
+}
+
+/// What would leave a worker alive and unregistered.
+fn dialogs(checkup: &mut Checkup, app: &App, in_force: &InForce, repos: &[RepoRow]) {
+    let Some(answers) = checkup.require("dialogs", in_force.claude.answers()) else { return };
+    let bypasses = repos.iter().any(|repo| app.config.repo(&repo.name).permission_mode == "bypassPermissions");
+    let problems = [
+        (!answers.onboarded(), "Claude Code has not been set up; run `claude` once and finish its first-run questions"),
+        (
+            answers.api_key_unanswered(),
+            "Claude Code would ask about ANTHROPIC_API_KEY; run `claude` once and answer, or unset it",
+        ),
+        (
+            bypasses && !in_force.claude.bypass_accepted(&answers),
+            "Claude Code would warn about bypassPermissions; set \"skipDangerousModePermissionPrompt\": true in its settings.json",
+        ),
+        (
+            bypasses && rustix::process::getuid().is_root() && std::env::var_os("IS_SANDBOX").is_none(),
+            "Claude Code refuses bypassPermissions as root; choose another `permission_mode`, or another user",
+        ),
+    ];
+    let problems: Vec<&str> =
+        problems.into_iter().filter_map(|(applies, problem)| applies.then_some(problem)).collect();
+    if problems.is_empty() {
+        checkup.ok("dialogs", "none that is known would stop a launch");
+    }
+    problems.into_iter().for_each(|problem| checkup.note("dialogs", Fail, problem));
+}
+
+fn blockers(checkup: &mut Checkup, app: &App, in_force: &InForce, repo: &RepoRow) {
+    let name = format!("{} clone", repo.name);
+    console::progress(format_args!("checking {}", repo.name));
+    let (git, base) = (app.git(&repo.clone), app.base_branch(repo));
+    let fetch = |base: &str| git.fetch(base).map_err(|error| error.to_string());
+    match blockers::check_around_fetch(app, &in_force.claude, repo, &git, fetch) {
+        Check::Clear => {
+            checkup.ok(&name, format!("{} is trusted, and origin/{base} is as approved", repo.clone.display()))
+        }
+        Check::Blocked(blocker) => return checkup.note(name, Fail, blocker),
+        Check::Unknown(cause) => return checkup.note(name, Fail, unchecked(&cause)),
+    }
+    let Ok(Some(head)) = git.fetched_head(&base) else { return };
+    for file in repo.fingerprint.keys() {
+        let json = git.file_at(&head, file).ok().flatten();
+        if let Some(Err(error)) = json.map(|json| serde_json::from_slice::<serde_json::Value>(&json)) {
+            checkup.note(
+                &name,
+                Fail,
+                format!("{file} on origin/{base} is malformed ({error}), which stops a launch at a dialog; mend it"),
+            );
+        }
+    }
+    let memory = git.file_at(&head, "CLAUDE.md").ok().flatten().unwrap_or_default();
+    let leaves_the_tree = |word: &&str| ["@~/", "@/", "@../"].iter().any(|start| word.starts_with(start));
+    if let Some(import) = String::from_utf8_lossy(&memory).split_whitespace().find(leaves_the_tree) {
+        let detail = format!(
+            "CLAUDE.md imports {import} from outside, which may stop a launch at a dialog; run `claude` in the clone once"
+        );
+        checkup.note(&name, Warn, detail);
+    }
+}
+
+fn token(checkup: &mut Checkup, app: &App, viewer: &Viewer, repos: &[RepoRow]) {
+    let (login, policy) = (&viewer.login, &app.config.policy);
+    let kind = match viewer.token_kind {
+        TokenKind::Classic => "a classic token",
+        TokenKind::FineGrained => "a fine-grained token",
+        TokenKind::Other => "a token",
+    };
+    let scopes =
+        viewer.scopes.as_ref().map(|scopes| format!(", with the scopes {}", scopes.join(", "))).unwrap_or_default();
+    checkup.ok("token", format!("{kind} of {login}{scopes}"));
+    if !login.eq_ignore_ascii_case(&policy.author) {
+        checkup.note(
+            "author",
+            Warn,
+            format!("only issues by {} start, and the token is {login}'s; check `author`", policy.author),
+        );
+    }
+    if !repos.iter().any(|repo| policy.for_repo(&repo.name).project_ordering) {
+        return;
+    }
+    let reads_projects =
+        |scopes: &Vec<String>| scopes.iter().any(|scope| scope == "read:project" || scope == "project");
+    if viewer.scopes.as_ref().is_some_and(|scopes| !reads_projects(scopes)) {
+        checkup.note("token", Warn, "boards need the scope read:project; run `gh auth refresh -s read:project`, or set `project_ordering = false`");
+    } else if matches!(viewer.token_kind, TokenKind::FineGrained) {
+        checkup.note(
+            "token",
+            Warn,
+            "a fine-grained token cannot read a user's own projects; for those, use a classic one with read:project",
+        );
+    }
+}
+
+/// Says whether GitHub still has the repository.
+fn on_github(checkup: &mut Checkup, app: &App, github: &Client, repo: &RepoRow) -> bool {
+    let (name, label) = (&repo.name, &app.config.policy.label);
+    let Some(found) = checkup.require(name, verify_repo(github, repo, &mut Cache::default())) else { return false };
+    if !found.has_issues || found.archived {
+        checkup.note(name, Warn, "it is archived, or has issues turned off; change that on GitHub, or offboard it");
+    }
+    let check = format!("{name} label");
+    match checkup.require(&check, github.has_label(name, label)) {
+        Some(true) => checkup.ok(check, format!("{label:?} exists")),
+        Some(false) => checkup.note(
+            check,
+            Warn,
+            format!("there is no label {label:?} yet; create it on GitHub, then put it on an issue"),
+        ),
+        None => {}
+    }
+    true
+}
+
+fn board(
+    checkup: &mut Checkup,
+    app: &App,
+    github: &Client,
+    repo: &RepoRow,
+    request: &BoardRequest,
+    outcome: BoardOutcome,
+) {
+    let (name, policy) = (format!("{} board", repo.name), app.config.policy.for_repo(&repo.name));
+    // A board is optional until the configuration asks for one.
+    let severity = if policy.project.is_some() || policy.project_column.is_some() { Fail } else { Warn };
+    let last_read = repo.board_under(&app.config.policy).and_then(|board| board.read_at);
+    let age =
+        last_read.map(|time| format!("; last read {} ago", crate::shell::report::Time(time).age())).unwrap_or_default();
+    let read = match outcome {
+        BoardOutcome::Read(read) => read,
+        BoardOutcome::Ungoverned(why @ Ungoverned::Unlinked) => return checkup.ok(name, why),
+        BoardOutcome::Ungoverned(why) => return checkup.note(name, severity, why),
+        BoardOutcome::Failed(error) => return checkup.note(name, severity, format!("{error}{age}")),
+    };
+    let column = match dispatch_column(&read.columns, policy.project_column) {
+        Ok(column) => column,
+        Err(unclear) => return checkup.note(name, severity, format!("{}: {unclear}", read.url)),
+    };
+    let patience = OLD_BOARD.unsigned_abs().max(app.config.daemon.poll * 10);
+    let queued = app.store.read(|tx| tx.live_items_in(&repo.name));
+    let queued = queued.is_ok_and(|items| items.iter().any(|item| item.state == crate::core::lifecycle::State::Ready));
+    let old = queued && last_read.is_some_and(|time| Timestamp::now().duration_since(time).unsigned_abs() > patience);
+    let (status, fix) = if old { (Warn, "; is the daemon running?") } else { (CheckStatus::Ok, "") };
+    checkup.note(&name, status, format!("column {column:?} of {}{age}{fix}", read.url));
+    match github.sorted_views(request, column) {
+        Ok(views) => views.into_iter().for_each(|sorted| {
+            let (view, field) = (sorted.view, sorted.field);
+            let detail = format!("the view {view:?} is sorted by {field:?}, so it shows another order than the manual one that is followed; remove its sort");
+            checkup.note(&name, Warn, detail);
+        }),
+        Err(error) => checkup.note(name, Warn, format!("its views could not be checked: {error}")),
+    }
+}

@@ -1,0 +1,63 @@
+//! `init`: from a clone to a configuration and an onboarded repository.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Confirm;
+use super::onboard::{clone_here, onboard};
+use crate::core::text::counted;
+use crate::shell::app::App;
+use crate::shell::census::Found;
+use crate::shell::claude::ClaudeHome;
+use crate::shell::config::{self, Config, TokenSource};
+use crate::shell::error::{Context, Error, Result};
+use crate::shell::github::{Client, Limits};
+use crate::shell::store::Source;
+use crate::shell::{census, console};
+
+pub fn init(file: &Path, api_base: Option<&str>, worker: Option<PathBuf>, confirm: Confirm) -> Result<()> {
+    clone_here()?;
+    if file.exists() {
+        let unused =
+            if api_base.is_some() || worker.is_some() { "; set `api_base` and `binary` there yourself" } else { "" };
+        console::say(format_args!("{} exists, and is left as it is{unused}", file.display()));
+    } else {
+        write_configuration(file, api_base, worker)?;
+    }
+    let app = App::open(Arc::new(Config::load(file)?), Source::Cli)?;
+    console::say(onboard(&app, None, false, confirm)?);
+    Ok(())
+}
+
+fn write_configuration(file: &Path, api_base: Option<&str>, worker: Option<PathBuf>) -> Result<()> {
+    let api_base = api_base.map(config::check_api_base).transpose()?;
+    let api = api_base.as_deref().unwrap_or("https://api.github.com");
+    let github = Client::new(api, TokenSource::Default.resolve(api)?, Duration::from_secs(20), Limits::default());
+    let login = github.viewer()?.login;
+    // A bare name is looked up on PATH; any other path would be taken as relative to the file.
+    let absolute =
+        |worker: PathBuf| if worker.components().count() > 1 { std::path::absolute(worker) } else { Ok(worker) };
+    let worker = worker.map(absolute).transpose().context("--worker")?;
+    let found =
+        census::live_sessions(&ClaudeHome::from_environment()?, worker.as_deref().unwrap_or(Path::new("claude")));
+    let (Found::InRegistry(live) | Found::ByName(live, _)) = found.map_err(Error::failed)?;
+    let running = live.len();
+    let cap = u32::try_from(running + 2).unwrap_or(u32::MAX);
+    let write = || {
+        let directory = file.parent().filter(|directory| !directory.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        fs::create_dir_all(directory)?;
+        let mut new = tempfile::NamedTempFile::new_in(directory)?;
+        new.write_all(config::starter(&login, cap, api_base.as_deref(), worker.as_deref()).as_bytes())?;
+        std::io::Result::Ok(new.persist_noclobber(file)?)
+    };
+    write().context(format_args!("cannot write {}", file.display()))?;
+    console::say(format_args!(
+        "wrote {}: issues by {login}, and a cap of {cap} ({} running now, plus two)",
+        file.display(),
+        counted(running, "session")
+    ));
+    Ok(())
+}

@@ -1,0 +1,65 @@
+//! One function for each thing that a user can do. The command line and the web view both call these.
+//!
+//! An operation returns a sentence that says what it did. One that refuses has changed nothing.
+
+pub mod cancel;
+pub mod doctor;
+pub mod init;
+pub mod onboard;
+pub mod prompt;
+pub mod relaunch;
+pub mod requeue;
+pub mod service;
+pub mod steer;
+pub mod tidy;
+
+use super::app::{App, InForce};
+use super::error::{Error, Result};
+use super::reconcile;
+use super::store::{ItemRow, Tx};
+use super::target::Target;
+use crate::core::ids::ItemId;
+use crate::core::lifecycle::{Refusal, Verb};
+
+/// Asks the user a question, and is an error unless they say yes.
+pub type Confirm<'a> = &'a dyn Fn(&str) -> Result<()>;
+
+/// Reconciles first, so that a verb works after a reboot with no daemon, and then finds an item that allows it.
+fn item_for(app: &App, target: &Target, verb: Verb) -> Result<(InForce, ItemRow)> {
+    let in_force = app.in_force()?;
+    reconcile::all(app, &in_force)?;
+    let item = app.store.read(|tx| legal(tx, target.resolve(tx, &in_force)?.id, verb))?;
+    Ok((in_force, item))
+}
+
+/// Asked again inside the transaction that acts, since anything may have happened in between.
+fn legal(tx: &Tx, id: ItemId, verb: Verb) -> Result<ItemRow> {
+    let item = tx.item(id)?;
+    let allowed = item.standing(tx.open_session(id)?.as_ref()).check(id, verb);
+    allowed.map_err(|Refusal { why, instead }| Error::refused(why).with_hint(instead))?;
+    Ok(item)
+}
+
+/// Refuses while the running daemon is at another effect level than this process.
+fn require_daemons_level(app: &App, in_force: &InForce) -> Result<()> {
+    let (own, daemons) = (app.config.daemon.effect_level.name(), in_force.level.name());
+    if own == daemons {
+        return Ok(());
+    }
+    Err(Error::refused(format!("the daemon runs at effect level {daemons}, and this command at {own}"))
+        .with_hint(format!("stop the daemon, or set `effect_level = \"{daemons}\"`")))
+}
+
+/// A rehearsal touches no real item, and a simulated item is never started for real.
+fn require_level(app: &App, in_force: &InForce, item: &ItemRow) -> Result<()> {
+    require_daemons_level(app, in_force)?;
+    if item.simulated == in_force.level.rehearses() {
+        return Ok(());
+    }
+    let (kind, hint) = match item.simulated {
+        true => ("simulated", "remove it with `robot-army purge-simulated`"),
+        false => ("real", "set `effect_level = \"live\"` first"),
+    };
+    Err(Error::refused(format!("item {} is {kind}, and the effect level is {}", item.id, in_force.level.name()))
+        .with_hint(hint))
+}

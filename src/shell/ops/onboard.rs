@@ -1,0 +1,200 @@
+//! `onboard` and `offboard`: the whole of adding a repository, and of stopping.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::Confirm;
+use crate::core::backoff::Strikes;
+use crate::core::blocker::{Check, Fingerprint, changed_files, unchecked};
+use crate::core::ids::RepoName;
+use crate::core::lifecycle::State;
+use crate::core::origin::{origin_matches, repo_of_origin, without_credentials};
+use crate::core::text::counted;
+use crate::shell::app::{App, InForce};
+use crate::shell::error::{Context, Error, Result};
+use crate::shell::git::{self, Git, Origin};
+use crate::shell::github::{ApiError, Cache, Client};
+use crate::shell::state::Nudge;
+use crate::shell::store::{About, AnomalyKind, RepoRow, Tx};
+use crate::shell::{blockers, console, programs};
+
+/// The clone that the user stands in, and the repository that its origin names.
+pub fn clone_here() -> Result<(RepoName, PathBuf)> {
+    programs::require_on_path("git")?;
+    let here = env::current_dir().context("cannot tell the current directory")?;
+    let clone = git::enclosing_clone(&here).ok_or_else(|| {
+        Error::refused(format!("{} is not in a git clone", here.display())).with_hint("go into one first")
+    })?;
+    let named = match Git::new(&clone, &clone).origin_url()? {
+        Origin::Url(url) => repo_of_origin(&url),
+        Origin::Missing | Origin::NotAClone => None,
+    };
+    let named = named.ok_or_else(|| {
+        Error::refused(format!("{} has no `origin` that ends in owner/name", clone.display()))
+            .with_hint("add one with `git remote add origin URL`")
+    })?;
+    Ok((named, clone))
+}
+
+fn verify_clone(app: &App, names: &[&RepoName], path: &Path) -> Result<PathBuf> {
+    let (name, shown) = (names[0], path.display());
+    let fix = format!("run `robot-army onboard` inside its clone, or set `path` under [repos.\"{name}\"]");
+    let refusal = match app.git(path).origin_url()? {
+        Origin::Url(url) if names.iter().any(|name| origin_matches(&url, name)) => {
+            return path.canonicalize().context(shown);
+        }
+        Origin::Url(url) => format!("{shown} is not a clone of {name}: its origin is {}", without_credentials(&url)),
+        Origin::Missing => format!("{shown} has no `origin` remote"),
+        Origin::NotAClone => format!("there is no clone of {name} at {shown}"),
+    };
+    Err(Error::refused(refusal).with_hint(fix))
+}
+
+fn find_clone(app: &App, name: &RepoName, here: Option<PathBuf>, known: Option<&RepoRow>) -> Result<PathBuf> {
+    let names: Vec<&RepoName> = [name].into_iter().chain(known.map(|known| &known.current_name)).collect();
+    if let Some(path) = app.config.repo(name).path.or(here) {
+        return verify_clone(app, &names, &path);
+    }
+    verify_clone(app, &names, &app.config.paths.repo_root.join(name.name())).or_else(|refusal| {
+        let elsewhere =
+            clone_here().ok().map(|(_, here)| here).into_iter().chain(known.map(|known| known.clone.clone()));
+        elsewhere.filter_map(|path| verify_clone(app, &names, &path).ok()).next().ok_or(refusal)
+    })
+}
+
+pub fn onboard(app: &App, name: Option<RepoName>, hold: bool, confirm: Confirm) -> Result<String> {
+    programs::require_on_path("git")?;
+    let (name, here) = match name {
+        Some(name) => (name, None),
+        None => clone_here().map(|(name, clone)| (name, Some(clone)))?,
+    };
+    let repos = app.store.read(|tx| tx.repos())?;
+    let by = |field: fn(&RepoRow) -> &RepoName| repos.iter().find(|repo| *field(repo) == name);
+    let known = by(|repo| &repo.name).or_else(|| by(|repo| &repo.current_name));
+    let clone = find_clone(app, known.map_or(&name, |known| &known.name), here, known)?;
+    let (in_force, github) = (app.in_force()?, app.github()?);
+    let found = github.repository(&name, &mut Cache::default()).map_err(|error| match error {
+        ApiError::NotFound => Error::refused(format!("{name}: {error}")),
+        _ => error.into(),
+    })?;
+    // A renamed repository keeps the name that it was onboarded under, or its issues would be found twice.
+    let earlier = repos.iter().find(|repo| repo.github_id == found.id);
+    let name =
+        earlier.map_or(if found.full_name == name { &found.full_name } else { &name }, |repo| &repo.name).clone();
+    let base = app.config.repo(&name).base_branch.unwrap_or_else(|| found.default_branch.clone());
+    console::progress(format_args!("fetching origin/{base}"));
+    let git = app.git(&clone);
+    git.fetch(&base)?;
+    let head = git.fetched_head(&base)?.ok_or_else(|| Error::failed(format!("origin has no branch {base}")))?;
+    let repo = RepoRow {
+        name,
+        github_id: found.id,
+        current_name: found.full_name,
+        clone,
+        base_branch: found.default_branch,
+        fingerprint: git.fingerprint(&head)?,
+        onboarded: true,
+        approved_at: Timestamp::now(),
+        held_since: None,
+        blocker: None,
+        strikes: Strikes::default(),
+        listed: false,
+        poll_failure: None,
+        board: None,
+        board_problem: None,
+        board_sought: None,
+    };
+    let held = hold || earlier.is_some_and(|earlier| earlier.held_since.is_some());
+    describe(app, &in_force, &github, &repo, earlier.map(|earlier| &earlier.fingerprint), held)?;
+    confirm(&format!("Onboard {}?", repo.name))?;
+    app.store.write(|tx| store(tx, &repo, hold))?;
+    let next = if app.state.nudge(Nudge::Poll) { "" } else { "; start the daemon with `robot-army run`" };
+    Ok(format!("{} is onboarded{}{next}", repo.name, if held { " and held" } else { "" }))
+}
+
+fn describe(
+    app: &App,
+    in_force: &InForce,
+    github: &Client,
+    repo: &RepoRow,
+    approved: Option<&Fingerprint>,
+    held: bool,
+) -> Result<()> {
+    let (name, policy) = (&repo.name, &in_force.policy);
+    let listing = github.labelled_issues(name, &policy.label, &mut Cache::default())?.issues;
+    let would_start = app.store.read(|tx| {
+        let eligible = listing.iter().filter(|issue| issue.may_start(policy).is_ok());
+        let items =
+            eligible.map(|issue| tx.item_of(name, issue, in_force.level.rehearses())).collect::<Result<Vec<_>>>()?;
+        Ok(items.iter().filter(|item| item.as_ref().is_none_or(|item| item.state == State::Ready)).count())
+    })?;
+    let changed = approved.map(|approved| changed_files(approved, &repo.fingerprint)).unwrap_or_default();
+    let files =
+        repo.fingerprint.keys().map(|file| format!("{file}{}", if changed.contains(file) { " (changed)" } else { "" }));
+    let settings = match files.collect::<Vec<_>>().join(", ") {
+        files if files.is_empty() => "none that run code".to_owned(),
+        files => format!("{files}, which run code unasked; onboarding approves them"),
+    };
+    let once = if held { " once it is released" } else { "" };
+    console::say(format_args!(
+        "{name}\n  clone     {}\n  base      origin/{}\n  settings  {settings}\n  issues    {} would start{once} (open, by {}, labelled {:?})",
+        repo.clone.display(),
+        app.base_branch(repo),
+        counted(would_start, "issue"),
+        policy.author,
+        policy.label,
+    ));
+    match blockers::check(app, &in_force.claude, repo) {
+        Check::Clear => {}
+        Check::Blocked(blocker) => console::warn(format_args!("launches would fail: {blocker}")),
+        Check::Unknown(cause) => console::warn(format_args!("its blockers {}", unchecked(&cause))),
+    }
+    let heartbeat = in_force.daemon.as_ref().and_then(|daemon| daemon.heartbeat.as_ref());
+    let differs = policy.repos.get(name) != app.config.policy.repos.get(name);
+    if heartbeat.is_some_and(|beat| differs || (app.config.sections().contains(name) && !beat.sections.contains(name)))
+    {
+        console::warn(format_args!(
+            "the running daemon predates [repos.\"{name}\"] as it is now; restart the daemon to apply it"
+        ));
+    }
+    Ok(())
+}
+
+fn store(tx: &Tx, approved: &RepoRow, hold: bool) -> Result<()> {
+    let name = &approved.name;
+    let mut repo = approved.clone();
+    match tx.find_repo(name)? {
+        None => tx.add_repo(&repo)?,
+        Some(earlier) if earlier.github_id == repo.github_id => {
+            let RepoRow { held_since, strikes, listed, board, board_problem, board_sought, .. } = earlier;
+            repo = RepoRow { held_since, strikes, listed, board, board_problem, board_sought, ..repo };
+            repo.strikes.end_wait();
+        }
+        Some(earlier) if tx.live_items_in(name)?.is_empty() => repo.held_since = earlier.held_since,
+        Some(_) => {
+            return Err(Error::refused(format!(
+                "{name} is now another repository than the one whose items are still open"
+            ))
+            .with_hint("abandon those first; `robot-army items` lists them"));
+        }
+    }
+    repo.held_since = repo.held_since.or(hold.then_some(tx.now));
+    tx.save(&repo)?;
+    tx.clear(AnomalyKind::CloneMoved, About::Repo(name))?;
+    tx.clear(AnomalyKind::RepoReplaced, About::Repo(name))?;
+    let detail = json!({"clone": repo.clone.to_string_lossy(), "fingerprint": repo.fingerprint, "held": repo.held_since.is_some()});
+    tx.log("repo.onboard", About::Repo(name), detail)
+}
+
+pub fn offboard(app: &App, name: &RepoName) -> Result<String> {
+    app.change(|tx| {
+        if tx.update_repo(name, |repo| std::mem::replace(&mut repo.onboarded, false))? {
+            tx.log("repo.offboard", About::Repo(name), json!({}))?;
+        }
+        tx.clear(AnomalyKind::CloneMoved, About::Repo(name))
+    })?;
+    Ok(format!("{name} is offboarded: nothing new is found or started there, and nothing was deleted"))
+}

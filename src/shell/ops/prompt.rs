@@ -1,0 +1,41 @@
+//! `prompt`: what a session for an issue would be told. It creates nothing.
+
+use crate::core::ids::{IssueRef, RepoName};
+use crate::core::naming;
+use crate::core::prompt::Brief;
+use crate::shell::app::App;
+use crate::shell::console;
+use crate::shell::error::{Error, Result};
+use crate::shell::github::ApiError;
+use crate::shell::launch::compose_prompt;
+
+pub fn prompt(app: &App, name: &RepoName, number: u32) -> Result<String> {
+    let (in_force, repo) = (app.in_force()?, app.store.read(|tx| tx.repo(name))?);
+    let named = IssueRef { repo: repo.name.clone(), number };
+    let (issue, body) = app.github()?.issue_with_body(name, number).map_err(|error| match error {
+        ApiError::NotFound | ApiError::Gone => Error::refused(format!("{named}: {error}")),
+        _ => error.into(),
+    })?;
+    if let Err(why) = issue.may_start(&in_force.policy) {
+        console::warn(format_args!("it would not start: {why}"));
+    }
+    let item = app.store.read(|tx| tx.item_of(name, &issue, false))?;
+    let generation = item.as_ref().map_or(1, |item| item.generation);
+    let branch =
+        item.and_then(|item| item.branch).unwrap_or_else(|| naming::branch(number, &issue.title, generation, false));
+    let (git, base) = (app.git(&repo.clone), app.base_branch(&repo));
+    if let Err(error) = git.fetch(&base) {
+        console::warn(format_args!("the house rules are as last fetched: {error}"));
+    }
+    let brief = Brief {
+        issue: &named,
+        title: &issue.title,
+        body: &body,
+        branch: &branch,
+        base: &base,
+        house_rules: None,
+        may_push: in_force.level != crate::core::policy::EffectLevel::NoRemote,
+        delimiter: "",
+    };
+    Ok(compose_prompt(&git, git.fetched_head(&base)?.as_deref(), &brief)?)
+}

@@ -1,0 +1,203 @@
+//! `resume` and `restart`: a new session for work already begun, through the same gate as the queue.
+
+use std::thread;
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::requeue::require_unblocked;
+use super::{item_for, legal, require_daemons_level, require_level};
+use crate::core::backoff::Fault;
+use crate::core::decide::launch_gate;
+use crate::core::ids::ItemId;
+use crate::core::issue::check_author;
+use crate::core::lifecycle::{Event, State, Verb};
+use crate::core::reconcile::Phase;
+use crate::core::snapshot::Presence;
+use crate::core::stop::Stop;
+use crate::core::text::counted;
+use crate::shell::app::{App, InForce};
+use crate::shell::blockers::Rechecked;
+use crate::shell::discard::{busy, require_vacant};
+use crate::shell::error::{Error, Kind, Result};
+use crate::shell::github::Client;
+use crate::shell::launch::{self, Attempt, Launcher};
+use crate::shell::observe::observe;
+use crate::shell::state::Nudge;
+use crate::shell::store::{ItemRow, Mode, Relaunch, SessionRow, Source, Tx};
+use crate::shell::target::Target;
+use crate::shell::{census, programs, reconcile};
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    /// `Resume` or `Restart`.
+    pub mode: Mode,
+    /// The next prompt of a resumed session.
+    pub message: Option<String>,
+    pub timing: Timing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Timing {
+    /// Now, or be refused.
+    Now,
+    /// Now, whatever the gate says.
+    Force,
+    /// At the head of the queue.
+    Wait,
+}
+
+impl Request {
+    fn verb(&self) -> Verb {
+        if self.mode == Mode::Resume { Verb::Resume } else { Verb::Restart }
+    }
+
+    /// The item with this request on it, if nobody else is in its worktree.
+    fn placed_on(&self, tx: &Tx, id: ItemId, machine: &census::Machine) -> Result<ItemRow> {
+        let item = legal(tx, id, self.verb())?;
+        require_vacant(&item, machine)?;
+        let message = self.message.clone().filter(|message| !message.trim().is_empty());
+        let relaunch = Relaunch { mode: self.mode, message, from: item.state, requested_at: tx.now, faulted: false };
+        Ok(ItemRow { relaunch: Some(relaunch), ..item })
+    }
+}
+
+pub fn relaunch(app: &App, target: &Target, request: &Request) -> Result<String> {
+    let (in_force, item) = item_for(app, target, request.verb())?;
+    let id = item.id;
+    require_level(app, &in_force, &item)?;
+    check_author(item.author.as_deref(), &in_force.policy).map_err(Error::refused)?;
+    require_unblocked(app, &in_force, &item, false)?;
+    if request.mode == Mode::Resume {
+        require_transcript(&in_force, &item)?;
+    }
+    if request.timing == Timing::Wait {
+        return enqueue(app, &in_force, id, request);
+    }
+    // Before anything that can fail for want of a token, so that a refusal is the first thing heard.
+    app.store.read(|tx| pass_gate(tx, app, &in_force, id, request))?;
+    programs::require(app, in_force.level)?;
+    let github = app.github()?;
+    let attempt = app.change(|tx| claim(tx, app, &in_force, id, request))?;
+    let session = attempt.session.id;
+    let stop = Launcher { app, in_force: &in_force, github: &github }.launch(attempt);
+    app.state.nudge(Nudge::Look);
+    match stop? {
+        None => await_outcome(app, &in_force, &github, session),
+        Some(stop @ (Stop::Fault(Fault::Passing | Fault::Preparation | Fault::Worker, _) | Stop::Failed(_))) => {
+            Err(Error::failed(stop).with_hint(format!("item {id} is as it was")))
+        }
+        Some(stop) => Err(Error::refused(stop)),
+    }
+}
+
+fn require_transcript(in_force: &InForce, item: &ItemRow) -> Result<()> {
+    let conversation = item.worktree.as_ref().zip(item.conversation.as_ref());
+    if item.simulated || conversation.is_some_and(|(worktree, id)| in_force.claude.transcript(worktree, id).is_some()) {
+        return Ok(());
+    }
+    Err(Error::refused(format!("item {} has no transcript to resume", item.id))
+        .with_hint(format!("begin a fresh conversation in the same worktree with `robot-army restart {}`", item.id)))
+}
+
+/// Returns the item ready to be claimed, and the gates that force has passed.
+fn pass_gate(
+    tx: &Tx,
+    app: &App,
+    in_force: &InForce,
+    id: ItemId,
+    request: &Request,
+) -> Result<(ItemRow, Vec<&'static str>)> {
+    let seen = observe(tx, in_force, census::look(tx, app, in_force)?, &Rechecked::new())?;
+    let item = tx.item(id)?;
+    let reasons = launch_gate(&seen.snapshot, &item.repo, id, item.held_since);
+    if let Some(reason) = reasons.first().filter(|_| request.timing != Timing::Force) {
+        let verb = request.mode.name();
+        let force = if app.source == Source::Web { "" } else { ", or pass the gate with --force" };
+        return Err(Error::refused(format!("{}: {reason}", reason.code()))
+            .with_hint(format!("queue it with `robot-army {verb} {id} --wait`{force}")));
+    }
+    Ok((request.placed_on(tx, id, &seen.machine)?, reasons.iter().map(|reason| reason.code()).collect()))
+}
+
+/// Counting, gating and claiming are one transaction, so two commands never share the last slot.
+fn claim(tx: &Tx, app: &App, in_force: &InForce, id: ItemId, request: &Request) -> Result<Attempt> {
+    let (item, passed) = pass_gate(tx, app, in_force, id, request)?;
+    if !passed.is_empty() {
+        tx.log("launch.forced", item.about(), json!({"passed": passed}))?;
+    }
+    launch::claim(tx, &app.state, item, in_force.level, request.timing == Timing::Force)?.ok_or_else(|| busy(id))
+}
+
+fn await_outcome(app: &App, in_force: &InForce, github: &Client, session: i64) -> Result<String> {
+    loop {
+        let (row, stuck, chores) = app.store.write(|tx| {
+            let (machine, chores) = reconcile::within(tx, app, in_force)?;
+            let row = tx.session(session)?;
+            let stuck = machine.session_of(row.item).is_some_and(|seen| seen.watched.presence == Presence::Stuck);
+            Ok((row, stuck, chores))
+        })?;
+        chores.finish(app)?;
+        let id = row.item;
+        match row {
+            SessionRow { phase: Phase::Confirmed | Phase::Simulated, .. } => {
+                let comments =
+                    app.change(
+                        |tx| if in_force.level.speaks() { launch::take_due_comments(tx) } else { Ok(Vec::new()) },
+                    )?;
+                comments.iter().try_for_each(|session| launch::post_comment(app, github, session))?;
+                return Ok(format!("item {id} is active; join it with `robot-army attach {id}`"));
+            }
+            SessionRow { closed_at: Some(_), failure, .. } => {
+                app.state.nudge(Nudge::Look);
+                return Err(Error::failed(
+                    failure.unwrap_or_else(|| format!("the launch of item {id} was called off")),
+                ));
+            }
+            _ if stuck => {
+                return Err(Error::failed(format!(
+                    "the worker of item {id} has not registered, and seems stuck at a dialog"
+                ))
+                .with_hint(format!("answer it with `robot-army attach {id}`")));
+            }
+            _ => thread::sleep(Duration::from_millis(20)),
+        }
+    }
+}
+
+fn enqueue(app: &App, in_force: &InForce, id: ItemId, request: &Request) -> Result<String> {
+    app.change(|tx| {
+        let mut item = request.placed_on(tx, id, &census::look(tx, app, in_force)?)?;
+        app.state.lock_item(id)?.ok_or_else(|| busy(id))?;
+        tx.transition(&mut item, Event::RelaunchQueued, &format!("{} --wait", request.mode.name()))
+    })?;
+    let daemon = if in_force.daemon.is_some() { "" } else { "; it starts once `robot-army run` is running" };
+    Ok(format!("item {id} waits ahead of the queue for a slot{daemon}"))
+}
+
+/// Queues every interrupted item. One that is refused does not stop the others.
+pub fn resume_all(app: &App, message: Option<String>) -> Result<String> {
+    let in_force = app.in_force()?;
+    require_daemons_level(app, &in_force)?;
+    reconcile::all(app, &in_force)?;
+    let mut items = app.store.read(|tx| tx.live_items())?;
+    items.retain(|item| item.state == State::Interrupted && item.simulated == in_force.level.rehearses());
+    items.sort_unstable_by_key(|item| item.id);
+    let request = Request { mode: Mode::Resume, message, timing: Timing::Wait };
+    let (mut lines, mut queued) = (Vec::new(), 0);
+    for item in &items {
+        match relaunch(app, &Target::Id(item.id), &request) {
+            Ok(_) => queued += 1,
+            Err(refusal) if refusal.kind == Kind::Refused => {
+                lines.push(format!("item {} is left as it is: {refusal}", item.id))
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    if queued == 0 && !items.is_empty() {
+        return Err(Error::refused(lines.join("\n")));
+    }
+    let daemon = if in_force.daemon.is_some() || queued == 0 { "" } else { "; start the daemon with `robot-army run`" };
+    lines.push(format!("{} queued to resume{daemon}", counted(queued, "interrupted item")));
+    Ok(lines.join("\n"))
+}

@@ -1,0 +1,95 @@
+//! `retry` and `reset`: the ways back into the queue. Both pass the checks that a new issue passes.
+
+use super::{Confirm, item_for, legal, require_level};
+use crate::core::blocker::{Check, unchecked};
+use crate::core::issue::Issue;
+use crate::core::lifecycle::{Event, Verb};
+use crate::shell::app::{App, InForce};
+use crate::shell::discard::{Remains, busy};
+use crate::shell::error::{Error, Result};
+use crate::shell::state::Nudge;
+use crate::shell::store::{ItemRow, Tx};
+use crate::shell::target::Target;
+use crate::shell::whereabouts::{self, Whereabouts};
+use crate::shell::{blockers, crash};
+
+/// Refuses in the words that `show` uses.
+pub(super) fn require_unblocked(app: &App, in_force: &InForce, item: &ItemRow, fetch: bool) -> Result<()> {
+    let repo = app.store.read(|tx| tx.repo(&item.repo))?;
+    match blockers::check_fetching(app, &in_force.claude, &repo, fetch && in_force.level.makes_worktrees()) {
+        Check::Clear => Ok(()),
+        Check::Unknown(cause) => Err(Error::refused(unchecked(&cause))),
+        Check::Blocked(blocker) => {
+            app.store.write(|tx| blockers::raise_if_moved(tx, &blocker))?;
+            Err(Error::refused(blocker))
+        }
+    }
+}
+
+fn eligible_issue(app: &App, in_force: &InForce, item: &ItemRow) -> Result<Issue> {
+    require_level(app, in_force, item)?;
+    require_unblocked(app, in_force, item, true)?;
+    let repo = app.store.read(|tx| tx.repo(&item.repo))?;
+    let read = whereabouts::reread(&app.github()?, &repo, item);
+    match read.map_err(|doubt| Error::failed(format!("cannot read {}: {doubt}", item.name())))? {
+        Whereabouts::Vanished(why) => {
+            Err(Error::refused(why).with_hint(format!("let it go with `robot-army abandon {}`", item.id)))
+        }
+        Whereabouts::Here(issue, _) => issue.may_start(&in_force.policy).map(|()| issue).map_err(Error::refused),
+    }
+}
+
+/// The user has dealt with what was wrong, so nothing waits on its account any longer.
+fn requeue(tx: &Tx, mut item: ItemRow, issue: &Issue, event: Event, verb: Verb) -> Result<()> {
+    item.refresh(issue);
+    tx.transition(&mut item, event, verb.name())?;
+    blockers::record(tx, &item.repo, None)?;
+    tx.update_repo(&item.repo, |repo| repo.strikes.end_wait())?;
+    tx.update_meta(|meta| meta.strikes.end_wait())
+}
+
+pub fn retry(app: &App, target: &Target) -> Result<String> {
+    let (in_force, item) = item_for(app, target, Verb::Retry)?;
+    let (id, issue) = (item.id, eligible_issue(app, &in_force, &item)?);
+    app.change(|tx| {
+        let item = legal(tx, id, Verb::Retry)?;
+        app.state.lock_item(id)?.ok_or_else(|| busy(id))?;
+        requeue(tx, item, &issue, Event::Retried, Verb::Retry)
+    })?;
+    Ok(format!("item {id} is back in the queue"))
+}
+
+pub fn reset(app: &App, target: &Target, force: bool, confirm: Confirm) -> Result<String> {
+    let (in_force, item) = item_for(app, target, Verb::Reset)?;
+    let (id, issue) = (item.id, eligible_issue(app, &in_force, &item)?);
+    let stake = if force { ", with any work that is only there" } else { "" };
+    confirm(&format!("Start item {id} ({}) over? Its worktree and local branch are discarded{stake}.", item.name()))?;
+    let mut remains = app.store.write(|tx| Remains::claim(tx, app, &in_force, legal(tx, id, Verb::Reset)?))?;
+    let losses = remains.losses()?;
+    if let Some(work) = losses.sentence().filter(|_| !force) {
+        return Err(Error::refused(format!("resetting item {id} would lose work: it has {work}"))
+            .with_hint(format!("commit and push it, or discard it with `robot-army reset {id} --force`")));
+    }
+    remains.remove_worktree(app)?;
+    // A branch that is checked out elsewhere is the user's from now on. The next one has another name anyway.
+    let left = remains.delete_branch(app, &losses).err().map(|error| format!("; its old branch stays: {error}"));
+    crash::point("reset.before_requeue");
+    app.store.write(|tx| {
+        let item = legal(tx, id, Verb::Reset)?;
+        tx.set_pull_requests(id, &[])?;
+        let fresh = ItemRow {
+            generation: item.generation + u32::from(item.branch.is_some()),
+            branch: None,
+            conversation: None,
+            cleanup_due: false,
+            dispatched: item.is_unfinished(),
+            ..item
+        };
+        requeue(tx, fresh, &issue, Event::Reset, Verb::Reset)
+    })?;
+    crash::point("reset.after_requeue");
+    // The claim goes first, or the daemon would wake to find the item busy.
+    drop(remains);
+    app.state.nudge(Nudge::Look);
+    Ok(format!("item {id} starts over from the queue{}", left.unwrap_or_default()))
+}

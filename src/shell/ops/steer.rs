@@ -1,0 +1,131 @@
+//! Pause, holds, keeping and the like: state that only the user sets. Repeating any of them is harmless.
+
+use std::process::Command;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::{item_for, legal};
+use crate::core::ids::{ItemId, RepoName};
+use crate::core::lifecycle::{Event, Verb};
+use crate::shell::app::App;
+use crate::shell::discard::busy;
+use crate::shell::error::{Error, Result};
+use crate::shell::state::Nudge;
+use crate::shell::store::{About, ItemRow};
+use crate::shell::target::Target;
+
+/// Sets or lifts something that remembers when it was first set. Says whether that changed it.
+fn switch(since: &mut Option<Timestamp>, on: bool, now: Timestamp) -> bool {
+    let changes = since.is_some() != on;
+    *since = on.then(|| since.unwrap_or(now));
+    changes
+}
+
+/// Unpausing also lifts a usage-limit hold.
+pub fn pause(app: &App, on: bool) -> Result<String> {
+    let lifted_limit = app.change(|tx| {
+        if tx.update_meta(|meta| switch(&mut meta.paused_since, on, tx.now))? {
+            tx.log(if on { "dispatch.pause" } else { "dispatch.unpause" }, About::Machine, json!({}))?;
+        }
+        let lifted =
+            tx.update_meta(|meta| meta.usage_limit_until.take_if(|_| !on))?.is_some_and(|until| until > tx.now);
+        if lifted {
+            tx.log("usage_limit.lifted", About::Machine, json!({"reason": "unpause"}))?;
+        }
+        Ok(lifted)
+    })?;
+    // So that a script can pause and then read the heartbeat.
+    let behind =
+        || app.state.daemon_pid().and_then(|pid| app.state.heartbeat_of(pid)).is_some_and(|beat| beat.paused != on);
+    let deadline = Instant::now() + Duration::from_secs(1);
+    while behind() && Instant::now() < deadline {
+        thread::sleep(Duration::from_millis(3));
+    }
+    Ok(match (on, lifted_limit) {
+        (true, _) => "paused: nothing new starts, and running sessions go on",
+        (false, true) => "not paused, and the usage-limit hold is lifted",
+        (false, false) => "not paused",
+    }
+    .to_owned())
+}
+
+pub fn hold_item(app: &App, id: ItemId, on: bool) -> Result<String> {
+    app.change(|tx| {
+        let mut item = tx.item(id)?;
+        if switch(&mut item.held_since, on, tx.now) {
+            tx.save(&item)?;
+            tx.log(if on { "item.hold" } else { "item.unhold" }, item.about(), json!({}))?;
+        }
+        let repo = &item.repo;
+        Ok(match (on, tx.repo(repo)?.held_since) {
+            (true, _) => format!("item {id} ({}) is held", item.name()),
+            (false, None) => format!("item {id} ({}) is not held", item.name()),
+            (false, Some(_)) => {
+                format!("item {id} is released, but its repository is still held: `robot-army unhold --repo {repo}`")
+            }
+        })
+    })
+}
+
+pub fn hold_repo(app: &App, name: &RepoName, on: bool) -> Result<String> {
+    app.change(|tx| {
+        let name = tx.repo(name)?.name;
+        if tx.update_repo(&name, |repo| switch(&mut repo.held_since, on, tx.now))? {
+            tx.log(if on { "repo.hold" } else { "repo.unhold" }, About::Repo(&name), json!({}))?;
+        }
+        Ok(if on { format!("{name} is held, with its future items") } else { format!("{name} is not held") })
+    })
+}
+
+pub fn keep(app: &App, target: &Target, on: bool) -> Result<String> {
+    let verb = if on { Verb::Keep } else { Verb::Unkeep };
+    let id = item_for(app, target, verb)?.1.id;
+    app.change(|tx| {
+        let item = legal(tx, id, verb)?;
+        if item.kept != on {
+            tx.log(if on { "item.keep" } else { "item.unkeep" }, item.about(), json!({}))?;
+            tx.save(&ItemRow { kept: on, ..item })?;
+        }
+        Ok(())
+    })?;
+    Ok(if on {
+        format!("item {id} is kept: its session is not ended for you")
+    } else {
+        format!("item {id} is not kept")
+    })
+}
+
+pub fn abandon(app: &App, target: &Target) -> Result<String> {
+    let id = item_for(app, target, Verb::Abandon)?.1.id;
+    app.change(|tx| {
+        let mut item = legal(tx, id, Verb::Abandon)?;
+        app.state.lock_item(id)?.ok_or_else(|| busy(id))?;
+        tx.transition(&mut item, Event::Abandoned, "abandon")?;
+        tx.clear_finished_items()
+    })?;
+    Ok(format!("item {id} is abandoned; nothing was deleted, and `robot-army reset {id}` would start it over"))
+}
+
+pub fn acknowledge(app: &App, anomaly: i64) -> Result<String> {
+    app.change(|tx| tx.acknowledge(anomaly))?;
+    Ok(format!("anomaly {anomaly} is acknowledged"))
+}
+
+pub fn poll(app: &App) -> Result<String> {
+    if app.state.nudge(Nudge::Poll) {
+        return Ok("the daemon is polling".to_owned());
+    }
+    Err(Error::refused("no daemon is running")
+        .with_hint("start one with `robot-army run`, or do one cycle with `robot-army run --once`"))
+}
+
+/// The command that joins the item's terminal.
+pub fn attach(app: &App, target: &Target) -> Result<Command> {
+    let id = item_for(app, target, Verb::Attach)?.1.id;
+    let session = app.store.read(|tx| legal(tx, id, Verb::Attach).and_then(|_| tx.open_session(id)))?;
+    let session = session.ok_or_else(|| Error::refused(format!("item {id} has no session")))?;
+    Ok(app.host().attach_command(&session.host_name()))
+}

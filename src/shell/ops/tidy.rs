@@ -1,0 +1,65 @@
+//! `cleanup` and `purge-simulated`. Neither removes the only copy of anything.
+
+use serde_json::json;
+
+use super::{Confirm, require_daemons_level, require_level};
+use crate::core::text::counted;
+use crate::shell::app::App;
+use crate::shell::discard::{self, Remains, Tidied};
+use crate::shell::error::{Error, Result};
+use crate::shell::report::Cleanup;
+use crate::shell::store::{About, ItemRow};
+use crate::shell::target::Target;
+use crate::shell::{console, reconcile};
+
+fn left_alone(item: &ItemRow, why: &Error) -> Tidied {
+    Tidied { id: item.id, removed_worktree: None, removed_branch: None, kept: Some(format!("everything: {why}")) }
+}
+
+/// One item, or every `done` one.
+pub fn cleanup(app: &App, target: Option<&Target>) -> Result<Cleanup> {
+    let in_force = app.in_force()?;
+    require_daemons_level(app, &in_force)?;
+    reconcile::all(app, &in_force)?;
+    if let Some(target) = target {
+        let item = app.store.read(|tx| target.resolve(tx, &in_force))?;
+        require_level(app, &in_force, &item)?;
+        let tidied = discard::cleanup(app, &in_force, item.id)?;
+        return match &tidied {
+            Tidied { removed_worktree: None, removed_branch: None, kept: None, .. } => {
+                Ok(Cleanup { items: Vec::new() })
+            }
+            _ => Ok(Cleanup { items: vec![tidied] }),
+        };
+    }
+    let mut items = app.store.read(|tx| tx.items_with_remains())?;
+    items.retain(|item| item.simulated == in_force.level.rehearses());
+    let tidy = |(item, number): (&ItemRow, usize)| {
+        console::progress(format_args!("checking {} ({number} of {})", item.name(), items.len()));
+        discard::cleanup(app, &in_force, item.id).unwrap_or_else(|why| left_alone(item, &why))
+    };
+    Ok(Cleanup { items: items.iter().zip(1..).map(tidy).collect() })
+}
+
+/// Forgets every simulated item and frees its slot. A worktree that someone has worked in stays.
+pub fn purge_simulated(app: &App, confirm: Confirm) -> Result<String> {
+    let in_force = app.in_force()?;
+    let items = app.store.read(|tx| tx.simulated_items())?;
+    let count = counted(items.len(), "simulated item");
+    confirm(&format!("Forget {count}, and remove their worktrees and branches?"))?;
+    let mut lines = Vec::new();
+    for item in &items {
+        if item.branch.is_some() {
+            let remains = app.store.write(|tx| Remains::claim(tx, app, &in_force, tx.item(item.id)?));
+            let tidied =
+                remains.and_then(|remains| discard::tidy(app, remains)).unwrap_or_else(|why| left_alone(item, &why));
+            lines.extend(tidied.kept.map(|kept| format!("of item {}, kept {kept}", item.id)));
+        }
+    }
+    app.change(|tx| {
+        items.iter().try_for_each(|item| tx.delete_simulated_item(item.id))?;
+        tx.log("rehearsal.purge", About::Machine, json!({"count": items.len()}))
+    })?;
+    lines.push(format!("{count} purged"));
+    Ok(lines.join("\n"))
+}

@@ -1,0 +1,218 @@
+//! The plain listings: items, holds, repositories, anomalies, log records and checks.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::{ItemView, Time};
+use crate::core::ids::{ItemId, RepoName};
+use crate::shell::app::App;
+use crate::shell::census;
+use crate::shell::discard::Tidied;
+use crate::shell::error::Result;
+use crate::shell::store::{AnomalyKind, AnomalyRow, LogRow, Source, Tx};
+
+#[derive(Debug, Serialize)]
+pub struct Items {
+    pub items: Vec<ItemView>,
+}
+
+impl Items {
+    pub fn gather(app: &App, terminal_too: bool) -> Result<Self> {
+        let in_force = app.in_force()?;
+        app.store.read(|tx| {
+            let machine = census::look(tx, app, &in_force)?;
+            let mut rows = if terminal_too { tx.all_items()? } else { tx.live_items()? };
+            rows.sort_unstable_by_key(|item| item.id);
+            let views = rows.iter().map(|item| {
+                let pulls = if item.dispatched { tx.pull_requests(item.id)? } else { Vec::new() };
+                Ok(ItemView::of(item, machine.session_of(item.id), &pulls, tx.now))
+            });
+            Ok(Self { items: views.collect::<Result<_>>()? })
+        })
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct Holds {
+    pub holds: Vec<Hold>,
+}
+
+/// On an item or on a repository; the other is null.
+#[derive(Debug, Serialize)]
+pub struct Hold {
+    pub item: Option<ItemId>,
+    pub repo: Option<RepoName>,
+    pub since: Time,
+    /// For people: the issue with its state, or the repository.
+    pub subject: String,
+}
+
+impl Holds {
+    pub fn of(tx: &Tx) -> Result<Self> {
+        let repos = tx.repos()?.into_iter().filter_map(|repo| {
+            let (since, subject) = (Time(repo.held_since?), format!("every item of {}", repo.name));
+            Some(Hold { item: None, repo: Some(repo.name), since, subject })
+        });
+        let items = tx.held_items()?.into_iter().filter_map(|item| {
+            let (since, subject) = (Time(item.held_since?), format!("{} ({})", item.name(), item.state));
+            Some(Hold { item: Some(item.id), repo: None, since, subject })
+        });
+        let mut holds: Vec<Hold> = repos.chain(items).collect();
+        holds.sort_by_key(|hold| hold.since);
+        Ok(Self { holds })
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct Repos {
+    pub repos: Vec<RepoView>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct RepoView {
+    pub repo: RepoName,
+    pub onboarded: bool,
+    pub held: bool,
+    pub path: PathBuf,
+    pub base_branch: String,
+    pub approved_at: Time,
+    /// The blocker that a launch met, or why its last poll failed.
+    pub problem: Option<String>,
+}
+
+impl Repos {
+    pub fn gather(app: &App) -> Result<Self> {
+        let repos = app.store.read(|tx| tx.repos())?.into_iter().map(|repo| RepoView {
+            base_branch: app.base_branch(&repo),
+            repo: repo.name,
+            onboarded: repo.onboarded,
+            held: repo.held_since.is_some(),
+            path: repo.clone,
+            approved_at: Time(repo.approved_at),
+            problem: repo.blocker.or(repo.poll_failure.map(|failure| failure.cause)),
+        });
+        Ok(Self { repos: repos.collect() })
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct Anomalies {
+    pub anomalies: Vec<AnomalyView>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct AnomalyView {
+    pub id: i64,
+    pub kind: String,
+    pub detail: String,
+    pub item: Option<ItemId>,
+    pub repo: Option<RepoName>,
+    pub since: Time,
+}
+
+impl From<AnomalyRow> for AnomalyView {
+    fn from(AnomalyRow { id, kind, item, repo, detail, raised_at, acknowledged: _ }: AnomalyRow) -> Self {
+        Self { id, kind: AnomalyKind::name(kind), detail, item, repo, since: Time(raised_at) }
+    }
+}
+
+impl Anomalies {
+    pub fn of(tx: &Tx) -> Result<Self> {
+        Ok(Self { anomalies: tx.anomalies()?.into_iter().map(AnomalyView::from).collect() })
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct LogRecord {
+    pub id: i64,
+    pub time: Time,
+    pub action: String,
+    pub outcome: String,
+    pub source: Source,
+    pub item: Option<ItemId>,
+    pub repo: Option<RepoName>,
+    pub detail: serde_json::Value,
+}
+
+impl From<LogRow> for LogRecord {
+    fn from(LogRow { id, time, action, outcome, source, item, repo, detail }: LogRow) -> Self {
+        Self { id, time: Time(time), action, outcome, source, item, repo, detail }
+    }
+}
+
+impl LogRecord {
+    /// Its detail as a phrase.
+    pub fn summary(&self) -> String {
+        let plain = |value: &serde_json::Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let mut fields = self.detail.as_object().cloned().unwrap_or_default();
+        fields.retain(|_, value| !value.is_null() && *value != false);
+        let reason = fields.remove("reason").map(|reason| plain(&reason));
+        let movement = (fields.contains_key("from") && fields.contains_key("to")).then(|| {
+            let [from, to] = ["from", "to"].map(|key| fields.remove(key).as_ref().map(plain).unwrap_or_default());
+            format!("{from} -> {to}")
+        });
+        let facts = fields.iter().map(|(key, value)| format!("{key}={}", plain(value)));
+        let facts = movement.into_iter().chain(facts).collect::<Vec<_>>().join(" ");
+        [Some(facts).filter(|facts| !facts.is_empty()), reason].into_iter().flatten().collect::<Vec<_>>().join(": ")
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct Health {
+    pub healthy: bool,
+    pub running: bool,
+    pub pid: Option<u32>,
+    pub heartbeat_at: Option<Time>,
+    pub problem: Option<&'static str>,
+}
+
+impl Health {
+    pub fn gather(app: &App) -> Result<Self> {
+        let daemon = app.in_force()?.daemon;
+        let heartbeat = daemon.as_ref().and_then(|daemon| daemon.heartbeat.as_ref());
+        let problem = match (&daemon, heartbeat) {
+            (None, _) => Some("the daemon is not running; start it with `robot-army run`"),
+            (_, None) => Some("the daemon's heartbeat cannot be read; check that its disk has room"),
+            (_, Some(heartbeat)) if heartbeat.is_stale(Timestamp::now()) => {
+                Some("the daemon's heartbeat is stale; restart it")
+            }
+            _ => None,
+        };
+        Ok(Self {
+            healthy: problem.is_none(),
+            running: daemon.is_some(),
+            pid: daemon.as_ref().map(|daemon| daemon.pid),
+            heartbeat_at: heartbeat.map(|heartbeat| Time(heartbeat.time)),
+            problem,
+        })
+    }
+}
+
+/// What `doctor` found.
+#[derive(Debug, Default, Serialize)]
+pub struct Checkup {
+    pub checks: Vec<Finding>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Finding {
+    pub name: String,
+    pub status: CheckStatus,
+    pub detail: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CheckStatus {
+    Ok,
+    Warn,
+    Fail,
+}
+
+/// What `cleanup` or `purge-simulated` removed and kept.
+#[derive(Debug, Serialize)]
+pub struct Cleanup {
+    pub items: Vec<Tidied>,
+}

@@ -1,0 +1,93 @@
+//! The views that text, JSON and HTML all print. They hold no logic of their own, so the surfaces cannot disagree.
+//!
+//! Their field names are the JSON interface. Add freely; never rename or remove one.
+
+mod boards;
+mod explain;
+mod item;
+mod lists;
+mod notices;
+mod status;
+pub mod text;
+
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Serialize, Serializer};
+
+pub use self::boards::BoardView;
+pub use self::explain::{Decided, Replay, WhatIf, Why};
+pub use self::item::{ItemView, Show};
+pub use self::lists::{Anomalies, CheckStatus, Checkup, Cleanup, Finding, Health, Holds, Items, LogRecord, Repos};
+pub use self::status::{CapacityReport, Entry, Status};
+use self::text::Text;
+use crate::core::text::instant;
+
+pub trait Report: Serialize {
+    fn text(&self, text: &mut Text);
+
+    /// One JSON document, with its schema version.
+    fn json(&self) -> String
+    where
+        Self: Sized,
+    {
+        #[derive(Serialize)]
+        struct Document<'a, R> {
+            schema: u32,
+            #[serde(flatten)]
+            report: &'a R,
+        }
+        to_json(&Document { schema: 1, report: self })
+    }
+}
+
+pub fn to_json(value: &impl Serialize) -> String {
+    terminal_safe(serde_json::to_string(value).expect("every key and path is text"))
+}
+
+/// JSON lets DEL and the C1 controls stand as they are, and some terminals obey them. Escaped, they mean the same.
+pub fn terminal_safe(json: String) -> String {
+    if !json.bytes().any(|byte| matches!(byte, 0x7f | 0xc2)) {
+        return json;
+    }
+    json.chars().fold(String::with_capacity(json.len()), |mut safe, c| {
+        if c.is_control() {
+            safe.push_str(&format!("\\u{:04x}", u32::from(c)))
+        } else {
+            safe.push(c)
+        }
+        safe
+    })
+}
+
+/// RFC 3339 in UTC, in whole seconds, which is what `jq`'s `fromdate` reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Time(pub Timestamp);
+
+impl Time {
+    /// How long ago it was, as `45s`, `12m`, `3h 5m` or `2d 4h`.
+    pub fn age(self) -> String {
+        span(Timestamp::now().duration_since(self.0).as_secs())
+    }
+}
+
+pub fn span(seconds: i64) -> String {
+    match seconds.max(0) {
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..3600 => format!("{}m", seconds / 60),
+        seconds @ ..86400 => format!("{}h {}m", seconds / 3600, seconds % 3600 / 60),
+        seconds => format!("{}d {}h", seconds / 86400, seconds % 86400 / 3600),
+    }
+}
+
+impl fmt::Display for Time {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&instant(self.0))
+    }
+}
+
+impl Serialize for Time {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}

@@ -1,0 +1,92 @@
+//! What the user should know that is not a reason and needs no acknowledging.
+
+use std::collections::BTreeMap;
+
+use crate::core::issue::PullState;
+use crate::core::snapshot::Census;
+use crate::core::text::instant;
+use crate::shell::app::{App, InForce};
+use crate::shell::claude::ClaudeHome;
+use crate::shell::observe::Observation;
+use crate::shell::store::Source;
+
+pub fn gather(app: &App, in_force: &InForce, seen: &Observation) -> Vec<String> {
+    let mut notices = about_the_daemon(app, in_force, seen);
+    match &seen.snapshot.census {
+        Census::Registry { .. } => {}
+        Census::Degraded { .. } => notices.push(format!(
+            "the session count is degraded: {} is missing or unreadable, so processes are counted by name, and the \
+             machine may look full until the registry is repaired. Claude Code creates it when a session starts",
+            in_force.claude.registry().display()
+        )),
+        Census::Unobservable { cause } => {
+            notices.push(format!("nothing starts, since sessions cannot be counted: {cause}"))
+        }
+    }
+    for (api, quota) in [("REST", &seen.meta.github.rest), ("GraphQL", &seen.meta.github.graphql)] {
+        if let Some(until) = quota.blocked_until.filter(|&until| until > seen.snapshot.now) {
+            notices.push(format!("GitHub's {api} rate limit is reached; no request is made before {}", instant(until)));
+        }
+    }
+    let mut failing: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+    for repo in &seen.repos {
+        if let Some(failure) = &repo.poll_failure {
+            failing.entry(&failure.cause).or_default().push(repo.name.as_str());
+        }
+    }
+    notices.extend(failing.into_iter().map(|(cause, repos)| format!("polling {} fails: {cause}", some_of(&repos))));
+    for item in &seen.unqueued {
+        let (pulls, id, name) = (seen.pulls.get(&item.id).map_or(&[][..], Vec::as_slice), item.id, item.name());
+        let with = |state| pulls.iter().rfind(|pull| pull.state == state).map(|pull| pull.number);
+        notices.extend(match (with(PullState::Open), with(PullState::Merged), with(PullState::Closed)) {
+            (None, Some(number), _) => Some(format!(
+                "pull request #{number} of {name} is merged but the issue is still open; close it to finish item {id}"
+            )),
+            (None, None, Some(number)) => Some(format!(
+                "pull request #{number} of {name} was closed unmerged; see what is left with `robot-army show {id}`"
+            )),
+            _ => None,
+        });
+    }
+    notices
+}
+
+pub fn some_of(names: &[&str]) -> String {
+    const NAMED: usize = 10;
+    match names.split_at_checked(NAMED) {
+        Some((named, rest)) if !rest.is_empty() => format!("{} and {} more", named.join(", "), rest.len()),
+        _ => names.join(", "),
+    }
+}
+
+fn about_the_daemon(app: &App, in_force: &InForce, seen: &Observation) -> Vec<String> {
+    let Some(heartbeat) = in_force.daemon.as_ref().and_then(|daemon| daemon.heartbeat.as_ref()) else {
+        return Vec::new();
+    };
+    // A command has just read the file. A server read it when it started, and cannot tell which of the two is right.
+    let (ours, restart) = match app.source {
+        Source::Web => ("this server was started with", "restart whichever of the two is older"),
+        Source::Cli | Source::Daemon => ("the configuration file has", "restart the daemon to apply the file"),
+    };
+    let (enforced, configured) = (in_force.policy.max_concurrent_sessions, app.config.policy.max_concurrent_sessions);
+    let keys = in_force.policy.differing_keys(&app.config.policy);
+    let (level, own_level) = (in_force.level.name(), app.config.daemon.effect_level.name());
+    let notices = [
+        (enforced != configured).then(|| {
+            format!("SESSION CAP MISMATCH: the daemon enforces a cap of {enforced}, and {ours} {configured}; {restart}")
+        }),
+        (!keys.is_empty()).then(|| {
+            format!("POLICY MISMATCH: the daemon enforces other values than {ours} for {}; {restart}", keys.join(", "))
+        }),
+        (level != own_level).then(|| {
+            format!("the daemon runs at daemon.effect_level {level}, and {ours} {own_level}, so verbs that launch are refused")
+        }),
+        ClaudeHome::from_environment().is_ok_and(|own| own.registry() != heartbeat.registry).then(|| {
+            format!("the daemon counts sessions in {}, which is not the registry here", heartbeat.registry.display())
+        }),
+        heartbeat.is_stale(seen.snapshot.now).then(|| {
+            format!("the daemon (pid {}) has shown no sign of life since {}; restart it", heartbeat.pid, instant(heartbeat.time))
+        }),
+    ];
+    notices.into_iter().flatten().collect()
+}

@@ -1,0 +1,217 @@
+//! `status` and `capacity`: one observation, decided once.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::lists::AnomalyView;
+use super::{BoardView, ItemView, Time, notices};
+use crate::core::capacity::{Capacity, Count};
+use crate::core::decide::{Decision, decide};
+use crate::core::ids::{ItemId, RepoName};
+use crate::core::policy::{EffectLevel, Order};
+use crate::core::snapshot::Snapshot;
+use crate::shell::app::{App, InForce};
+use crate::shell::error::Result;
+use crate::shell::observe::{self, Observation};
+use crate::shell::store::Tx;
+
+#[derive(Debug, Serialize)]
+pub struct Status {
+    pub daemon: DaemonView,
+    pub paused: bool,
+    pub paused_since: Option<Time>,
+    pub capacity: CapacityView,
+    pub queue: Vec<Entry>,
+    /// Those not queued that are not terminal or still have a session. The ones that need the user come first.
+    pub items: Vec<ItemView>,
+    /// One for each onboarded repository.
+    pub boards: Vec<BoardView>,
+    pub anomalies: Vec<AnomalyView>,
+    pub notices: Vec<String>,
+    pub label: String,
+    pub last_poll: Option<Time>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct DaemonView {
+    pub running: bool,
+    pub effect_level: EffectLevel,
+    pub pid: Option<u32>,
+}
+
+impl DaemonView {
+    pub fn of(in_force: &InForce) -> Self {
+        let pid = in_force.daemon.as_ref().map(|daemon| daemon.pid);
+        Self { running: pid.is_some(), effect_level: in_force.level, pid }
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct CapacityView {
+    pub observation: &'static str,
+    pub total: Option<u32>,
+    pub cap: u32,
+    pub configured_cap: u32,
+    pub ours: Option<u32>,
+    pub kept: u32,
+    pub others: Option<u32>,
+    pub simulated: u32,
+    pub in_flight: u32,
+    /// The one-line form.
+    pub line: String,
+}
+
+impl CapacityView {
+    fn of(app: &App, snapshot: &Snapshot) -> Self {
+        let capacity = Capacity::of(snapshot);
+        let (total, Count { ours, kept, others, simulated, in_flight }) = (capacity.total(), capacity.count);
+        Self {
+            observation: capacity.sight.name(),
+            total,
+            cap: capacity.cap,
+            configured_cap: app.config.policy.max_concurrent_sessions,
+            ours: total.and(Some(ours)),
+            kept,
+            others: total.and(Some(others)),
+            simulated,
+            in_flight,
+            line: capacity.to_string(),
+        }
+    }
+}
+
+/// One place in the queue.
+#[derive(Clone, Debug, Serialize)]
+pub struct Entry {
+    pub position: usize,
+    pub id: ItemId,
+    pub repo: RepoName,
+    pub issue: u32,
+    pub title: String,
+    /// Null when the item is next to start.
+    pub reason: Option<&'static str>,
+    pub detail: Option<String>,
+    /// A waiting `resume` or `restart`.
+    pub relaunch: bool,
+    pub held: bool,
+}
+
+impl Entry {
+    pub fn all(snapshot: &Snapshot, decisions: &[Decision]) -> Vec<Self> {
+        let items: BTreeMap<ItemId, _> = snapshot.queued().map(|(repo, item)| (item.id, (repo, item))).collect();
+        let entry = |(decision, position): (&Decision, usize)| {
+            let (repo, item) = items[&decision.item()];
+            Self {
+                position,
+                id: item.id,
+                repo: repo.name.clone(),
+                issue: item.issue,
+                title: item.title.clone(),
+                reason: decision.reason().map(|reason| reason.code()),
+                detail: decision.reason().map(ToString::to_string),
+                relaunch: item.is_relaunch(),
+                held: item.held_since.is_some(),
+            }
+        };
+        decisions.iter().zip(1..).map(entry).collect()
+    }
+
+    /// `owner/name#N`.
+    pub fn name(&self) -> String {
+        format!("{}#{}", self.repo, self.issue)
+    }
+}
+
+impl Status {
+    pub fn gather(app: &App) -> Result<Self> {
+        observe::now(app, |tx, in_force, seen| Self::of(tx, app, &in_force, &seen))
+    }
+
+    pub fn of(tx: &Tx, app: &App, in_force: &InForce, seen: &Observation) -> Result<Self> {
+        let Observation { snapshot, machine, meta, repos, unqueued, pulls } = seen;
+        let with_sessions =
+            machine.sessions.iter().map(|seen| ItemView::of(&seen.item, Some(seen), &seen.pulls, tx.now));
+        let without = unqueued.iter().filter(|item| machine.session_of(item.id).is_none());
+        let without =
+            without.map(|item| ItemView::of(item, None, pulls.get(&item.id).map_or(&[], Vec::as_slice), tx.now));
+        let mut items: Vec<ItemView> = with_sessions.chain(without).collect();
+        items.sort_by_key(|item| (item.doing.is_none(), item.doing, item.id));
+        Ok(Self {
+            daemon: DaemonView::of(in_force),
+            paused: meta.paused_since.is_some(),
+            paused_since: meta.paused_since.map(Time),
+            capacity: CapacityView::of(app, snapshot),
+            queue: Entry::all(snapshot, &decide(snapshot)),
+            items,
+            boards: repos
+                .iter()
+                .filter(|repo| repo.onboarded)
+                .map(|repo| BoardView::of(repo, &in_force.policy))
+                .collect(),
+            anomalies: tx.anomalies()?.into_iter().map(AnomalyView::from).collect(),
+            notices: notices::gather(app, in_force, seen),
+            label: in_force.policy.label.to_string(),
+            last_poll: meta.last_poll.map(Time),
+        })
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct CapacityReport {
+    pub capacity: CapacityView,
+    pub order: Order,
+    pub paused: bool,
+    pub reasons: BTreeMap<&'static str, usize>,
+    pub notices: Vec<String>,
+    pub repos: Vec<RepoCapacity>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct RepoCapacity {
+    pub repo: RepoName,
+    pub sessions: usize,
+    pub kept: usize,
+    pub max_sessions: u32,
+    pub max_sessions_source: &'static str,
+    pub wait_for_merge: bool,
+    pub wait_for_merge_source: &'static str,
+}
+
+pub fn count_reasons(decisions: &[Decision]) -> BTreeMap<&'static str, usize> {
+    let mut reasons = BTreeMap::new();
+    for reason in decisions.iter().filter_map(Decision::reason) {
+        *reasons.entry(reason.code()).or_default() += 1;
+    }
+    reasons
+}
+
+impl CapacityReport {
+    pub fn gather(app: &App) -> Result<Self> {
+        observe::now(app, |_, in_force, seen| {
+            let snapshot = &seen.snapshot;
+            let in_use =
+                snapshot.repos.iter().zip(&seen.repos).filter(|(repo, row)| row.onboarded || !repo.sessions.is_empty());
+            let repos = in_use.map(|(repo, _)| {
+                let policy = snapshot.policy.for_repo(&repo.name);
+                RepoCapacity {
+                    repo: repo.name.clone(),
+                    sessions: repo.sessions.len(),
+                    kept: repo.sessions.iter().filter(|session| session.kept).count(),
+                    max_sessions: policy.max_sessions,
+                    max_sessions_source: policy.max_sessions_source.name(),
+                    wait_for_merge: policy.wait_for_merge,
+                    wait_for_merge_source: policy.wait_for_merge_source.name(),
+                }
+            });
+            Ok(Self {
+                capacity: CapacityView::of(app, snapshot),
+                order: snapshot.policy.order,
+                paused: snapshot.paused_since.is_some(),
+                reasons: count_reasons(&decide(snapshot)),
+                notices: notices::gather(app, &in_force, &seen),
+                repos: repos.collect(),
+            })
+        })
+    }
+}

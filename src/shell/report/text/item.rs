@@ -1,0 +1,56 @@
+//! `show`.
+
+use super::{BAD, BOLD, Cell, DIM, PLAIN, Text, cell, plain};
+use crate::core::ids::ItemId;
+use crate::shell::report::{Report, Show};
+
+pub(super) fn commands(actions: &[&str], id: ItemId) -> Cell {
+    plain(actions.iter().map(|verb| format!("`robot-army {verb} {id}`")).collect::<Vec<_>>().join(", "))
+}
+
+impl Report for Show {
+    fn text(&self, text: &mut Text) {
+        let Self { item, failure, blocked, actions, sessions, pull_requests, work, history } = self;
+        text.line(0, [cell(BOLD, format!("item {}", item.id)), plain(item.name()), plain(&item.title)]);
+        let marks = [(item.simulated, ", simulated"), (item.kept, ", kept"), (item.held, ", held")];
+        let marks: String = marks.into_iter().filter_map(|(is, mark)| is.then_some(mark)).collect();
+        let activity = item.activity.zip(item.activity_since).map(|(activity, since)| {
+            let detail = item.activity_detail.as_ref().map(|detail| format!(": {detail}")).unwrap_or_default();
+            plain(format!("{activity} for {}{detail}", since.age()))
+        });
+        let pulls = pull_requests.iter().map(|pull| format!("#{} {} {}", pull.number, pull.state.name(), pull.url));
+        let facts = [
+            ("state", Some(plain(format!("{} for {}{marks}", item.state, item.state_since.age())))),
+            ("activity", activity),
+            (
+                "failure",
+                failure.as_ref().map(|failure| cell(if item.failure.is_some() { BAD } else { PLAIN }, failure)),
+            ),
+            ("blocked", blocked.as_ref().map(|blocked| plain(&blocked.text))),
+            ("branch", item.branch.as_ref().map(plain)),
+            ("worktree", item.worktree.as_ref().map(|worktree| plain(worktree.display()))),
+            ("only here", (!work.is_empty()).then(|| plain(work.join("; ")))),
+        ];
+        let facts = facts.into_iter().filter_map(|(name, fact)| Some((name, fact?)));
+        let facts = facts
+            .chain(pulls.map(|pull| ("pull request", plain(pull))))
+            .chain([("you can", commands(actions, item.id))]);
+        text.table(2, facts.map(|(name, fact)| vec![cell(DIM, name), fact]));
+        if !sessions.is_empty() {
+            text.section([cell(BOLD, "Sessions")]);
+        }
+        text.table(
+            2,
+            sessions.iter().map(|session| {
+                let outcome =
+                    session.outcome.as_deref().unwrap_or(if session.ended_at.is_some() { "ended" } else { "open" });
+                vec![cell(DIM, session.started_at), plain(session.mode.name()), plain(&session.session), plain(outcome)]
+            }),
+        );
+        text.section([cell(BOLD, "History")]);
+        text.table(
+            2,
+            history.iter().map(|record| vec![cell(DIM, record.time), plain(&record.action), plain(record.summary())]),
+        );
+    }
+}

@@ -1,0 +1,103 @@
+//! The state directory, and the files and sockets through which robot-army's processes find each other.
+
+mod heartbeat;
+mod locks;
+mod wake;
+
+use std::fs::{self, DirBuilder, Permissions};
+use std::io::Write;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
+
+pub use self::heartbeat::Heartbeat;
+pub use self::locks::ItemLock;
+pub use self::wake::Nudge;
+use super::error::{Context, Error, Result};
+
+/// A Unix socket's whole path has room for 107 bytes, and tmux needs some for its lock file's name.
+const LONGEST_SOCKET_DIRECTORY: usize = 85;
+
+#[derive(Clone, Debug)]
+pub struct StateDir {
+    root: PathBuf,
+    sockets: PathBuf,
+}
+
+impl StateDir {
+    /// Creates it on first use.
+    pub fn open(path: &Path) -> Result<Self> {
+        let unusable = format!("cannot use the state directory {}", path.display());
+        let fix = |error: Error| error.with_hint("check its owner and permissions, or set `[paths] state_dir`");
+        for folder in ["locks", "sessions"] {
+            private().create(path.join(folder)).context(&unusable).map_err(fix)?;
+        }
+        let root = path.canonicalize().context(&unusable)?;
+        if fs::metadata(&root).context(&unusable)?.mode() & 0o077 != 0 {
+            fs::set_permissions(&root, Permissions::from_mode(0o700)).context(&unusable).map_err(fix)?;
+        }
+        let fits = root.as_os_str().len() <= LONGEST_SOCKET_DIRECTORY;
+        Ok(Self { sockets: if fits { root.clone() } else { short_directory_for(&root)? }, root })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn database(&self) -> PathBuf {
+        self.root.join("state.db")
+    }
+
+    pub fn locks(&self) -> PathBuf {
+        self.root.join("locks")
+    }
+
+    /// Launch files and exit records, each named after its attempt.
+    pub fn sessions(&self) -> PathBuf {
+        self.root.join("sessions")
+    }
+
+    pub fn launch_file(&self, attempt: &str) -> PathBuf {
+        self.sessions().join(format!("{attempt}.launch"))
+    }
+
+    pub fn exit_record(&self, attempt: &str) -> PathBuf {
+        self.sessions().join(format!("{attempt}.exit"))
+    }
+
+    pub fn tmux_socket(&self) -> PathBuf {
+        self.sockets.join("tmux.sock")
+    }
+}
+
+fn private() -> DirBuilder {
+    let mut builder = DirBuilder::new();
+    builder.recursive(true).mode(0o700);
+    builder
+}
+
+/// It depends on no variable, since a service and a terminal must arrive at the same place.
+fn short_directory_for(root: &Path) -> Result<PathBuf> {
+    let user = rustix::process::getuid().as_raw();
+    let digest = hex::encode(&Sha256::digest(root.as_os_str().as_encoded_bytes())[..8]);
+    let directory = PathBuf::from(format!("/tmp/robot-army-{user}-{digest}"));
+    let found = private().create(&directory).and_then(|()| fs::symlink_metadata(&directory));
+    let found = found.context(format_args!("cannot create {}", directory.display()))?;
+    if found.is_dir() && found.uid() == user && found.mode() & 0o077 == 0 {
+        return Ok(directory);
+    }
+    Err(Error::failed(format!("{} is needed for sockets, and is not yours alone", directory.display()))
+        .with_hint("remove it, or choose a shorter `[paths] state_dir`"))
+}
+
+/// Replaces a file so that a reader sees all of the old one or all of the new. Only its owner can read it.
+pub fn replace_file(path: &Path, contents: &[u8]) -> Result<fs::File> {
+    let write = || {
+        let (name, directory) = path.file_name().zip(path.parent()).ok_or(std::io::ErrorKind::InvalidInput)?;
+        let mut file = tempfile::NamedTempFile::with_prefix_in(name, directory)?;
+        file.write_all(contents)?;
+        std::io::Result::Ok(file.persist(path)?)
+    };
+    write().context(format_args!("cannot write {}", path.display()))
+}

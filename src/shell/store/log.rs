@@ -1,0 +1,120 @@
+//! The log: a record of every state change and outward action, written in the same transaction as the change.
+
+use jiff::Timestamp;
+use rusqlite::params_from_iter;
+use serde::{Deserialize, Serialize};
+
+use super::Tx;
+use super::column::{Column, json_columns, table, word_columns};
+use crate::core::ids::{ItemId, RepoName};
+use crate::shell::error::Result;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Source {
+    Daemon,
+    Cli,
+    Web,
+}
+
+table!(
+    "log",
+    pub struct LogRow {
+        pub id: i64,
+        pub time: Timestamp,
+        pub action: String,
+        pub outcome: String,
+        pub source: Source,
+        pub item: Option<ItemId>,
+        pub repo: Option<RepoName>,
+        pub detail: serde_json::Value,
+    }
+);
+
+json_columns!(serde_json::Value);
+word_columns!(Source);
+
+impl Source {
+    pub fn name(self) -> String {
+        super::column::to_word(&self)
+    }
+}
+
+/// What a record or an anomaly concerns.
+#[derive(Clone, Copy, Debug)]
+pub enum About<'a> {
+    Machine,
+    Repo(&'a RepoName),
+    Item(ItemId, &'a RepoName),
+}
+
+impl About<'_> {
+    pub(super) fn columns(self) -> (Option<ItemId>, Option<RepoName>) {
+        match self {
+            Self::Machine => (None, None),
+            Self::Repo(repo) => (None, Some(repo.clone())),
+            Self::Item(item, repo) => (Some(item), Some(repo.clone())),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct LogFilter {
+    pub item: Option<ItemId>,
+    pub repo: Option<RepoName>,
+    pub action: Option<String>,
+    pub since: Option<Timestamp>,
+    /// Record ids, both exclusive.
+    pub after: Option<i64>,
+    pub before: Option<i64>,
+}
+
+impl Tx<'_> {
+    pub fn log(&self, action: &str, about: About, detail: serde_json::Value) -> Result<()> {
+        self.log_outcome(action, "ok", about, detail)
+    }
+
+    pub fn log_outcome(&self, action: &str, outcome: &str, about: About, detail: serde_json::Value) -> Result<()> {
+        let (item, repo) = about.columns();
+        let (action, outcome) = (action.to_owned(), outcome.to_owned());
+        self.append(&LogRow { id: 0, time: self.now, action, outcome, source: self.source, item, repo, detail })
+            .map(drop)
+    }
+
+    /// The id of the newest record; 0 if there is none.
+    pub fn log_end(&self) -> Result<i64> {
+        Ok(self.value("SELECT max(id) FROM log", [])?.unwrap_or(0))
+    }
+
+    /// The oldest `limit` records that match, oldest first.
+    pub fn oldest_records(&self, filter: &LogFilter, limit: u32) -> Result<Vec<LogRow>> {
+        self.records(filter, "ASC", limit)
+    }
+
+    /// The newest `limit` records that match, newest first.
+    pub fn newest_records(&self, filter: &LogFilter, limit: u32) -> Result<Vec<LogRow>> {
+        self.records(filter, "DESC", limit)
+    }
+
+    fn records(&self, filter: &LogFilter, direction: &str, limit: u32) -> Result<Vec<LogRow>> {
+        let mut after = filter.after;
+        // Ids give the order, since a clock can be set back. The time index finds the id at which to start.
+        if let (Some(since), None) = (filter.since, after) {
+            let first = "SELECT min(+id) FROM log INDEXED BY log_by_time WHERE time >= ?";
+            let Some(first) = self.value::<i64>(first, [since.encode()])? else { return Ok(Vec::new()) };
+            after = Some(first - 1);
+        }
+        let conditions = [
+            ("item = ?", filter.item.map(|item| item.encode())),
+            ("repo = ?", filter.repo.as_ref().map(Column::encode)),
+            ("action = ?", filter.action.as_ref().map(Column::encode)),
+            ("+time >= ?", filter.since.map(|since| since.encode())),
+            ("id > ?", Some(after.unwrap_or(0).encode())),
+            ("id < ?", filter.before.map(|id| id.encode())),
+        ];
+        let (clauses, parameters): (Vec<_>, Vec<_>) =
+            conditions.into_iter().filter_map(|(clause, value)| Some((clause, value?))).unzip();
+        let clauses = format!("WHERE {} ORDER BY id {direction} LIMIT {limit}", clauses.join(" AND "));
+        self.select(&clauses, params_from_iter(parameters))
+    }
+}

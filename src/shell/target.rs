@@ -1,0 +1,38 @@
+//! How a user names an item.
+
+use std::str::FromStr;
+
+use super::app::InForce;
+use super::error::{Error, Result};
+use super::store::{ItemRow, Tx};
+use crate::core::ids::{IssueRef, ItemId};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Target {
+    Id(ItemId),
+    Issue(IssueRef),
+}
+
+impl FromStr for Target {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let id = text.parse().map(|id| Self::Id(ItemId(id)));
+        id.or_else(|_| text.parse().map(Self::Issue)).map_err(|_| "expected an item's id, or owner/name#N")
+    }
+}
+
+impl Target {
+    /// Of an issue's real and simulated items, it means the one at the effect level in force.
+    pub fn resolve(&self, tx: &Tx, in_force: &InForce) -> Result<ItemRow> {
+        let issue = match self {
+            Self::Id(id) => return tx.item(*id),
+            Self::Issue(issue) => issue,
+        };
+        let items = tx.items_of_issue(issue)?.into_iter();
+        items.min_by_key(|item| item.simulated != in_force.level.rehearses()).ok_or_else(|| {
+            Error::refused(format!("{issue} is not tracked"))
+                .with_hint(format!("`robot-army why {issue}` says why not"))
+        })
+    }
+}
