@@ -75,6 +75,12 @@ pub enum Command {
         /// The shell that it is for
         shell: clap_complete::Shell,
     },
+    /// Write the man pages
+    Man {
+        /// Where to, such as ~/.local/share/man/man1
+        #[arg(value_name = "DIR")]
+        directory: PathBuf,
+    },
 
     /// Run the daemon in the foreground
     Run {

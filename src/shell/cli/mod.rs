@@ -2,6 +2,7 @@
 
 mod args;
 mod explain;
+mod manual;
 mod output;
 mod watch;
 
@@ -12,7 +13,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anstyle::AnsiColor;
-use clap::{CommandFactory, Parser};
+use clap::Parser;
 
 use self::args::{Cli, Command, Gate, Global, Held, Service};
 use super::app::App;
@@ -69,11 +70,8 @@ fn run(command: Command, global: &Global) -> Result<()> {
         Command::Doctor => checkup(global),
         Command::ExampleConfig => global.show_text("config", config::example()),
         Command::Service(Service::Install) => global.done(service::install(&global.load()?)),
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "robot-army", &mut script);
-            global.show_text("script", &String::from_utf8_lossy(&script))
-        }
+        Command::Completions { shell } => global.show_text("script", &manual::completions(shell)),
+        Command::Man { directory } => global.done(manual::write_man_pages(&directory)),
 
         Command::Run { once, effect_level } => {
             let mut config = global.load()?;

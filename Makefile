@@ -1,0 +1,41 @@
+# Each target installs the programs that it needs. Only Rust has to be there already.
+
+CASES ?= 1000000
+
+.PHONY: demo test install lint test-graphql test-browser laws docs tools
+
+demo: tools
+	cargo run --locked -- demo
+
+test: tools
+	@scripts/ensure jq
+	cargo test --locked --all-features
+
+install: tools
+	cargo install --locked --path .
+
+# The second run of clippy is of the core alone, which must build without the shell.
+lint: tools
+	cargo fmt --check
+	cargo clippy --locked --all-features --all-targets -- -D warnings
+	cargo clippy --locked --no-default-features --features harness --all-targets -- -D warnings
+
+# Validates the queries, as they are sent, against GitHub's published schema.
+test-graphql: tools
+	@scripts/ensure node npm
+	npm install --prefix tests/graphql --no-audit --no-fund
+	cargo test --locked --all-features --lib shell::github::tests::schema -- --ignored
+
+test-browser: tools
+	@scripts/ensure chromium chromedriver
+	cargo test --locked --all-features --test e2e browser -- --ignored
+
+laws:
+	cargo run --locked --release --no-default-features --features harness --example laws -- $(CASES)
+
+# Rewrites the parts of the manual that are generated.
+docs: tools
+	UPDATE_DOCS=1 cargo test --locked --all-features manual
+
+tools:
+	@scripts/ensure git tmux cc
