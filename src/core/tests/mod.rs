@@ -18,6 +18,7 @@ mod board;
 mod burst;
 mod capacity;
 mod decide;
+mod event;
 mod format;
 mod fuzz;
 mod issue;

@@ -1,0 +1,7 @@
+use crate::core::event::EventKind;
+
+#[test]
+fn events_keep_the_names_that_configurations_and_webhooks_use() {
+    let names = ["dispatch", "needs_you", "pull_request", "failure", "usage_limit", "anomaly", "completion"];
+    assert_eq!(EventKind::ALL.map(EventKind::name), names);
+}
