@@ -1,5 +1,5 @@
 use super::{at, strings};
-use crate::core::issue::{Ineligible, Issue, PullState};
+use crate::core::issue::{BlockedBy, Ineligible, Issue, PullState};
 use crate::core::policy::Policy;
 
 fn issue(author: Option<&str>, label: &str, open: bool) -> Issue {
@@ -39,4 +39,18 @@ fn a_pull_requests_state_is_stored_under_the_name_that_is_shown() {
     for state in [PullState::Open, PullState::Merged, PullState::Closed] {
         assert_eq!(serde_json::to_value(state).unwrap(), state.name());
     }
+}
+
+#[test]
+fn blockers_that_were_read_win_over_their_count_and_a_failed_read_keeps_the_last_answer() {
+    let by = |issues: &[&str]| BlockedBy { issues: issues.iter().map(|issue| issue.parse().unwrap()).collect() };
+    let (old, new) = (by(&["o/a#1"]), by(&["o/b#2"]));
+    let after = |counted, read: Option<Option<_>>| BlockedBy::after(Some(&old), counted, read.as_ref());
+    assert_eq!(after(Some(0), Some(Some(new.issues.clone()))), Some(new));
+    assert_eq!(after(Some(1), Some(Some(Vec::new()))), None);
+    for unread in [None, Some(None)] {
+        let believed = [Some(0), Some(1), None].map(|counted| after(counted, unread.clone()));
+        assert_eq!(believed, [None, Some(old.clone()), Some(old.clone())]);
+    }
+    assert_eq!([Some(1), None].map(|counted| BlockedBy::after(None, counted, None)), [Some(by(&[])), None]);
 }

@@ -29,6 +29,7 @@ mod order;
 mod policy;
 mod reconcile;
 mod serial;
+mod stop;
 mod what_if;
 mod words;
 mod world;

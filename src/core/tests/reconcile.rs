@@ -90,3 +90,11 @@ fn an_exit_reads_as_the_end_of_a_sentence() {
         ["exited with code 2", "was killed by signal 9", "is gone and left no record of its exit"]
     );
 }
+
+#[test]
+fn an_ending_says_why() {
+    assert_eq!(
+        [Ending::Cancel, Ending::Retire, Ending::Release].map(|ending| ending.to_string()),
+        ["cancelled", "retired, since its item is done", "released, since it was idle with a pull request open"]
+    );
+}
