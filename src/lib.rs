@@ -15,8 +15,20 @@ pub use crate::core::ids::ItemId;
 pub use crate::core::reason::Reason;
 pub use crate::core::snapshot::{BadSnapshot, Snapshot};
 
+/// Internal: the world in which this project's own tests and benchmarks run the binary. It may change in any release.
+#[cfg(feature = "shell")]
+#[doc(hidden)]
+pub mod sandbox {
+    pub use rustix::process::Signal;
+
+    pub use crate::shell::demo::github::{FakeGitHub, Fault, Request, Usage};
+    pub use crate::shell::demo::sandbox::{Background, PATIENCE, Ran, Sandbox, Worker, wait_for};
+    pub use crate::shell::demo::stand_in::{Mode, Start};
+    pub use crate::shell::error::{Error, Result};
+}
+
 /// Runs the command line.
 #[cfg(feature = "shell")]
 pub fn main() -> std::process::ExitCode {
-    shell::cli::main()
+    shell::demo::stand_in::run_if_called().unwrap_or_else(shell::cli::main)
 }

@@ -37,8 +37,11 @@ impl StateDir {
         if fs::metadata(&root).context(&unusable)?.mode() & 0o077 != 0 {
             fs::set_permissions(&root, Permissions::from_mode(0o700)).context(&unusable).map_err(fix)?;
         }
-        let fits = root.as_os_str().len() <= LONGEST_SOCKET_DIRECTORY;
-        Ok(Self { sockets: if fits { root.clone() } else { short_directory_for(&root)? }, root })
+        let sockets = socket_directory(&root);
+        if sockets != root {
+            make_ours_alone(&sockets)?;
+        }
+        Ok(Self { sockets, root })
     }
 
     pub fn path(&self) -> &Path {
@@ -78,14 +81,21 @@ fn private() -> DirBuilder {
 }
 
 /// It depends on no variable, since a service and a terminal must arrive at the same place.
-fn short_directory_for(root: &Path) -> Result<PathBuf> {
+pub fn socket_directory(root: &Path) -> PathBuf {
+    if root.as_os_str().len() <= LONGEST_SOCKET_DIRECTORY {
+        return root.to_owned();
+    }
     let user = rustix::process::getuid().as_raw();
     let digest = hex::encode(&Sha256::digest(root.as_os_str().as_encoded_bytes())[..8]);
-    let directory = PathBuf::from(format!("/tmp/robot-army-{user}-{digest}"));
-    let found = private().create(&directory).and_then(|()| fs::symlink_metadata(&directory));
+    PathBuf::from(format!("/tmp/robot-army-{user}-{digest}"))
+}
+
+fn make_ours_alone(directory: &Path) -> Result<()> {
+    let user = rustix::process::getuid().as_raw();
+    let found = private().create(directory).and_then(|()| fs::symlink_metadata(directory));
     let found = found.context(format_args!("cannot create {}", directory.display()))?;
     if found.is_dir() && found.uid() == user && found.mode() & 0o077 == 0 {
-        return Ok(directory);
+        return Ok(());
     }
     Err(Error::failed(format!("{} is needed for sockets, and is not yours alone", directory.display()))
         .with_hint("remove it, or choose a shorter `[paths] state_dir`"))

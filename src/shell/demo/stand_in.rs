@@ -1,0 +1,270 @@
+//! A stand-in for Claude Code: this program, run through a link that a sandbox made.
+//!
+//! It leaves the traces that robot-army reads (a registry entry, a transcript, an exit code), and then does nothing
+//! until it is given an order. It writes only inside the sandbox that holds its link.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+use std::time::Duration;
+use std::{env, fs};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGUSR1};
+use signal_hook::iterator::Signals;
+
+use crate::shell::claude::CONFIG_VARIABLE;
+use crate::shell::error::{Context, Error, Result};
+use crate::shell::host::process::Process;
+use crate::shell::state::replace_file;
+use crate::shell::subprocess;
+
+pub const NAME_PREFIX: &str = "stand-in-";
+
+/// How a worker starts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Mode {
+    /// It registers, and is `busy` with its prompt.
+    #[default]
+    Normal,
+    /// It exits 1 without registering.
+    Crash,
+    /// It stays alive and unregistered until it is answered.
+    Dialog,
+    /// It registers, and only SIGKILL ends it.
+    IgnoresSigterm,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Order {
+    Exit(u8),
+    Status { status: String, waiting_for: Option<String>, since: Timestamp },
+    HitLimit { resets_at: Option<Timestamp> },
+    Answer,
+    Clear,
+    Commit { file: String, text: String },
+    Push,
+}
+
+/// What a worker was given.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Start {
+    pub process: Process,
+    pub started_at: Timestamp,
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub cwd: PathBuf,
+    pub prompt: String,
+}
+
+impl Start {
+    /// The argument that follows `flag`.
+    pub fn option(&self, flag: &str) -> Option<&str> {
+        self.args.iter().skip_while(|arg| *arg != flag).nth(1).map(String::as_str)
+    }
+}
+
+/// The directory through which a sandbox and its workers talk. It also holds the link.
+#[derive(Clone, Debug)]
+pub struct Mailbox(pub PathBuf);
+
+impl Mailbox {
+    pub fn mode(&self) -> PathBuf {
+        self.0.join("mode")
+    }
+
+    pub fn file(&self, process: &Process, kind: &str) -> PathBuf {
+        self.0.join(format!("{}-{}.{kind}", process.pid, process.started))
+    }
+}
+
+pub fn write_json(file: &Path, value: &impl Serialize) -> Result<()> {
+    replace_file(file, &serde_json::to_vec(value).context(file.display())?).map(drop)
+}
+
+pub fn read_json<T: for<'de> Deserialize<'de>>(file: &Path) -> Option<T> {
+    serde_json::from_slice(&fs::read(file).ok()?).ok()
+}
+
+/// None unless this process was run as a stand-in.
+pub fn run_if_called() -> Option<ExitCode> {
+    let link = PathBuf::from(env::args_os().next()?);
+    link.file_name()?.to_str()?.strip_prefix(NAME_PREFIX)?;
+    let mailbox = Mailbox(link.parent()?.to_owned());
+    mailbox.mode().exists().then(|| {
+        ExitCode::from(run(&mailbox).unwrap_or_else(|error| {
+            show(&format!("Error: {error}"));
+            1
+        }))
+    })
+}
+
+/// The terminal may be gone.
+fn show(line: &str) {
+    let _ = writeln!(io::stdout(), "{line}");
+}
+
+fn run(mailbox: &Mailbox) -> Result<u8> {
+    let text = |os: std::ffi::OsString| os.to_string_lossy().into_owned();
+    let args: Vec<String> = env::args_os().skip(1).map(text).collect();
+    if args == ["--version"] {
+        show(concat!(env!("CARGO_PKG_VERSION"), " (robot-army's stand-in for Claude Code)"));
+        return Ok(0);
+    }
+    let mut signals = Signals::new([SIGHUP, SIGINT, SIGTERM, SIGUSR1]).context("cannot handle signals")?;
+    let process = Process::find(std::process::id()).ok().flatten();
+    let start = Start {
+        process: process.ok_or_else(|| Error::failed("the process table cannot be read"))?,
+        started_at: Timestamp::now(),
+        args,
+        env: env::vars_os().map(|(name, value)| (text(name), text(value))).collect(),
+        cwd: env::current_dir().context("cannot tell the current directory")?,
+        prompt: io::read_to_string(io::stdin()).context("cannot read the prompt")?,
+    };
+    let mode: Mode = read_json(&mailbox.mode()).unwrap_or_default();
+    write_json(&mailbox.file(&start.process, "start"), &start)?;
+    let mut session = Session::new(start)?;
+    match mode {
+        Mode::Crash => return Err(Error::failed("the stand-in was told to crash")),
+        Mode::Dialog => show("Do you trust the files in this folder?\n> 1. Yes, proceed\n  2. No, exit"),
+        Mode::Normal | Mode::IgnoresSigterm => session.begin()?,
+    }
+    let code = loop {
+        match signals.forever().next() {
+            Some(SIGUSR1) => match read_json(&mailbox.file(&session.start.process, "order")) {
+                Some(Order::Exit(code)) => break code,
+                Some(order) => {
+                    let outcome = session.obey(order).map_err(|error| error.to_string());
+                    write_json(&mailbox.file(&session.start.process, "reply"), &outcome)?;
+                }
+                None => {}
+            },
+            Some(_) if mode == Mode::IgnoresSigterm => {}
+            Some(SIGHUP) => break 129,
+            Some(SIGTERM) => break 143,
+            _ => break 0,
+        }
+    };
+    // A worker at a dialog has no entry.
+    let _ = fs::remove_file(session.entry_file());
+    Ok(code)
+}
+
+struct Session {
+    start: Start,
+    home: PathBuf,
+    conversation: String,
+    /// None until it has registered.
+    entry: Option<Value>,
+}
+
+impl Session {
+    fn new(start: Start) -> Result<Self> {
+        // No fallback to `~/.claude`, which could be the user's own.
+        let home =
+            env::var_os(CONFIG_VARIABLE).ok_or_else(|| Error::failed(format!("{CONFIG_VARIABLE} is not set")))?;
+        let given = start.option("--resume").or(start.option("--session-id"));
+        let conversation = given.map_or_else(|| uuid::Uuid::new_v4().to_string(), str::to_owned);
+        Ok(Self { start, home: home.into(), conversation, entry: None })
+    }
+
+    fn entry_file(&self) -> PathBuf {
+        self.home.join(format!("sessions/{}.json", self.start.process.pid))
+    }
+
+    fn transcript(&self) -> PathBuf {
+        let folder = self.start.cwd.to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+        let folder: String = folder.chars().take(200).collect();
+        self.home.join(format!("projects/{folder}/{}.jsonl", self.conversation))
+    }
+
+    fn begin(&mut self) -> Result<()> {
+        match (self.start.option("--resume").is_some(), self.transcript().exists()) {
+            (true, false) => return Err(Error::failed(format!("no conversation has the id {}", self.conversation))),
+            (false, true) => return Err(Error::failed(format!("the id {} is already in use", self.conversation))),
+            _ => {}
+        }
+        let (start, now) = (&self.start, Timestamp::now());
+        show(&format!("A stand-in for Claude Code, which was told:\n\n{}", start.prompt));
+        show("Ctrl-b d leaves this session running.");
+        let mut entry = json!({
+            "pid": start.process.pid, "procStart": start.process.started.to_string(), "cwd": start.cwd,
+            "startedAt": now.as_millisecond(), "kind": "interactive", "entrypoint": "cli",
+            "name": start.option("--name"), "status": "idle", "statusUpdatedAt": now.as_millisecond(),
+        });
+        if !start.prompt.is_empty() {
+            self.transcribe(json!({"type": "user", "message": {"role": "user", "content": start.prompt}}))?;
+            (entry["status"], entry["promptedAt"]) = ("busy".into(), now.as_millisecond().into());
+        }
+        self.entry = Some(entry);
+        self.register(|_| {})
+    }
+
+    fn register(&mut self, change: impl FnOnce(&mut Value)) -> Result<()> {
+        let file = self.entry_file();
+        let entry = self.entry.as_mut().ok_or_else(|| Error::failed("the worker is still at its dialog"))?;
+        entry["sessionId"] = self.conversation.as_str().into();
+        change(entry);
+        fs::create_dir_all(self.home.join("sessions")).context("cannot create the registry")?;
+        write_json(&file, entry)
+    }
+
+    fn report(&mut self, status: &str, waiting_for: Option<String>, since: Timestamp) -> Result<()> {
+        show(&format!("[{}]", waiting_for.as_deref().unwrap_or(status)));
+        self.register(|entry| {
+            entry["status"] = status.into();
+            entry["waitingFor"] = waiting_for.into();
+            entry["statusUpdatedAt"] = since.as_millisecond().into();
+        })
+    }
+
+    fn transcribe(&self, mut line: Value) -> Result<()> {
+        (line["timestamp"], line["sessionId"]) = (json!(Timestamp::now()), json!(self.conversation));
+        let file = self.transcript();
+        let append = || {
+            file.parent().map(fs::create_dir_all).transpose()?;
+            fs::File::options().create(true).append(true).open(&file)?.write_all(format!("{line}\n").as_bytes())
+        };
+        append().context(file.display())
+    }
+
+    fn obey(&mut self, order: Order) -> Result<()> {
+        match order {
+            Order::Exit(_) => Ok(()),
+            Order::Status { status, waiting_for, since } => self.report(&status, waiting_for, since),
+            Order::HitLimit { resets_at } => {
+                let quota = resets_at.map(|time| json!({"status": "rejected", "resetsAt": time.as_second()}));
+                let message = json!({"model": "<synthetic>"});
+                self.transcribe(
+                    json!({"type": "assistant", "error": "rate_limit", "quotaLimits": quota, "message": message}),
+                )?;
+                self.report("idle", None, Timestamp::now())
+            }
+            Order::Answer if self.entry.is_none() => self.begin(),
+            Order::Answer => {
+                self.transcribe(json!({"type": "assistant", "message": {"model": "stand-in"}}))?;
+                self.report("busy", None, Timestamp::now())
+            }
+            Order::Clear => {
+                self.conversation = uuid::Uuid::new_v4().to_string();
+                self.transcribe(json!({"type": "user", "message": {"role": "user", "content": "/clear"}}))?;
+                self.register(|_| {})
+            }
+            Order::Commit { file, text } => {
+                fs::write(self.start.cwd.join(&file), text).context(&file)?;
+                git(&["add", "--", &file])?;
+                git(&["commit", "--quiet", "--message", &format!("Change {file}")])
+            }
+            Order::Push => git(&["push", "--quiet", "origin", "HEAD"]),
+        }
+    }
+}
+
+fn git(args: &[&str]) -> Result<()> {
+    show(&format!("$ git {}", args.join(" ")));
+    let done = subprocess::run(Command::new("git").args(args), Duration::from_secs(60)).context("git")?;
+    if done.status.success() { Ok(()) } else { Err(Error::failed(format!("git: {}", done.last_words()))) }
+}

@@ -1,0 +1,114 @@
+//! A sandbox whose steps fail the test instead of returning errors.
+
+use std::ops::Deref;
+use std::path::Path;
+
+use robot_army::sandbox::{Ran, Sandbox, wait_for};
+use serde_json::Value;
+
+pub const PROGRAM: &str = env!("CARGO_BIN_EXE_robot-army");
+pub const APP: &str = "octo/app";
+
+pub struct World(pub Sandbox);
+
+impl Deref for World {
+    type Target = Sandbox;
+
+    fn deref(&self) -> &Sandbox {
+        &self.0
+    }
+}
+
+fn words(line: &str) -> Vec<&str> {
+    line.split_whitespace().collect()
+}
+
+/// The elements of a JSON array.
+#[track_caller]
+pub fn list(array: &Value) -> &[Value] {
+    array.as_array().unwrap_or_else(|| panic!("not an array: {array}"))
+}
+
+#[track_caller]
+pub fn assert_says(text: impl ToString, parts: &[&str]) {
+    let text = text.to_string();
+    for part in parts {
+        assert!(text.contains(part), "{part:?} is not in:\n{text}");
+    }
+}
+
+impl World {
+    /// With these repositories onboarded.
+    pub fn with(repos: &[&str]) -> Self {
+        let sandbox = Sandbox::new(Path::new(PROGRAM)).unwrap();
+        sandbox.add_onboarded(repos).unwrap();
+        Self(sandbox)
+    }
+
+    /// Runs a command line, split at spaces, that must exit with `code`.
+    #[track_caller]
+    pub fn exits(&self, code: i32, line: &str) -> Ran {
+        let ran = self.run(&words(line)).unwrap();
+        assert_eq!(ran.code, code, "robot-army {line}\n{}{}", ran.stdout, ran.stderr);
+        ran
+    }
+
+    #[track_caller]
+    pub fn ok(&self, line: &str) -> Ran {
+        self.exits(0, line)
+    }
+
+    #[track_caller]
+    pub fn once(&self) -> Ran {
+        self.ok("run --once")
+    }
+
+    /// A command's JSON.
+    #[track_caller]
+    pub fn get(&self, line: &str) -> Value {
+        self.ok(&format!("{line} --json")).json().unwrap()
+    }
+
+    /// Null while the issue is not tracked.
+    #[track_caller]
+    pub fn item(&self, repo: &str, issue: u32) -> Value {
+        let items = self.get("items --all");
+        let found = list(&items["items"]).iter().rfind(|item| item["repo"] == repo && item["issue"] == issue);
+        found.cloned().unwrap_or_default()
+    }
+
+    /// Each entry as `owner/name#N reason`, where the reason of one that is next to start is `next`.
+    #[track_caller]
+    pub fn queue(&self) -> Vec<String> {
+        entries(&self.get("status"))
+    }
+
+    /// The log's records of one action.
+    #[track_caller]
+    pub fn logged(&self, action: &str) -> Vec<Value> {
+        let log = self.ok("log --json").stdout;
+        let records = log.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+        records.filter(|record| record["action"] == action).collect()
+    }
+
+    /// Shows the status and the log if the wait fails.
+    #[track_caller]
+    pub fn until(&self, what: &str, mut holds: impl FnMut() -> bool) {
+        if let Err(error) = wait_for(what, || holds().then_some(())) {
+            panic!("{error}\n{}\n{}", self.ok("status").stdout, self.ok("log").stdout);
+        }
+    }
+
+    #[track_caller]
+    pub fn until_state(&self, repo: &str, issue: u32, state: &str) {
+        self.until(&format!("{repo}#{issue} to be {state}"), || self.item(repo, issue)["state"] == state);
+    }
+}
+
+/// The queue of a `status`, `what-if` or `decide` document, as `World::queue` gives it.
+pub fn entries(document: &Value) -> Vec<String> {
+    let entry = |entry: &Value| {
+        format!("{}#{} {}", entry["repo"].as_str().unwrap(), entry["issue"], entry["reason"].as_str().unwrap_or("next"))
+    };
+    list(&document["queue"]).iter().map(entry).collect()
+}
