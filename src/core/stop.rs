@@ -65,7 +65,7 @@ impl Stop {
             (_, Some(from)) => vec![Event::Returned(from)],
             (Self::Ineligible(Ineligible::Unlabelled(_)), None) => vec![back],
             (Self::Vanished(_), None) => vec![back, Event::Abandoned],
-            (Self::Fault(..), None) if blame == Blame::Surroundings => vec![back],
+            (Self::Fault(..) | Self::Blocked(_), None) if blame == Blame::Surroundings => vec![back],
             (Self::Ineligible(_) | Self::Blocked(_) | Self::Fault(..) | Self::Failed(_), None) => vec![Event::Failed],
         }
     }

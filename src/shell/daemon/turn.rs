@@ -14,6 +14,7 @@ use crate::core::reconcile::Phase;
 use crate::core::snapshot::{Census, Presence};
 use crate::shell::app::{App, InForce};
 use crate::shell::error::Result;
+use crate::shell::host::process;
 use crate::shell::launch::{self, Launcher};
 use crate::shell::reconcile::{self, Chores};
 use crate::shell::store::{ItemRow, Revision, SessionRow, Tx};
@@ -75,7 +76,8 @@ impl Daemon {
         let Agenda { chores, pass, retirements, comments, cleanups, notifications, blocked, paused, sessions } = agenda;
         self.memory.paused = paused;
         let mut record = None;
-        self.memory.starting = sessions.contains(&(Phase::Started, Presence::Starting));
+        // Without a process table nothing can be seen to register, however long one waits.
+        self.memory.starting = sessions.contains(&(Phase::Started, Presence::Starting)) && process::readable().is_ok();
         if let Some((Pass { attempts, incomplete, record: pass }, inputs)) = pass {
             for attempt in attempts {
                 self.start(Errand::Launch(attempt.session.id), |app, in_force, github| {

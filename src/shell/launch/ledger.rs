@@ -112,8 +112,12 @@ pub fn abort(tx: &Tx, state: &StateDir, mut session: SessionRow, stop: &Stop) ->
     session.failure = Some(why.clone());
     close(tx, state, &mut session, &mut item)?;
     tx.log_outcome("launch.stopped", "failed", item.about(), json!({"reason": why}))?;
-    let blame = stop.strike(start).map_or(Ok(Blame::Item), |fault| strike(tx, &item, fault, &why))?;
+    let mut blame = stop.strike(start).map_or(Ok(Blame::Item), |fault| strike(tx, &item, fault, &why))?;
     if let Stop::Blocked(blocker) = stop {
+        // Launches that were under way together all meet it, and it fails only the first.
+        if tx.repo(&item.repo)?.blocker.is_some() {
+            blame = Blame::Surroundings;
+        }
         blockers::record(tx, &item.repo, Some(blocker))?;
         blockers::raise_if_moved(tx, blocker)?;
     }

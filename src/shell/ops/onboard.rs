@@ -53,37 +53,36 @@ fn verify_clone(app: &App, names: &[&RepoName], path: &Path) -> Result<PathBuf> 
     Err(Error::refused(refusal).with_hint(fix))
 }
 
-fn find_clone(app: &App, name: &RepoName, here: Option<PathBuf>, known: Option<&RepoRow>) -> Result<PathBuf> {
-    let names: Vec<&RepoName> = [name].into_iter().chain(known.map(|known| &known.current_name)).collect();
-    if let Some(path) = app.config.repo(name).path.or(here) {
-        return verify_clone(app, &names, &path);
+/// `names` are all the spellings that the repository goes by, the one that it is onboarded under first.
+fn find_clone(app: &App, names: &[&RepoName], here: Option<PathBuf>, earlier: Option<&RepoRow>) -> Result<PathBuf> {
+    if let Some(path) = app.config.repo(names[0]).path.or(here) {
+        return verify_clone(app, names, &path);
     }
-    verify_clone(app, &names, &app.config.paths.repo_root.join(name.name())).or_else(|refusal| {
-        let elsewhere =
-            clone_here().ok().map(|(_, here)| here).into_iter().chain(known.map(|known| known.clone.clone()));
-        elsewhere.filter_map(|path| verify_clone(app, &names, &path).ok()).next().ok_or(refusal)
+    let under_root = |name: &&RepoName| app.config.paths.repo_root.join(name.name());
+    verify_clone(app, names, &under_root(&names[0])).or_else(|refusal| {
+        let elsewhere = names.iter().map(under_root).chain(clone_here().ok().map(|(_, here)| here));
+        let mut elsewhere = elsewhere.chain(earlier.map(|earlier| earlier.clone.clone()));
+        elsewhere.find_map(|path| verify_clone(app, names, &path).ok()).ok_or(refusal)
     })
 }
 
 pub fn onboard(app: &App, name: Option<RepoName>, hold: bool, confirm: Confirm) -> Result<String> {
     programs::require_on_path("git")?;
-    let (name, here) = match name {
+    let (typed, here) = match name {
         Some(name) => (name, None),
         None => clone_here().map(|(name, clone)| (name, Some(clone)))?,
     };
     let repos = app.store.read(|tx| tx.repos())?;
-    let by = |field: fn(&RepoRow) -> &RepoName| repos.iter().find(|repo| *field(repo) == name);
-    let known = by(|repo| &repo.name).or_else(|| by(|repo| &repo.current_name));
-    let clone = find_clone(app, known.map_or(&name, |known| &known.name), here, known)?;
     let (in_force, github) = (app.in_force()?, app.github()?);
-    let found = github.repository(&name, &mut Cache::default()).map_err(|error| match error {
-        ApiError::NotFound => Error::refused(format!("{name}: {error}")),
+    let found = github.repository(&typed, &mut Cache::default()).map_err(|error| match error {
+        ApiError::NotFound => Error::refused(format!("{typed}: {error}")),
         _ => error.into(),
     })?;
     // A renamed repository keeps the name that it was onboarded under, or its issues would be found twice.
     let earlier = repos.iter().find(|repo| repo.github_id == found.id);
-    let name =
-        earlier.map_or(if found.full_name == name { &found.full_name } else { &name }, |repo| &repo.name).clone();
+    let spelled = if found.full_name == typed { &found.full_name } else { &typed };
+    let name = earlier.map_or(spelled, |repo| &repo.name).clone();
+    let clone = find_clone(app, &[&name, &typed, &found.full_name], here, earlier)?;
     let base = app.config.repo(&name).base_branch.unwrap_or_else(|| found.default_branch.clone());
     console::progress(format_args!("fetching origin/{base}"));
     let git = app.git(&clone);

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::requeue::require_unblocked;
 use super::{item_for, legal, require_daemons_level, require_level};
-use crate::core::backoff::Fault;
+
 use crate::core::decide::launch_gate;
 use crate::core::ids::ItemId;
 use crate::core::issue::check_author;
@@ -26,7 +26,7 @@ use crate::shell::observe::observe;
 use crate::shell::state::Nudge;
 use crate::shell::store::{ItemRow, Mode, Relaunch, SessionRow, Source, Tx};
 use crate::shell::target::Target;
-use crate::shell::{census, programs, reconcile};
+use crate::shell::{census, console, programs, reconcile};
 
 #[derive(Clone, Debug)]
 pub struct Request {
@@ -80,11 +80,12 @@ pub fn relaunch(app: &App, target: &Target, request: &Request) -> Result<String>
     let github = app.github()?;
     let attempt = app.change(|tx| claim(tx, app, &in_force, id, request))?;
     let session = attempt.session.id;
+    console::progress(format_args!("starting {}", item.name()));
     let stop = Launcher { app, in_force: &in_force, github: &github }.launch(attempt);
     app.state.nudge(Nudge::Look);
     match stop? {
         None => await_outcome(app, &in_force, &github, session),
-        Some(stop @ (Stop::Fault(Fault::Passing | Fault::Preparation | Fault::Worker, _) | Stop::Failed(_))) => {
+        Some(stop @ (Stop::Fault(..) | Stop::Failed(_))) => {
             Err(Error::failed(stop).with_hint(format!("item {id} is as it was")))
         }
         Some(stop) => Err(Error::refused(stop)),

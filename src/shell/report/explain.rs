@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::status::count_reasons;
-use super::{Entry, ItemView, Time};
+use super::{Entry, ItemView, Time, notices};
 use crate::core::decide::{self, decide};
 use crate::core::ids::{IssueRef, ItemId, RepoName};
 use crate::core::lifecycle::State;
@@ -31,6 +31,7 @@ pub struct Why {
     /// The answer in a sentence.
     pub summary: String,
     pub daemon_running: bool,
+    pub notices: Vec<String>,
     /// How many of the whole queue wait for each reason.
     pub reasons: BTreeMap<&'static str, usize>,
     /// For the whole queue only.
@@ -47,7 +48,9 @@ pub struct GateView {
 
 impl Why {
     pub fn gather(app: &App, target: Option<&Target>) -> Result<Self> {
-        observe::now(app, |tx, in_force, seen| Self::of(tx, &in_force, &seen, target))
+        observe::now(app, |tx, in_force, seen| {
+            Ok(Self { notices: notices::gather(app, &in_force, &seen), ..Self::of(tx, &in_force, &seen, target)? })
+        })
     }
 
     pub fn of(tx: &Tx, in_force: &InForce, seen: &Observation, target: Option<&Target>) -> Result<Self> {
@@ -58,6 +61,7 @@ impl Why {
             actions: Vec::new(),
             summary: String::new(),
             daemon_running: in_force.daemon.is_some(),
+            notices: Vec::new(),
             reasons: count_reasons(&decisions),
             queue: Vec::new(),
         };
@@ -74,7 +78,7 @@ impl Why {
         };
         let view = ItemView::of(&item, seen.machine.session_of(item.id), &tx.pull_requests(item.id)?, tx.now);
         let position = decisions.iter().position(|decision| decision.item() == item.id).map_or(0, |index| index + 1);
-        let subject = format!("item {} ({})", item.id, item.name());
+        let subject = format!("item {} ({}{})", item.id, item.name(), if item.simulated { ", simulated" } else { "" });
         why.summary = match decide::why(&seen.snapshot, item.id) {
             Some(reasons) => {
                 let gate = |gate: Gate| {

@@ -56,7 +56,8 @@ impl Holds {
             Some(Hold { item: None, repo: Some(repo.name), since, subject })
         });
         let items = tx.held_items()?.into_iter().filter_map(|item| {
-            let (since, subject) = (Time(item.held_since?), format!("{} ({})", item.name(), item.state));
+            let mark = if item.simulated { ", simulated" } else { "" };
+            let (since, subject) = (Time(item.held_since?), format!("{} ({}{mark})", item.name(), item.state));
             Some(Hold { item: Some(item.id), repo: None, since, subject })
         });
         let mut holds: Vec<Hold> = repos.chain(items).collect();

@@ -2,7 +2,7 @@
 
 use super::item::commands;
 use super::status::{entry_row, queue};
-use super::{BAD, BOLD, DIM, GOOD, Text, cell, plain};
+use super::{BAD, BOLD, DIM, GOOD, Text, WAITING, cell, plain};
 use crate::core::text::counted;
 use crate::shell::report::explain::{ChangeView, SpotView};
 use crate::shell::report::{Decided, Replay, Report, WhatIf, Why};
@@ -16,6 +16,7 @@ impl Report for Why {
         if !self.daemon_running {
             text.line(0, [cell(BAD, "no daemon is running,"), plain("so nothing starts; run `robot-army run`")]);
         }
+        self.notices.iter().for_each(|notice| text.line(0, [cell(WAITING, "notice:"), plain(notice)]));
         text.table(
             2,
             self.gates.iter().map(|gate| match &gate.detail {

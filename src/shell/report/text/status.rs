@@ -67,7 +67,8 @@ impl Status {
         if !self.queue.is_empty() {
             let groups =
                 by_reason(&self.queue).into_iter().map(|(reason, entries)| format!("{} {reason}", entries.len()));
-            format!("{}: {}", counted(self.queue.len(), "item"), groups.collect::<Vec<_>>().join(", "))
+            let noun = if self.daemon.effect_level.rehearses() { "simulated item" } else { "item" };
+            format!("{}: {}", counted(self.queue.len(), noun), groups.collect::<Vec<_>>().join(", "))
         } else if self.boards.is_empty() {
             "empty; no repository is onboarded, so run `robot-army onboard` in a clone".to_owned()
         } else {
