@@ -39,6 +39,12 @@ pub struct Global {
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
+    /// Watch a backlog being worked, in a sandbox; it needs no account, token or Claude Code
+    Demo {
+        /// Stay up afterwards, with the web view, until interrupted
+        #[arg(long)]
+        keep: bool,
+    },
     /// Set up from the clone you are in: write a configuration, onboard it, and run doctor
     Init {
         /// GitHub's API; for Enterprise Server, https://HOST/api/v3

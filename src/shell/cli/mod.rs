@@ -1,6 +1,7 @@
 //! The command line: it parses, calls one operation or report, prints, and picks the exit code.
 
 mod args;
+mod demo;
 mod explain;
 mod manual;
 mod output;
@@ -59,6 +60,7 @@ impl Global {
 fn run(command: Command, global: &Global) -> Result<()> {
     let (app, confirm) = (|| global.app(), &|question: &str| global.confirm(question));
     match command {
+        Command::Demo { keep } => demo::run(global, keep),
         Command::Init { api_base, worker } => {
             global.require_someone_to_ask("Onboard this clone?")?;
             init::init(&global.config_file()?, api_base.as_deref(), worker, confirm)?;

@@ -234,6 +234,10 @@ impl Sandbox {
 
 impl Drop for Sandbox {
     fn drop(&mut self) {
+        // A server that a command in the user's own terminal started bears no mark.
+        if self.tmux_socket().exists() {
+            let _ = Ran::of(self.tool("tmux").arg("-S").arg(self.tmux_socket()).arg("kill-server"));
+        }
         // Nothing more can be done about a process that outlives SIGKILL.
         let _ = self.power_cut();
         for mut session in locked(&self.own_sessions).drain(..) {
