@@ -277,7 +277,8 @@ impl fmt::Display for Unfinished {
             State::Failed => write!(f, " (`robot-army retry {item}` or `robot-army abandon {item}`)"),
             State::Interrupted => write!(f, " (`robot-army resume {item}` or `robot-army abandon {item}`)"),
             State::AwaitingReview if !merged => write!(f, " (merge its pull request, or `robot-army abandon {item}`)"),
-            _ => Ok(()),
+            _ if *merged => Ok(()),
+            _ => f.write_str(" (this goes once that is merged and its issue closed)"),
         }
     }
 }

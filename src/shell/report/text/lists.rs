@@ -20,7 +20,7 @@ impl Text {
 
 impl Report for Items {
     fn text(&self, text: &mut Text) {
-        text.listing(&self.items, "no items", |item| (item_row(item), None));
+        text.listing(&self.items, "no items", |item| (item_row(item, false), None));
     }
 }
 

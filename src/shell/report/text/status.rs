@@ -49,7 +49,7 @@ impl Report for Status {
             if !items.is_empty() {
                 text.section([cell(BOLD, heading)]);
                 let (items, more) = text.shorten(&items, shown);
-                text.table_with_notes(2, items.iter().map(|item| (item_row(item), next_step(item))));
+                text.table_with_notes(2, items.iter().map(|item| (item_row(item, true), next_step(item))));
                 text.more(2, more);
             }
         }
@@ -77,7 +77,8 @@ impl Status {
     }
 }
 
-pub(super) fn item_row(item: &ItemView) -> Vec<Cell> {
+/// When `brief`, it goes without saying that an item with a session is active.
+pub(super) fn item_row(item: &ItemView, brief: bool) -> Vec<Cell> {
     let (word, style, since) = match (item.doing, item.state) {
         (Some(doing @ Doing::NeedsYou), _) => (doing.name(), BAD, item.activity_since),
         (Some(doing @ Doing::Working), _) => (doing.name(), GOOD, item.activity_since),
@@ -87,7 +88,7 @@ pub(super) fn item_row(item: &ItemView) -> Vec<Cell> {
         (_, state) => (state.name(), WAITING, None),
     };
     let marks = [
-        (item.doing.is_some() && item.state == State::Done).then(|| "done".to_owned()),
+        (word != item.state.name() && !(brief && item.state == State::Active)).then(|| item.state.to_string()),
         item.simulated.then(|| "simulated".to_owned()),
         item.kept.then(|| "kept".to_owned()),
         item.held.then(|| "held".to_owned()),
