@@ -56,7 +56,7 @@ impl Strikes {
             Fault::Preparation => (&mut self.failures, 1, 60, 1800),
             Fault::Worker => (&mut self.failures, 2, 60, 1800),
         };
-        self.failing_since.get_or_insert(now);
+        self.failing_since = Some(self.failing_since.map_or(now, |since| since.min(now)));
         let known = fault == Fault::Passing || *count > tolerated;
         // Launches that were under way together fail together, and that is one fault, not several.
         if !(known && self.backoff.as_ref().is_some_and(|backoff| backoff.in_force(now))) {

@@ -114,7 +114,8 @@ impl SessionFacts {
     }
 
     pub fn presence(&self, now: Timestamp, confirm_timeout: SignedDuration) -> Presence {
-        let overdue = now.duration_since(self.phase_since) >= confirm_timeout;
+        // Either way, or a clock that was set back would hide a stuck worker until it had caught up.
+        let overdue = now.duration_since(self.phase_since).abs() >= confirm_timeout;
         match self.phase {
             Phase::Simulated => Presence::Simulated,
             _ if self.listed => Presence::Registered,

@@ -13,7 +13,7 @@ use super::claude::transcript::{self, Response};
 use super::error::Result;
 use super::host::process::{self, Process};
 use super::launch::ExitRecord;
-use super::store::{ItemRow, SessionRow, Tx};
+use super::store::{ItemRow, Mode, SessionRow, Tx};
 use crate::core::activity::{Limit, Status, Watched};
 use crate::core::issue::{PullRequest, PullState};
 use crate::core::reconcile::{Life, Phase, SessionFacts};
@@ -153,7 +153,9 @@ fn limit(claude: &ClaudeHome, session: &SessionRow, item: &ItemRow, entry: Optio
     match transcript.as_deref().and_then(transcript::last_response) {
         Some(Response::Answered) => None,
         // A resumed conversation may end in the limit that stopped an earlier session.
-        Some(Response::Limited(limit)) => Some(limit).filter(|limit| limit.hit_at >= session.claimed_at),
+        Some(Response::Limited(limit)) => {
+            Some(limit).filter(|limit| session.mode != Mode::Resume || limit.hit_at >= session.claimed_at)
+        }
         None => session.usage_limit,
     }
 }

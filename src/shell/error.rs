@@ -8,6 +8,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Kind {
     /// Something broke.
     Failed,
+    /// The database is damaged, replaced or of a newer format. Trying again cannot help, and writing could harm.
+    Unusable,
     /// Bad usage or configuration.
     Usage,
     /// Not allowed now; nothing was changed.
@@ -18,7 +20,7 @@ pub enum Kind {
 impl Kind {
     pub fn exit_code(self) -> u8 {
         match self {
-            Self::Failed => 1,
+            Self::Failed | Self::Unusable => 1,
             Self::Usage => 2,
             Self::Refused => 3,
             Self::Unhealthy => 4,

@@ -18,6 +18,8 @@ pub mod git;
 pub mod github;
 pub mod host;
 pub mod launch;
+#[cfg(test)]
+mod noise;
 pub mod observe;
 pub mod ops;
 pub mod programs;

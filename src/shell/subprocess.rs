@@ -5,8 +5,9 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitStatus};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use rustix::fs::{FallocateFlags, fallocate};
 use rustix::process::{Pid, Signal, kill_process_group, setsid};
 
 use crate::core::text::last_lines;
@@ -18,6 +19,7 @@ pub const ATTEMPT_VARIABLE: &str = "ROBOT_ARMY_ATTEMPT";
 const GRACE: Duration = Duration::from_millis(500);
 /// Only the end of longer output is kept.
 const OUTPUT_LIMIT: u64 = 64 << 20;
+const TRIM_INTERVAL: Duration = Duration::from_millis(50);
 
 #[derive(Debug)]
 pub struct Finished {
@@ -61,8 +63,12 @@ pub fn run_with_input(command: &mut Command, input: &[u8], limit: Duration) -> R
     let (done, exit) = crossbeam_channel::bounded(1);
     thread::Builder::new().spawn(move || done.send(child.wait()))?;
     let finished = |status| io::Result::Ok(Finished { status, stdout: tail(&stdout)?, stderr: tail(&stderr)? });
-    if let Ok(status) = exit.recv_timeout(limit) {
-        return Ok(finished(status?)?);
+    let began = Instant::now();
+    while let Some(left) = limit.checked_sub(began.elapsed()) {
+        if let Ok(status) = exit.recv_timeout(left.min(TRIM_INTERVAL)) {
+            return Ok(finished(status?)?);
+        }
+        [&stdout, &stderr].into_iter().for_each(trim);
     }
     // Either signal finds nobody once the group is empty.
     let _ = kill_process_group(group, Signal::TERM);
@@ -81,6 +87,13 @@ fn detach(command: &mut Command) -> &mut Command {
 /// In memory, so that a full disk cannot hide the message that says so.
 fn scratch_file() -> io::Result<File> {
     Ok(rustix::fs::memfd_create("robot-army", rustix::fs::MemfdFlags::CLOEXEC)?.into())
+}
+
+/// Frees all but the end, so that a program that prints without end cannot fill the memory before its deadline.
+fn trim(output: &File) {
+    if let Ok(excess @ 1..) = output.metadata().map(|output| output.len().saturating_sub(OUTPUT_LIMIT)) {
+        let _ = fallocate(output, FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE, 0, excess);
+    }
 }
 
 fn tail(mut file: &File) -> io::Result<Vec<u8>> {
@@ -104,6 +117,14 @@ mod tests {
     fn input_output_and_status_come_through() {
         let done = run_with_input(&mut sh("cat; echo bad >&2; exit 3"), b"fed", Duration::from_secs(20)).unwrap();
         assert_eq!((done.status.code(), done.last_words().as_str()), (Some(3), "fed | bad"));
+    }
+
+    #[test]
+    fn only_the_end_of_endless_output_takes_memory() {
+        let blocks = "$(stat -L -c %b /proc/$$/fd/1)";
+        let script = format!("head -c 100M /dev/zero; until [ {blocks} -lt 140000 ]; do sleep 0.01; done; echo end");
+        let done = run(&mut sh(&script), Duration::from_secs(120)).unwrap();
+        assert!(done.stdout.len() as u64 == OUTPUT_LIMIT && done.stdout.ends_with(b"\0end\n"));
     }
 
     #[test]

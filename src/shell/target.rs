@@ -36,3 +36,27 @@ impl Target {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::shell::noise;
+
+    proptest::proptest! {
+        #![proptest_config(noise::seeded())]
+
+        #[test]
+        fn an_accepted_target_means_what_it_says(
+            text in noise::made_of(&["o/a", "#", "7", "0", "-", "+", " ", "9223372036854775807"], 4)
+        ) {
+            match text.parse() {
+                Ok(Target::Id(id)) => assert_eq!(text.parse(), Ok(i128::from(id.0))),
+                Ok(Target::Issue(issue)) => {
+                    let (repo, number) = text.split_once('#').unwrap();
+                    assert_eq!((issue.repo.as_str(), Ok(issue.number)), (repo, number.parse()));
+                }
+                Err(_) => assert!(text != "7" && text != "o/a#7"),
+            }
+        }
+    }
+}

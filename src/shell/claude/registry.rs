@@ -53,7 +53,11 @@ fn read(file: &Path) -> Option<Entry> {
     fs::metadata(file).ok().filter(|file| file.is_file() && file.len() <= FILE_LIMIT)?;
     let mut bytes = Vec::new();
     File::open(file).ok()?.take(FILE_LIMIT).read_to_end(&mut bytes).ok()?;
-    let entry: Value = serde_json::from_slice(&bytes).ok().filter(Value::is_object)?;
+    parse(&bytes)
+}
+
+fn parse(bytes: &[u8]) -> Option<Entry> {
+    let entry: Value = serde_json::from_slice(bytes).ok().filter(Value::is_object)?;
     let text = |key: &str| entry[key].as_str().map(str::to_owned);
     let status = match entry["status"].as_str() {
         Some("busy") => Status::Busy,
@@ -70,4 +74,45 @@ fn read(file: &Path) -> Option<Entry> {
         directory: text("cwd").map(PathBuf::from),
         report: Report { status, since, prompted: entry["promptedAt"].is_number() },
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::shell::noise;
+
+    const IDLE: &str = r#"{"sessionId":"0a1b2c3d-0000-4000-8000-123456789abc","cwd":"/w","procStart":"4242","status":"idle","statusUpdatedAt":1767229200000,"promptedAt":1}"#;
+
+    #[test]
+    fn an_entry_is_read_whole_or_not_at_all() {
+        let entry = parse(IDLE.as_bytes()).unwrap();
+        assert!(entry.belongs_to(4242) && !entry.belongs_to(4243));
+        let since = "2026-01-01T01:00:00Z".parse().ok();
+        assert_eq!(entry.report, Report { status: Status::Idle, since, prompted: true });
+        assert!((0..IDLE.len()).all(|written| parse(&IDLE.as_bytes()[..written]).is_none()));
+    }
+
+    #[test]
+    fn only_files_named_as_a_pid_are_entries_and_a_pipe_is_not_opened() {
+        let home = tempfile::tempdir().unwrap();
+        let claude = ClaudeHome { home: home.path().into(), config_dir: None };
+        fs::create_dir_all(claude.registry()).unwrap();
+        for name in ["7.key", "07.json", "+7.json", "-1.json", "4294967296.json", "7.json.tmp", ".json"] {
+            fs::write(claude.registry().join(name), IDLE).unwrap();
+        }
+        rustix::fs::mkfifoat(rustix::fs::CWD, claude.registry().join("8.json"), rustix::fs::Mode::RWXU).unwrap();
+        assert_eq!((claude.registered_pids().unwrap(), claude.entry(8)), (vec![8], None));
+    }
+
+    proptest::proptest! {
+        #![proptest_config(noise::seeded())]
+
+        #[test]
+        fn damage_never_yields_a_path_for_an_id_or_invents_idleness(bytes in noise::damaged(IDLE.into())) {
+            if let Some(entry) = parse(&bytes) {
+                assert!(entry.conversation.unwrap_or_default().bytes().all(|b| b.is_ascii_hexdigit() || b == b'-'));
+                assert!(entry.report.status != Status::Idle || String::from_utf8_lossy(&bytes).contains("\"idle\""));
+            }
+        }
+    }
 }

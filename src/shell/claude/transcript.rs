@@ -39,6 +39,10 @@ pub fn last_response(transcript: &Path) -> Option<Response> {
     file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(TAIL))).ok()?;
     let mut tail = Vec::new();
     file.take(TAIL).read_to_end(&mut tail).ok()?;
+    last_in(&tail)
+}
+
+fn last_in(tail: &[u8]) -> Option<Response> {
     tail.rsplit(|&byte| byte == b'\n').find_map(|line| response(&serde_json::from_slice(line).ok()?))
 }
 
@@ -60,6 +64,7 @@ fn response(line: &Value) -> Option<Response> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::shell::noise;
 
     const LIMITED: &str = r#"{"type":"assistant","timestamp":"2026-01-01T00:00:00.5Z","error":"rate_limit","quotaLimits":{"resetsAt":1767229200}}"#;
 
@@ -81,5 +86,24 @@ mod tests {
     #[test]
     fn an_issue_that_quotes_a_limit_is_not_one() {
         assert_eq!(last(&[&serde_json::json!({"type": "user", "message": LIMITED}).to_string()]), None);
+    }
+
+    proptest::proptest! {
+        #![proptest_config(noise::seeded())]
+
+        #[test]
+        fn a_damaged_line_never_lifts_a_limit_that_it_still_states(line in noise::damaged(LIMITED.into())) {
+            let response = last_in(&[LIMITED.as_bytes(), b"\n", &line].concat());
+            match response.expect("the whole line is still there") {
+                Response::Limited(limit) => assert!(limit.resets_at.is_some() || limit.until() > limit.hit_at),
+                Response::Answered => assert!(!String::from_utf8_lossy(&line).contains(r#","error":"rate_limit""#)),
+            }
+        }
+
+        #[test]
+        fn a_line_that_is_still_being_written_changes_nothing(written in 0..LIMITED.len()) {
+            let tail = format!("{{\"type\":\"assistant\"}}\n{}", &LIMITED[..written]);
+            assert_eq!(last_in(tail.as_bytes()), Some(Response::Answered));
+        }
     }
 }

@@ -34,7 +34,7 @@ pub fn main() -> ExitCode {
     let Err(Error { kind, message, hint }) = run(command, &global) else { return ExitCode::SUCCESS };
     let label = match kind {
         Kind::Refused => "refused",
-        Kind::Failed | Kind::Usage | Kind::Unhealthy => "error",
+        Kind::Failed | Kind::Unusable | Kind::Usage | Kind::Unhealthy => "error",
     };
     console::labelled(label, AnsiColor::Red.on_default(), message);
     if let Some(hint) = hint {

@@ -10,7 +10,7 @@ use crate::core::ids::ItemId;
 use crate::shell::app::App;
 use crate::shell::config::Config;
 use crate::shell::console;
-use crate::shell::error::Result;
+use crate::shell::error::{Error, Kind, Result};
 use crate::shell::store::Source;
 
 /// What wakes the thread that decides.
@@ -18,6 +18,8 @@ pub enum Event {
     Look,
     PollNow,
     Stop,
+    /// An errand found the database unusable, which this thread's cached pages may hide from it.
+    Unusable(Error),
     Polled(Vec<Outcome>),
     Done(Errand),
 }
@@ -62,10 +64,12 @@ impl Errands {
         }
     }
 
-    /// Does the work on this thread, with a connection of its own. A failure is said, and stops nothing.
+    /// Does the work on this thread, with a connection of its own. A passing failure is said, and stops nothing.
     pub fn attempt(&self, work: impl FnOnce(App) -> Result<()>) {
-        if let Err(error) = App::open(self.config.clone(), Source::Daemon).and_then(work) {
-            console::warn(error);
+        match App::open(self.config.clone(), Source::Daemon).and_then(work) {
+            Err(error) if error.kind == Kind::Unusable => drop(self.events.send(Event::Unusable(error))),
+            Err(error) => console::warn(error),
+            Ok(()) => {}
         }
     }
 }

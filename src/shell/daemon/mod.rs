@@ -23,7 +23,7 @@ use self::polling::Polling;
 use self::turn::{Deciding, Memory};
 use super::app::{App, InForce};
 use super::config::Config;
-use super::error::{Context, Error, Result};
+use super::error::{Context, Error, Kind, Result};
 use super::github::Client;
 use super::state::{Heartbeat, Nudge};
 use super::store::{About, LogFilter, LogRow, Source};
@@ -47,8 +47,10 @@ struct Daemon {
     polling: Polling,
     notifier: Notifier,
     memory: Memory,
-    /// When the heartbeat was last written, and whether it said paused.
-    beat: Option<(Instant, bool)>,
+    /// When the heartbeat was last written, and what it said.
+    beat: Option<(Instant, Heartbeat)>,
+    /// What the last turn failed with.
+    complaint: Option<Error>,
     /// Is shown every log record, in order.
     narrate: fn(&LogRow),
     narrated: i64,
@@ -59,6 +61,7 @@ struct Daemon {
 pub fn run(config: Arc<Config>, once: bool, narrate: fn(&LogRow)) -> Result<()> {
     let app = App::open(config.clone(), Source::Daemon)?;
     let _lock = app.state.lock_daemon()?;
+    app.store.check_integrity()?;
     let (sender, events) = crossbeam_channel::unbounded();
     stop_on_signals(sender.clone())?;
     let (nudges, wake) = (app.state.nudges()?, sender.clone());
@@ -82,12 +85,18 @@ pub fn run(config: Arc<Config>, once: bool, narrate: fn(&LogRow)) -> Result<()> 
         polling: Polling::default(),
         memory: Memory::default(),
         beat: None,
+        complaint: None,
         narrate,
         stopping: false,
     };
     daemon.begin()?;
     let outcome = if once { daemon.one_cycle() } else { daemon.serve() };
-    daemon.end();
+    if outcome.as_ref().is_err_and(|error| error.kind == Kind::Unusable) {
+        // The last connection to close would copy the journal into the file, so this one never does.
+        std::mem::forget(daemon);
+    } else {
+        daemon.end();
+    }
     outcome
 }
 
@@ -120,25 +129,35 @@ impl Daemon {
 
     fn serve(&mut self) -> Result<()> {
         let first_pass = Instant::now() + FIRST_LISTINGS;
-        let (mut listed, mut complaint) = (false, None);
+        let mut listed = false;
         while !self.stopping {
             let turned = self.poll_if_due().and_then(|()| {
                 listed |= self.polling.is_idle() || Instant::now() >= first_pass;
                 self.turn(if listed { Deciding::IfAnythingChanged } else { Deciding::No })
             });
-            // A full disk or a locked database passes. Each complaint is made once, and the turn tried again.
-            let failure = turned.and(self.keep_heartbeat()).err();
-            if let Some(error) = failure.as_ref().filter(|_| failure != complaint) {
-                console::warn(error);
-            }
-            complaint = failure;
-            let attentive = complaint.is_some() || self.memory.attentive || self.notifier.owes_a_summary();
-            let beat = self.beat.map(|(at, _)| at + Heartbeat::INTERVAL);
+            let troubled = self.endure(turned)?;
+            let attentive = troubled || self.memory.attentive || self.notifier.owes_a_summary();
+            let beat = self.beat.as_ref().map(|(at, _)| *at + Heartbeat::INTERVAL);
             let deadlines = [attentive.then(|| Instant::now() + TICK), (!listed).then_some(first_pass)];
-            let routine = [self.polling.next_round, beat].into_iter().filter(|_| complaint.is_none());
-            self.wait_until(deadlines.into_iter().chain(routine).flatten().min().unwrap_or_else(Instant::now));
+            let routine = [self.polling.next_round, beat].into_iter().filter(|_| !troubled);
+            self.wait_until(deadlines.into_iter().chain(routine).flatten().min().unwrap_or_else(Instant::now))?;
         }
         Ok(())
+    }
+
+    /// A full disk or a locked database passes, so each is said once and the turn tried again. True while one lasts.
+    fn endure(&mut self, turned: Result<()>) -> Result<bool> {
+        if turned.as_ref().is_err_and(|error| error.kind == Kind::Unusable) {
+            return turned.map(|()| true);
+        }
+        let earlier = std::mem::replace(&mut self.complaint, turned.err());
+        if let Err(error) = self.keep_heartbeat() {
+            self.complaint.get_or_insert(error);
+        }
+        if let Some(error) = self.complaint.as_ref().filter(|_| self.complaint != earlier) {
+            console::warn(error);
+        }
+        Ok(self.complaint.is_some())
     }
 
     fn one_cycle(&mut self) -> Result<()> {
@@ -175,18 +194,19 @@ impl Daemon {
             if self.stopping || settled(self) {
                 return Ok(());
             }
-            self.wait_until(Instant::now() + TICK / 4);
+            self.wait_until(Instant::now() + TICK / 4)?;
         }
     }
 
     /// Takes the next event, and any that came with it.
-    fn wait_until(&mut self, deadline: Instant) {
+    fn wait_until(&mut self, deadline: Instant) -> Result<()> {
         let mut next = self.events.recv_deadline(deadline).ok();
         while let Some(event) = next {
             match event {
                 Event::Look => {}
                 Event::PollNow => self.polling.next_round = None,
                 Event::Stop => self.stopping = true,
+                Event::Unusable(error) => return Err(error),
                 Event::Polled(outcomes) => self.polling.arrived.extend(outcomes),
                 Event::Done(errand) => {
                     if let Some(index) = self.running.iter().position(|running| *running == errand) {
@@ -199,6 +219,7 @@ impl Daemon {
             }
             next = self.events.try_recv().ok();
         }
+        Ok(())
     }
 
     fn start(&mut self, errand: Errand, work: impl FnOnce(App, &InForce, &Client) -> Result<()> + Send + 'static) {
@@ -208,16 +229,23 @@ impl Daemon {
     }
 
     fn keep_heartbeat(&mut self) -> Result<()> {
-        let paused = self.memory.paused;
-        if self.beat.is_some_and(|(at, said)| said == paused && at.elapsed() < Heartbeat::INTERVAL) {
+        let (paused, trouble) = (self.memory.paused, self.complaint.as_ref().map(Error::to_string));
+        // Stale too, because time that a laptop spends asleep does not elapse.
+        let stands = |(at, said): &(Instant, Heartbeat)| {
+            (said.paused, &said.trouble) == (paused, &trouble)
+                && at.elapsed() < Heartbeat::INTERVAL
+                && !said.is_stale(Timestamp::now())
+        };
+        if self.beat.as_ref().is_some_and(stands) {
             return Ok(());
         }
         let InForce { policy, level, claude, confirm_timeout, .. } = (*self.in_force).clone();
-        self.app.state.write_heartbeat(&Heartbeat {
+        let heartbeat = Heartbeat {
             schema: 1,
             pid: std::process::id(),
             time: Timestamp::now(),
             paused,
+            trouble,
             max_concurrent_sessions: policy.max_concurrent_sessions,
             effect_level: level,
             policy,
@@ -225,8 +253,9 @@ impl Daemon {
             confirm_timeout_seconds: confirm_timeout.as_secs(),
             registry: claude.registry(),
             claude,
-        })?;
-        self.beat = Some((Instant::now(), paused));
+        };
+        self.app.state.write_heartbeat(&heartbeat)?;
+        self.beat = Some((Instant::now(), heartbeat));
         Ok(())
     }
 

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::time::Instant;
 
-use super::poll::{self, Outcome};
+use jiff::Timestamp;
+
+use super::poll::{self, Lanes, Outcome};
 use super::{Daemon, Errand, Event};
 use crate::core::ids::RepoName;
 use crate::shell::app::{App, InForce};
@@ -17,6 +19,9 @@ use crate::shell::whereabouts::Doubt;
 pub struct Polling {
     /// None means now.
     pub next_round: Option<Instant>,
+    /// When the last round began by the wall clock, which unlike `next_round` goes on while a laptop sleeps.
+    last_round: Option<Timestamp>,
+    lanes: Lanes,
     /// Asked about and not yet stored. A repository that hangs sits out the rounds that pass meanwhile.
     out: BTreeSet<RepoName>,
     /// Answered and not yet stored.
@@ -72,23 +77,25 @@ impl Polling {
 
 impl Daemon {
     pub(super) fn poll_if_due(&mut self) -> Result<()> {
-        if self.polling.next_round.is_some_and(|next| Instant::now() < next) {
+        let (now, interval) = (Timestamp::now(), self.app.config.daemon.poll);
+        let slept = self.polling.last_round.is_some_and(|last| now.duration_since(last).unsigned_abs() >= interval);
+        if self.polling.next_round.is_some_and(|next| Instant::now() < next) && !slept {
             return Ok(());
         }
         let mut repos = self.app.store.read(|tx| tx.repos())?;
-        self.polling.next_round = Some(Instant::now() + self.app.config.daemon.poll);
+        (self.polling.next_round, self.polling.last_round) = (Some(Instant::now() + interval), Some(now));
         // Those that failed last time go last, so that they cannot keep the others waiting for a connection.
         repos.sort_by_key(|repo| repo.poll_failure.is_some());
-        let names: Vec<RepoName> =
-            repos.into_iter().map(|repo| repo.name).filter(|name| self.polling.out.insert(name.clone())).collect();
+        repos.retain(|repo| self.polling.out.insert(repo.name.clone()));
+        let (names, lanes) = (repos.iter().map(|repo| repo.name.clone()).collect(), self.polling.lanes.clone());
         let (events, renew_token) = (self.errands.events.clone(), std::mem::take(&mut self.polling.token_rejected));
-        self.start(Errand::Poll(names.clone()), move |app, in_force, github| {
+        self.start(Errand::Poll(names), move |app, in_force, github| {
             let settings = &app.config.github;
             // The user may have replaced the token's file, or signed in again.
             if let Some(Ok(token)) = renew_token.then(|| settings.token.resolve(&settings.api_base)) {
                 github.set_token(token);
             }
-            poll::round(app, github, in_force, names, &|outcomes| drop(events.send(Event::Polled(outcomes))));
+            poll::round(app, github, in_force, &lanes, &repos, &|outcomes| drop(events.send(Event::Polled(outcomes))));
             Ok(())
         });
         self.memory.fetch_for_recheck = true;

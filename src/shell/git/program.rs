@@ -36,9 +36,16 @@ const REDIRECTING_VARIABLES: &[&str] = &[
 /// No background process is left behind, and no cache is believed over the files themselves.
 const SETTINGS: &[&str] = &["gc.auto=0", "maintenance.auto=false", "core.fsmonitor=false"];
 
-/// How git says that another git holds a lock, or that a partial clone could not download an object.
-const PASSING_SIGNS: &[&str] =
-    &[".lock': File exists", "could not lock config file", "cannot lock references", "from promisor remote"];
+/// How git says that another git holds a lock, that a partial clone could not download an object, or that the disk
+/// is full.
+const PASSING_SIGNS: &[&str] = &[
+    ".lock': File exists",
+    "could not lock config file",
+    "cannot lock references",
+    "from promisor remote",
+    "No space left on device",
+    "Disk quota exceeded",
+];
 
 pub(super) struct Call {
     command: Command,

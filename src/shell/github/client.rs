@@ -12,6 +12,7 @@ use ureq::{Agent, Body, RequestBuilder};
 use url::{Host, Url};
 
 use super::ApiError;
+use super::error::TIMED_OUT;
 use super::limits::{Api, Gate, Limits, OPEN_REQUESTS, Permit, is_limit};
 use crate::core::text::one_line;
 
@@ -265,7 +266,7 @@ fn was_closed(error: &ureq::Error) -> bool {
 
 fn describe(error: &ureq::Error) -> String {
     match error {
-        ureq::Error::Timeout(_) => "the request timed out".into(),
+        ureq::Error::Timeout(_) => TIMED_OUT.into(),
         _ if was_closed(error) => "the connection was closed before the answer was complete".into(),
         ureq::Error::Io(cause) => cause.to_string(),
         other => other.to_string(),

@@ -29,7 +29,13 @@ pub enum ApiError {
     Refused(String),
 }
 
+pub(super) const TIMED_OUT: &str = "the request timed out";
+
 impl ApiError {
+    pub fn is_timeout(&self) -> bool {
+        matches!(self, Self::Unreachable(cause) if cause == TIMED_OUT)
+    }
+
     /// The parser's own words are left out: they quote the answer, and differ from one attempt to the next.
     pub(super) fn unexpected() -> Self {
         Self::Malformed("it is not the expected JSON; check `api_base` and any proxy in between".into())

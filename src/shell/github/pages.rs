@@ -110,3 +110,30 @@ fn next_link(header: &str) -> Option<&str> {
     let mut links = header.split('<').filter_map(|link| link.split_once('>'));
     links.find(|(_, parameters)| parameters.split([';', ',']).any(is_next)).map(|(url, _)| url)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::shell::noise;
+
+    proptest::proptest! {
+        #![proptest_config(noise::seeded())]
+
+        #[test]
+        fn the_next_link_is_found_whatever_the_addresses_hold(
+            next in "[a-z,;=\"% ]{0,12}",
+            other in "([a-z,; ]|rel=\"next\"){0,6}",
+            place in 0..3usize,
+        ) {
+            let mut links = vec![format!("<{other}>; rel=\"prev\""), format!("<{other}>; rel=\"last\"")];
+            assert_eq!(next_link(&links.join(", ")), None);
+            links.insert(place, format!("<{next}>; rel=\"next\""));
+            assert_eq!(next_link(&links.join(", ")), Some(next.as_str()));
+        }
+
+        #[test]
+        fn a_link_in_noise_stood_in_brackets(header in noise::made_of(&["<", ">", "u", ";", ",", " ", "rel=next"], 12)) {
+            assert!(next_link(&header).is_none_or(|url| header.contains(&format!("<{url}>")) && header.contains("rel=next")));
+        }
+    }
+}

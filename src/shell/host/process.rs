@@ -180,6 +180,7 @@ mod tests {
     use std::process::Command;
 
     use super::*;
+    use crate::shell::noise;
 
     #[test]
     fn a_name_with_brackets_does_not_shift_the_fields() {
@@ -201,5 +202,20 @@ mod tests {
         assert_eq!(me.distance_to(process.pid), Some(1));
         assert!(end(&[process], Duration::from_secs(20)), "unreaped, it is a zombie");
         assert_eq!(std::os::unix::process::ExitStatusExt::signal(&child.wait().unwrap()), Some(15));
+    }
+
+    proptest::proptest! {
+        #![proptest_config(noise::seeded())]
+
+        #[test]
+        fn no_name_changes_what_is_read(name in noise::made_of(&[")", "(", " ", "Z", "1", "\n", ") Z "], 15), started: u64) {
+            let stat = parse_stat(&format!("7 ({name}) S 3 7 7 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 {started} 0\n")).unwrap();
+            assert_eq!((stat.zombie, stat.parent, stat.started), (false, 3, started));
+        }
+
+        #[test]
+        fn a_line_without_all_its_fields_is_not_understood(line in noise::made_of(&[")", " 1", " S", " -1", " "], 19)) {
+            assert!(parse_stat(&line).is_none());
+        }
     }
 }

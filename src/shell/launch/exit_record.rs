@@ -30,3 +30,34 @@ impl ExitRecord {
         file.sync_all().context(failed)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::shell::noise;
+
+    /// As the first release writes it. A pane that it started may outlive any number of upgrades.
+    const FAILED: &str = r#"{"exit":{"code":3},"registered":true,"conversation":null,"last_lines":"boom"}"#;
+
+    fn read(bytes: &[u8]) -> Option<ExitRecord> {
+        let directory = tempfile::tempdir().unwrap();
+        let state = StateDir::open(directory.path()).unwrap();
+        std::fs::write(state.exit_record("attempt"), bytes).unwrap();
+        ExitRecord::read(&state, "attempt")
+    }
+
+    #[test]
+    fn a_record_that_a_power_cut_left_short_is_no_record() {
+        assert_eq!(read(FAILED.as_bytes()).unwrap().exit, Exit::Code(3));
+        assert!((0..FAILED.len()).all(|written| read(&FAILED.as_bytes()[..written]).is_none()));
+    }
+
+    proptest::proptest! {
+        #![proptest_config(noise::seeded())]
+
+        #[test]
+        fn damage_never_turns_a_failure_into_a_success(bytes in noise::damaged(FAILED.into())) {
+            assert!(serde_json::from_slice::<ExitRecord>(&bytes).ok().is_none_or(|record| record.exit != Exit::Code(0)));
+        }
+    }
+}

@@ -9,22 +9,29 @@ use super::{Confirm, item_for, legal};
 use crate::core::lifecycle::{Event, Verb};
 use crate::core::reconcile::{Ending, Phase};
 use crate::shell::app::App;
-use crate::shell::error::{Error, Result};
+use crate::shell::error::{Error, Kind, Result};
 use crate::shell::host::process::{self, Process};
-use crate::shell::store::{SessionRow, Tx};
+use crate::shell::store::{ItemRow, SessionRow, Tx};
 use crate::shell::target::Target;
 use crate::shell::{launch, reconcile};
 
 const GRACE: Duration = Duration::from_secs(5);
 
 pub fn cancel(app: &App, target: &Target, confirm: Confirm) -> Result<String> {
-    let (in_force, item) = item_for(app, target, Verb::Cancel)?;
+    let ask = |item: &ItemRow| {
+        confirm(&format!("Cancel item {} ({})? Its worktree and conversation stay.", item.id, item.name()))
+    };
+    let (in_force, item) = match item_for(app, target, Verb::Cancel) {
+        Ok(found) => found,
+        Err(error) => return end_unrecorded(app, target, error, ask),
+    };
     let id = item.id;
-    confirm(&format!("Cancel item {id} ({})? Its worktree and conversation stay.", item.name()))?;
-    match app.change(|tx| store_intent(tx, app, id))? {
-        None => {}
-        Some(session) if session.phase == Phase::Revoked => stop_launch(app, &session)?,
-        Some(session) => {
+    ask(&item)?;
+    match app.change(|tx| store_intent(tx, app, id)) {
+        Err(error) => return end_unrecorded(app, target, error, |_| Ok(())),
+        Ok(None) => {}
+        Ok(Some(session)) if session.phase == Phase::Revoked => stop_launch(app, &session)?,
+        Ok(Some(session)) => {
             end_tree(&session);
             reconcile::all(app, &in_force)?;
             if app.change(|tx| tx.session(session.id))?.is_open() {
@@ -36,6 +43,23 @@ pub fn cancel(app: &App, target: &Target, confirm: Confirm) -> Result<String> {
         }
     }
     Ok(format!("cancelled; item {id} is {}", app.store.read(|tx| tx.item(id))?.state))
+}
+
+/// The session may be what has filled the disk, so it is ended even if the database cannot be written.
+fn end_unrecorded(app: &App, target: &Target, error: Error, ask: impl Fn(&ItemRow) -> Result<()>) -> Result<String> {
+    let in_force = app.in_force()?;
+    let found = app.store.read(|tx| {
+        let item = target.resolve(tx, &in_force)?;
+        Ok(tx.open_session(item.id)?.filter(|session| session.pane.is_some()).map(|session| (item, session)))
+    });
+    let (Kind::Failed, Ok(Some((item, session)))) = (error.kind, found) else { return Err(error) };
+    ask(&item)?;
+    end_tree(&session);
+    let processes: Vec<Process> = [session.pane, session.worker, session.registered].into_iter().flatten().collect();
+    if !process::wait_until_gone(&processes, Duration::ZERO) {
+        return Err(error);
+    }
+    Ok(format!("the session of item {} is ended, but that cannot be recorded yet: {error}", item.id))
 }
 
 /// Returns the session if there are processes to end.

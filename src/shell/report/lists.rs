@@ -166,20 +166,20 @@ pub struct Health {
     pub running: bool,
     pub pid: Option<u32>,
     pub heartbeat_at: Option<Time>,
-    pub problem: Option<&'static str>,
+    pub problem: Option<String>,
 }
 
 impl Health {
     pub fn gather(app: &App) -> Result<Self> {
         let daemon = app.in_force()?.daemon;
-        let heartbeat = daemon.as_ref().and_then(|daemon| daemon.heartbeat.as_ref());
-        let problem = match (&daemon, heartbeat) {
-            (None, _) => Some("the daemon is not running; start it with `robot-army run`"),
-            (_, None) => Some("the daemon's heartbeat cannot be read; check that its disk has room"),
+        let heartbeat = daemon.as_ref().and_then(|daemon| app.state.renewed_heartbeat_of(daemon.pid));
+        let problem = match (&daemon, &heartbeat) {
+            (None, _) => Some("the daemon is not running; start it with `robot-army run`".into()),
+            (_, None) => Some("the daemon's heartbeat cannot be read; check that its disk has room".into()),
             (_, Some(heartbeat)) if heartbeat.is_stale(Timestamp::now()) => {
-                Some("the daemon's heartbeat is stale; restart it")
+                Some("the daemon's heartbeat is stale; check that its disk has room, or restart it".into())
             }
-            _ => None,
+            (_, Some(heartbeat)) => heartbeat.trouble.clone(),
         };
         Ok(Self {
             healthy: problem.is_none(),

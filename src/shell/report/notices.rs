@@ -84,8 +84,9 @@ fn about_the_daemon(app: &App, in_force: &InForce, seen: &Observation) -> Vec<St
         ClaudeHome::from_environment().is_ok_and(|own| own.registry() != heartbeat.registry).then(|| {
             format!("the daemon counts sessions in {}, which is not the registry here", heartbeat.registry.display())
         }),
+        heartbeat.trouble.as_ref().map(|trouble| format!("the daemon is held up: {trouble}")),
         heartbeat.is_stale(seen.snapshot.now).then(|| {
-            format!("the daemon (pid {}) has shown no sign of life since {}; restart it", heartbeat.pid, instant(heartbeat.time))
+            format!("the daemon (pid {}) has shown no sign of life since {}; check that its disk has room, or restart it", heartbeat.pid, instant(heartbeat.time))
         }),
     ];
     notices.into_iter().flatten().collect()

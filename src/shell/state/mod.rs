@@ -106,7 +106,8 @@ pub fn replace_file(path: &Path, contents: &[u8]) -> Result<fs::File> {
     let write = || {
         let (name, directory) = path.file_name().zip(path.parent()).ok_or(std::io::ErrorKind::InvalidInput)?;
         let mut file = tempfile::NamedTempFile::with_prefix_in(name, directory)?;
-        file.write_all(contents)?;
+        // Through the plain file, whose errors do not name the temporary one and so read the same each time.
+        file.as_file_mut().write_all(contents)?;
         std::io::Result::Ok(file.persist(path)?)
     };
     write().context(format_args!("cannot write {}", path.display()))

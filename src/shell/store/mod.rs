@@ -32,6 +32,8 @@ use super::error::{Error, Result};
 pub struct Store {
     connection: Connection,
     file: PathBuf,
+    /// Of the file that was opened, which its name may come to mean no longer.
+    identity: open::Identity,
     source: Source,
 }
 
@@ -46,22 +48,25 @@ pub struct Tx<'a> {
 impl Store {
     /// A consistent view that never waits for a writer.
     pub fn read<T>(&self, look: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
-        look(&self.begin(TransactionBehavior::Deferred)?)
+        self.begin(TransactionBehavior::Deferred).and_then(|tx| look(&tx)).inspect_err(|error| self.spare(error))
     }
 
     /// Excludes every other writer, in any process, from its first read on. An error undoes all of it.
     pub fn write<T>(&self, change: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
-        let tx = self.begin(TransactionBehavior::Immediate)?;
-        // A newer release may have upgraded the file under this process.
-        open::check_version(&tx.sql, &self.file)?;
-        let value = change(&tx)?;
-        tx.sql.commit().map_err(|error| explain(&self.file, &error))?;
-        Ok(value)
+        let commit = |tx: Tx| {
+            let value = change(&tx)?;
+            tx.sql.commit().map_err(|error| explain(&self.file, &error))?;
+            Ok(value)
+        };
+        self.begin(TransactionBehavior::Immediate).and_then(commit).inspect_err(|error| self.spare(error))
     }
 
     fn begin(&self, behaviour: TransactionBehavior) -> Result<Tx<'_>> {
+        self.check_identity()?;
         let sql = rusqlite::Transaction::new_unchecked(&self.connection, behaviour);
         let sql = sql.map_err(|error| explain(&self.file, &error))?;
+        // A newer release may have upgraded the file under this process.
+        open::check_version(&sql, &self.file)?;
         Ok(Tx { sql, file: &self.file, source: self.source, now: Timestamp::now() })
     }
 }
@@ -126,13 +131,18 @@ impl Tx<'_> {
 }
 
 fn explain(file: &std::path::Path, error: &rusqlite::Error) -> Error {
+    let message = format!("cannot use {}: {error}", file.display());
     let hint = match error.sqlite_error_code() {
-        Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => "close the program that holds it, and try again",
+        Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked | ErrorCode::FileLockingProtocolFailed) => {
+            "close the program that holds it, and try again"
+        }
+        Some(ErrorCode::OutOfMemory) => "free some memory, and try again",
+        Some(ErrorCode::ConstraintViolation) => "nothing was changed; this is a bug in robot-army, please report it",
         Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => "check that its disk has room, and try again",
         Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly | ErrorCode::PermissionDenied) => {
             "check that you own it and its directory, and that its disk has room"
         }
-        _ => open::DAMAGED,
+        _ => return open::damaged(message),
     };
-    Error::failed(format!("cannot use {}: {error}", file.display())).with_hint(hint)
+    Error::failed(message).with_hint(hint)
 }

@@ -1,36 +1,44 @@
 //! Creating, checking and upgrading `state.db`. A file that is not understood is never written to.
 
 use std::fs::{self, File};
+use std::io::ErrorKind;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
-use rusqlite::{Connection, OpenFlags, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
 use super::{Source, Store, explain};
-use crate::shell::error::{Context, Error, Result};
+use crate::core::text::one_line;
+use crate::shell::error::{Context, Error, Kind, Result};
 
 /// `user_version` counts how many of these have been applied.
 const MIGRATIONS: [&str; 1] = [include_str!("migrations/1.sql")];
 const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub const DAMAGED: &str = "it was left untouched. Restore it from a backup, or move it away and onboard again: \
-                           existing worktrees and branches are never taken over or deleted";
+/// A file's device and inode.
+pub type Identity = (u64, u64);
+
+pub fn damaged(message: String) -> Error {
+    Error::new(Kind::Unusable, message).with_hint(
+        "it was left untouched. Restore it from a backup, or move it away and onboard again: \
+         existing worktrees and branches are never taken over or deleted",
+    )
+}
 
 impl Store {
     pub fn open(file: &Path, source: Source) -> Result<Self> {
         if !file.exists() {
             create(file)?;
         }
-        // SQLite would take an empty file for a new database, and every issue would be found afresh.
-        if fs::metadata(file).context(format_args!("cannot read {}", file.display()))?.len() == 0 {
-            return Err(Error::failed(format!("{} has been emptied", file.display())).with_hint(DAMAGED));
-        }
+        let identity = identity(file)?.ok_or_else(|| replaced(file))?;
         let failed = |error| explain(file, &error);
-        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        let mut connection = Connection::open_with_flags(file, flags).map_err(failed)?;
-        connection.busy_timeout(BUSY_TIMEOUT).map_err(failed)?;
-        connection.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true).map_err(failed)?;
+        let connection = connect(file, OpenFlags::SQLITE_OPEN_READ_WRITE).or_else(|error| match source {
+            Source::Cli | Source::Web if may_be_a_full_disk(&error) => connect_without_room(file).ok_or(error),
+            _ => Err(error),
+        });
+        let mut connection = connection.map_err(failed)?;
         let version = check_version(&connection, file)?;
         connection.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false).map_err(failed)?;
         connection.set_prepared_statement_cache_capacity(64);
@@ -38,30 +46,74 @@ impl Store {
         if version < MIGRATIONS.len() {
             migrate(&mut connection).map_err(failed)?;
         }
-        Ok(Self { connection, file: file.to_owned(), source })
+        Ok(Self { connection, file: file.to_owned(), identity, source })
     }
 
     /// SQLite's own verdict on the whole file. It reads every page.
     pub fn check_integrity(&self) -> Result<()> {
-        match self.read(|tx| tx.value::<String>("PRAGMA quick_check(1)", []))?.as_deref() {
+        self.read(|tx| match tx.value::<String>("PRAGMA quick_check(1)", [])?.as_deref() {
             Some("ok") | None => Ok(()),
-            Some(fault) => {
-                Err(Error::failed(format!("{} is damaged: {fault}", self.file.display())).with_hint(DAMAGED))
-            }
+            Some(fault) => Err(damaged(format!("{} is damaged: {}", self.file.display(), one_line(fault)))),
+        })
+    }
+
+    /// SQLite would carry on with the file that it has open, which no other process can see any more.
+    pub(super) fn check_identity(&self) -> Result<()> {
+        if identity(&self.file)? == Some(self.identity) { Ok(()) } else { Err(replaced(&self.file)) }
+    }
+
+    /// Closing would copy the journal into the file, which must stay as it is once it is found unusable.
+    pub(super) fn spare(&self, error: &Error) {
+        if error.kind == Kind::Unusable {
+            let _ = self.connection.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true);
         }
     }
 }
 
+/// None if there is no such file.
+fn identity(file: &Path) -> Result<Option<Identity>> {
+    match fs::metadata(file) {
+        // SQLite would take an empty file for a new database, and every issue would be found afresh.
+        Ok(found) if found.len() == 0 => Err(damaged(format!("{} has been emptied", file.display()))),
+        Ok(found) => Ok(Some((found.dev(), found.ino()))),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(error).context(format_args!("cannot read {}", file.display())),
+    }
+}
+
+fn replaced(file: &Path) -> Error {
+    Error::new(Kind::Unusable, format!("{} was removed or replaced while it was in use", file.display()))
+        .with_hint("start robot-army again, and stop it before you restore a backup")
+}
+
+/// A connection that has read from the file, and that writes nothing to it when it closes.
+fn connect(file: &Path, access: OpenFlags) -> rusqlite::Result<Connection> {
+    let connection = Connection::open_with_flags(file, access | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+    connection.busy_timeout(BUSY_TIMEOUT)?;
+    connection.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    version(&connection).map(|_| connection)
+}
+
+fn may_be_a_full_disk(error: &rusqlite::Error) -> bool {
+    matches!(error.sqlite_error_code(), Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure))
+}
+
+/// Even reading needs room for an index of the journal. This connection keeps it in memory, and cannot write.
+fn connect_without_room(file: &Path) -> Option<Connection> {
+    let address = format!("{}?readonly_shm=1", url::Url::from_file_path(file).ok()?);
+    connect(address.as_ref(), OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI).ok()
+}
+
 fn version(connection: &Connection) -> rusqlite::Result<usize> {
-    let version: i32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    let version: i32 = connection.prepare_cached("PRAGMA user_version")?.query_row([], |row| row.get(0))?;
     Ok(usize::try_from(version).unwrap_or(0))
 }
 
 pub fn check_version(connection: &Connection, file: &Path) -> Result<usize> {
     match version(connection).map_err(|error| explain(file, &error))? {
-        0 => Err(Error::failed(format!("{} is not a robot-army database", file.display())).with_hint(DAMAGED)),
+        0 => Err(damaged(format!("{} is not a robot-army database", file.display()))),
         newer if newer > MIGRATIONS.len() => {
-            Err(Error::failed(format!("{} has format {newer}, from a newer robot-army", file.display()))
+            Err(Error::new(Kind::Unusable, format!("{} has format {newer}, from a newer robot-army", file.display()))
                 .with_hint("it was left untouched; upgrade robot-army, and restart it if it is running"))
         }
         known => Ok(known),

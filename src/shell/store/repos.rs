@@ -48,6 +48,8 @@ table!(
 pub struct PollFailure {
     pub since: Timestamp,
     pub cause: String,
+    /// Whether the last attempt waited for an answer until its time was up.
+    pub hung: bool,
 }
 
 /// The last complete read. The cards have a table of their own.

@@ -75,7 +75,7 @@ fn store_stray(tx: &Tx, polled: &Polled, mut item: ItemRow, found: &Whereabouts<
             refresh(tx, polled, item, issue)
         }
         // Whoever has queued it since has read its issue later than this poll did.
-        _ if item.state == State::Ready && item.state_since > polled.began => Ok(()),
+        _ if item.state == State::Ready && (polled.began..=tx.now).contains(&item.state_since) => Ok(()),
         Whereabouts::Here(..) => {
             item.cleanup_due = cleanup && item.branch.is_some();
             tx.transition(&mut item, Event::Closed, "its issue was closed").map(drop)
@@ -142,9 +142,11 @@ fn store_board(tx: &Tx, in_force: &InForce, polled: &Polled) -> Result<()> {
 fn store_health(tx: &Tx, polled: &Polled) -> Result<()> {
     let about = About::Repo(&polled.repo);
     let cause = polled.trouble.as_ref().map(ToString::to_string);
+    let hung = matches!(&polled.trouble, Some(Doubt::Api(error)) if error.is_timeout());
     let (was_failing, since) = tx.update_repo(&polled.repo, |repo| {
-        let earlier = repo.poll_failure.take().map(|failure| failure.since);
-        repo.poll_failure = cause.clone().map(|cause| PollFailure { since: earlier.unwrap_or(tx.now), cause });
+        // Never later than now, or a clock that was set back would put off the anomaly.
+        let earlier = repo.poll_failure.take().map(|failure| failure.since.min(tx.now));
+        repo.poll_failure = cause.clone().map(|cause| PollFailure { since: earlier.unwrap_or(tx.now), cause, hung });
         repo.listed |= polled.listing.is_some();
         repo.current_name = polled.current_name.clone().unwrap_or_else(|| repo.current_name.clone());
         (earlier.is_some(), earlier.unwrap_or(tx.now))

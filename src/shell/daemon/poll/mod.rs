@@ -1,15 +1,17 @@
 //! One round of polling, on threads of its own, so that no request ever holds up a decision.
 
 mod apply;
+mod lanes;
 mod read;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
+use crossbeam_channel::{Receiver, RecvTimeoutError};
 
 pub use self::apply::apply;
+pub use self::lanes::Lanes;
 use self::read::Known;
 pub use self::read::Polled;
 use crate::core::ids::RepoName;
@@ -17,10 +19,8 @@ use crate::core::issue::Issue;
 use crate::shell::app::{App, InForce};
 use crate::shell::error::Result;
 use crate::shell::github::{BoardRequest, Client};
-use crate::shell::store::{Store, Tx};
+use crate::shell::store::{RepoRow, Store, Tx};
 
-/// One fewer than the client's connections, so that a launch finds one free however many listings hang.
-const READERS: usize = 7;
 /// How long a batch of board reads waits for listings that are still open.
 const BATCH_WAIT: Duration = Duration::from_secs(1);
 
@@ -32,25 +32,29 @@ pub fn round(
     app: App,
     github: &Client,
     in_force: &InForce,
-    repos: Vec<RepoName>,
+    lanes: &Lanes,
+    repos: &[RepoRow],
     report: &(impl Fn(Vec<Outcome>) + Sync),
 ) {
-    let store = Arc::new(Mutex::new(app.store));
-    let readers = repos.len().min(READERS);
-    let waiting = Mutex::new(repos.into_iter());
-    let next = || waiting.lock().unwrap_or_else(PoisonError::into_inner).next();
+    let store = &Mutex::new(app.store);
     let (to_board, needing_board) = crossbeam_channel::unbounded();
     thread::scope(|scope| {
-        for _ in 0..readers {
-            let (to_board, store, next): (Sender<Polled>, _, _) = (to_board.clone(), &store, &next);
-            scope.spawn(move || {
-                while let Some(name) = next() {
-                    match poll(store, github, in_force, &name) {
-                        Ok(polled) if polled.board_request.is_some() => drop(to_board.send(polled)),
-                        outcome => report(vec![(name, outcome)]),
+        for hung in [false, true] {
+            let (line, waiting) = crossbeam_channel::unbounded();
+            for repo in repos.iter().filter(|repo| repo.poll_failure.as_ref().is_some_and(|last| last.hung) == hung) {
+                let _ = line.send(&repo.name);
+            }
+            for _ in 0..waiting.len().min(Lanes::width(hung)) {
+                let (to_board, waiting) = (to_board.clone(), waiting.clone());
+                scope.spawn(move || {
+                    for name in waiting.try_iter() {
+                        match lanes.within(hung, || poll(store, github, in_force, name)) {
+                            Ok(polled) if polled.board_request.is_some() => drop(to_board.send(polled)),
+                            outcome => report(vec![(name.clone(), outcome)]),
+                        }
                     }
-                }
-            });
+                });
+            }
         }
         drop(to_board);
         while let Some(batch) = next_batch(&needing_board) {

@@ -197,6 +197,13 @@ impl FakeGitHub {
         self.card(board, repo, number, |card| card.archived = true);
     }
 
+    /// Fills the bottom of a board with archived cards for one issue, as years of use would with many.
+    pub fn add_archived_cards(&self, board: u32, repo: &str, number: u32, count: usize) {
+        let issue = self.place(repo, number);
+        let card = |_| Card { issue, column: String::new(), archived: true, filled: Default::default() };
+        self.board(board, |board| board.cards.extend((0..count).map(card)));
+    }
+
     /// Gives a card some value in a field.
     pub fn fill_field(&self, board: u32, repo: &str, number: u32, field: &str) {
         self.card(board, repo, number, |card| card.filled.extend([field.to_owned()]));

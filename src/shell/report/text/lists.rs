@@ -78,7 +78,7 @@ impl Report for LogRecord {
 
 impl Report for Health {
     fn text(&self, text: &mut Text) {
-        match (self.problem, self.pid.zip(self.heartbeat_at)) {
+        match (self.problem.as_deref(), self.pid.zip(self.heartbeat_at)) {
             (None, Some((pid, beat))) => {
                 text.line(0, [cell(GOOD, "healthy:"), plain(format!("pid {pid}, heartbeat {} ago", beat.age()))])
             }
