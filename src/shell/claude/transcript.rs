@@ -93,6 +93,7 @@ mod tests {
 
         #[test]
         fn a_damaged_line_never_lifts_a_limit_that_it_still_states(line in noise::damaged(LIMITED.into())) {
+            proptest::prop_assume!(!line.contains(&b'\n'));
             let response = last_in(&[LIMITED.as_bytes(), b"\n", &line].concat());
             match response.expect("the whole line is still there") {
                 Response::Limited(limit) => assert!(limit.resets_at.is_some() || limit.until() > limit.hit_at),

@@ -66,8 +66,9 @@ pub fn decide(global: &Global, file: Option<&Path>) -> Result<()> {
             .with_hint("give it what `robot-army snapshot` prints")
     };
     let too_large = || Error::usage("the snapshot is larger than the limit of 256 MiB");
+    let size = file.and_then(|file| file.metadata().ok()).map_or(0, |file| file.len());
     let input: Box<dyn Read> = match file {
-        Some(file) if file.metadata().is_ok_and(|file| file.len() > RecordedPass::LIMIT) => return Err(too_large()),
+        Some(_) if size > RecordedPass::LIMIT => return Err(too_large()),
         Some(file) => Box::new(File::open(file).map_err(unreadable)?),
         None if io::stdin().is_terminal() => {
             return Err(
@@ -77,6 +78,8 @@ pub fn decide(global: &Global, file: Option<&Path>) -> Result<()> {
         None => Box::new(io::stdin()),
     };
     let (mut input, mut json) = (input.take(RecordedPass::LIMIT), String::new());
+    // Growing by doubling would take twice the memory.
+    json.try_reserve_exact(size as usize).map_err(|error| unreadable(error.into()))?;
     let read = input.read_to_string(&mut json);
     if input.limit() == 0 && input.into_inner().read(&mut [0]).map_err(unreadable)? > 0 {
         return Err(too_large());

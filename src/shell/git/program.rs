@@ -36,16 +36,11 @@ const REDIRECTING_VARIABLES: &[&str] = &[
 /// No background process is left behind, and no cache is believed over the files themselves.
 const SETTINGS: &[&str] = &["gc.auto=0", "maintenance.auto=false", "core.fsmonitor=false"];
 
-/// How git says that another git holds a lock, that a partial clone could not download an object, or that the disk
-/// is full.
-const PASSING_SIGNS: &[&str] = &[
-    ".lock': File exists",
-    "could not lock config file",
-    "cannot lock references",
-    "from promisor remote",
-    "No space left on device",
-    "Disk quota exceeded",
-];
+/// How git says that another git holds a lock, or that a partial clone could not download an object.
+const PASSING_SIGNS: &[&str] =
+    &[".lock': File exists", "could not lock config file", "cannot lock references", "from promisor remote"];
+/// How it says that the disk is full. A checkout does not give the cause.
+const FULL_DISK_SIGNS: &[&str] = &["No space left on device", "Disk quota exceeded", "error: unable to write file"];
 
 pub(super) struct Call {
     command: Command,
@@ -174,7 +169,9 @@ impl Call {
         let ending = done.status.code().map_or_else(|| done.status.to_string(), |code| format!("exit code {code}"));
         let words = last_lines(&said);
         let sentence = format!("{} failed with {ending}{}{words}", self.step, if words.is_empty() { "" } else { ": " });
-        if PASSING_SIGNS.iter().any(|sign| said.contains(sign)) {
+        if FULL_DISK_SIGNS.iter().any(|sign| said.contains(sign)) {
+            GitError::Passing(format!("{}; check that the disk has room", sentence.trim_end_matches('.')))
+        } else if PASSING_SIGNS.iter().any(|sign| said.contains(sign)) {
             GitError::Passing(sentence)
         } else {
             GitError::Failed(sentence)

@@ -107,7 +107,7 @@ pub(super) fn with(url: &Url, query: &[(&str, &str)]) -> Url {
 /// Split at the brackets, not at commas, which a URL may hold.
 fn next_link(header: &str) -> Option<&str> {
     let is_next = |parameter: &str| matches!(parameter.trim(), "rel=\"next\"" | "rel=next");
-    let mut links = header.split('<').filter_map(|link| link.split_once('>'));
+    let mut links = header.split('<').skip(1).filter_map(|link| link.split_once('>'));
     links.find(|(_, parameters)| parameters.split([';', ',']).any(is_next)).map(|(url, _)| url)
 }
 
