@@ -9,8 +9,8 @@ use jiff::Timestamp;
 use super::backoff::Backoff;
 use super::capacity::{Capacity, Sight};
 use super::ids::{ItemId, RepoName};
-use super::issue::has_label;
-use super::order::{self, Lane, Place};
+use super::lane::{Lane, Place};
+use super::order;
 use super::reason::{Cause, Gate, Holds, MachineLoad, Reason, RepoLoad, Scope, Setback};
 use super::serial::{self, Exemptions, Serial};
 use super::snapshot::{Arrival, OpenSession, Presence, Queued, Snapshot};
@@ -49,7 +49,7 @@ pub fn decide(snapshot: &Snapshot) -> Vec<Decision> {
 pub fn why(snapshot: &Snapshot, id: ItemId) -> Option<Vec<Reason>> {
     let mut pass = Pass::new(snapshot);
     for place in pass.queue() {
-        if place.item.id == id {
+        if place.id == id {
             return Some(pass.reasons(place).collect());
         }
         pass.decide(place);
@@ -71,8 +71,8 @@ pub fn launch_gate(snapshot: &Snapshot, repo: &RepoName, id: ItemId, held_since:
         blocked_by: None,
     };
     let pass = Pass::new(snapshot);
-    let lane = pass.lanes.iter().position(|lane| lane.repo.name == *repo);
-    pass.reasons(Place { lane: lane.expect("a snapshot lists every repository"), item: &item }).collect()
+    let lane = Lane::find(&pass.lanes, repo).expect("a snapshot lists every repository");
+    pass.reasons(lane.place(&item, &snapshot.policy.label)).collect()
 }
 
 /// The machine part-way down the queue: each dispatch counts for the items behind it.
@@ -121,12 +121,7 @@ impl Load {
 
 impl<'a> Pass<'a> {
     fn new(snapshot: &'a Snapshot) -> Self {
-        let lane = |repo: &'a super::snapshot::Repo| {
-            let policy = snapshot.policy.for_repo(&repo.name);
-            Lane { repo, policy, dispatch_column: repo.dispatch_column(&policy) }
-        };
-        let mut lanes: Vec<Lane> = snapshot.repos.iter().map(lane).collect();
-        lanes.sort_unstable_by_key(|lane| &lane.repo.name);
+        let lanes = Lane::all(snapshot);
         let loads: Vec<Load> = lanes.iter().map(Load::of).collect();
         Self {
             snapshot,
@@ -139,12 +134,15 @@ impl<'a> Pass<'a> {
     }
 
     fn queue(&self) -> Vec<Place<'a>> {
-        order::queue(&self.lanes, self.snapshot.policy.order)
+        order::queue(&self.lanes, &self.snapshot.policy)
     }
 
     fn decide(&mut self, place: Place) -> Decision {
-        if let Some(reason) = self.reasons(place).next() {
-            return Decision::Wait(place.item.id, reason);
+        if let Some(cause) = Gate::first(
+            #[inline(always)]
+            |gate| self.check(gate, place),
+        ) {
+            return Decision::Wait(place.id, Reason(cause));
         }
         let (machine, load) = (Arc::make_mut(&mut self.machine), &mut self.loads[place.lane]);
         machine.starting += 1;
@@ -154,32 +152,30 @@ impl<'a> Pass<'a> {
         if let Some(serial) = &mut load.serial {
             serial.start(place.item);
         }
-        Decision::Dispatch(place.item.id)
+        Decision::Dispatch(place.id)
     }
 
     fn reasons(&self, place: Place) -> impl Iterator<Item = Reason> {
-        let asked = move |gate: &Gate| match place.item.arrival {
-            Arrival::Fresh | Arrival::Retried => true,
-            Arrival::Relaunch { faulted, .. } => {
-                gate.stops_relaunches() || (faulted && *gate == Gate::PreparationFailed)
-            }
-        };
-        Gate::RANKED.into_iter().filter(asked).filter_map(move |gate| self.check(gate, place)).map(Reason)
+        Gate::RANKED.into_iter().filter_map(move |gate| self.check(gate, place)).map(Reason)
     }
 
-    fn check(&self, gate: Gate, Place { lane, item }: Place) -> Option<Cause> {
+    #[inline(always)]
+    fn check(&self, gate: Gate, place: Place) -> Option<Cause> {
+        let Place { lane, item, .. } = place;
+        let faulted = || matches!(item.arrival, Arrival::Relaunch { faulted: true, .. });
+        if place.relaunch && !gate.stops_relaunches() && !(gate == Gate::PreparationFailed && faulted()) {
+            return None;
+        }
         let (Snapshot { policy, now, .. }, load, lane) = (self.snapshot, &self.loads[lane], &self.lanes[lane]);
         match gate {
             Gate::Paused => self.snapshot.paused_since.map(|since| Cause::Paused { since }),
-            Gate::Held => item.held_since.or(lane.repo.held_since).map(|_| {
+            Gate::Held => (place.held || lane.repo.held_since.is_some()).then(|| {
                 Cause::Held(Box::new(Holds {
                     item: item.held_since.map(|since| (item.id, since)),
                     repo: lane.repo.held_since.map(|since| (lane.repo.name.clone(), since)),
                 }))
             }),
-            Gate::NotLabelled => {
-                (!has_label(&item.labels, &policy.label)).then(|| Cause::NotLabelled { label: policy.label.clone() })
-            }
+            Gate::NotLabelled => (!place.labelled).then(|| Cause::NotLabelled { label: policy.label.clone() }),
             Gate::UsageLimit => {
                 let until = self.snapshot.usage_limit_until?;
                 (policy.respect_usage_limit && until > *now).then_some(Cause::UsageLimit { until })
@@ -195,17 +191,17 @@ impl<'a> Pass<'a> {
             Gate::RepoCap => (load.slots.sessions >= load.slots.cap).then(|| Cause::RepoCap(load.slots.clone())),
             Gate::NotOnboarded => lane.repo.blocker.clone().map(|blocker| Cause::NotOnboarded { blocker }),
             Gate::AwaitingMerge => {
-                let unfinished = load.serial.as_ref()?.awaited_by(item, &self.exemptions)?;
+                let unfinished = load.serial.as_ref()?.awaited_by(place, &self.exemptions)?;
                 Some(Cause::AwaitingMerge { unfinished })
             }
             Gate::OffColumn => {
-                let dispatch_column = lane.dispatch_column?;
-                let column = item.parked(dispatch_column)?.column.clone();
+                let dispatch_column = lane.dispatch_column.filter(|_| place.parked)?;
+                let column = item.card.as_ref()?.column.clone();
                 Some(Cause::OffColumn { column, dispatch_column: dispatch_column.clone() })
             }
-            Gate::BlockedBy => {
-                item.blocked_by.as_ref().filter(|_| lane.policy.respect_dependencies).cloned().map(Cause::BlockedBy)
-            }
+            Gate::BlockedBy => (place.blocked && lane.policy.respect_dependencies)
+                .then(|| item.blocked_by.clone())?
+                .map(Cause::BlockedBy),
             Gate::PreparationFailed => {
                 let setbacks: Vec<Setback> = (load.stuck.iter().map(|&item| Setback::Stuck { item }))
                     .chain(self.setback(Scope::Repository, lane.repo.backoff.as_ref(), load.launching))

@@ -44,10 +44,6 @@ impl RepoName {
     pub(crate) fn name(&self) -> &str {
         self.0.split_once('/').map_or("", |(_, name)| name)
     }
-
-    fn folded(&self) -> impl Iterator<Item = u8> {
-        self.0.bytes().map(|byte| byte.to_ascii_lowercase())
-    }
 }
 
 impl FromStr for RepoName {
@@ -82,7 +78,10 @@ impl Eq for RepoName {}
 
 impl Ord for RepoName {
     fn cmp(&self, other: &Self) -> Ordering {
-        self.folded().cmp(other.folded())
+        let spelled_differently = self.0.bytes().zip(other.0.bytes()).filter(|(ours, theirs)| ours != theirs);
+        let mut orders =
+            spelled_differently.map(|(ours, theirs)| ours.to_ascii_lowercase().cmp(&theirs.to_ascii_lowercase()));
+        orders.find(|order| order.is_ne()).unwrap_or_else(|| self.0.len().cmp(&other.0.len()))
     }
 }
 

@@ -84,7 +84,8 @@ pub enum Ineligible {
 }
 
 pub fn has_label(labels: &[String], label: &str) -> bool {
-    labels.iter().any(|own| same_name(own, label))
+    // It is asked of every queued item, and nearly always the spelling is the very same.
+    labels.iter().any(|own| own == label) || labels.iter().any(|own| same_name(own, label))
 }
 
 /// The security boundary. Every path into the queue and every launch passes it, and no setting turns it off.

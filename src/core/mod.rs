@@ -16,6 +16,7 @@ pub mod fast_forward;
 pub mod harness;
 pub mod ids;
 pub mod issue;
+mod lane;
 pub mod lifecycle;
 pub mod naming;
 pub mod order;

@@ -1,64 +1,73 @@
 //! The order of the queue. Pause, holds, labels and caps have no say in it.
 
-use std::sync::Arc;
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use super::policy::{Order, RepoPolicy};
-use super::snapshot::{Arrival, Queued, Repo};
+use super::lane::{Lane, Place};
+use super::policy::{Order, Policy};
+use super::snapshot::Arrival;
 
-/// A repository with its policy looked up, once a pass rather than once an item.
-pub struct Lane<'a> {
-    pub repo: &'a Repo,
-    pub policy: RepoPolicy<'a>,
-    pub dispatch_column: Option<&'a Arc<str>>,
-}
+/// A time above an index into the places, which breaks ties. One integer sorts several times faster than a tuple.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Ticket(i128);
 
-/// A queued item, and the index of its lane.
-#[derive(Clone, Copy)]
-pub struct Place<'a> {
-    pub lane: usize,
-    pub item: &'a Queued,
-}
+impl Ticket {
+    const INDEX_BITS: u32 = 48;
 
-/// Rank, time, lane and issue number.
-type Key = (i64, Timestamp, usize, u32);
-
-/// `lanes` must be sorted by name: a lane's index breaks ties.
-pub fn queue<'a>(lanes: &[Lane<'a>], order: Order) -> Vec<Place<'a>> {
-    let mut keyed: Vec<(Key, &Queued)> = Vec::new();
-    for (index, lane) in lanes.iter().enumerate() {
-        let rank = match order {
-            Order::OldestFirst => 0,
-            Order::RepoPriority => -i64::from(lane.policy.priority),
-        };
-        keyed.extend(lane.repo.queue.iter().map(|item| match item.arrival {
-            Arrival::Relaunch { requested_at, .. } => ((i64::MIN, requested_at, index, item.issue), item),
-            Arrival::Fresh | Arrival::Retried => ((rank, item.created_at, index, item.issue), item),
-        }));
+    fn new(time: Timestamp, index: usize) -> Self {
+        Self(time.as_nanosecond() << Self::INDEX_BITS | index as i128)
     }
-    keyed.sort_unstable_by_key(|&(key, _)| key);
-    let mut queue: Vec<Place> = keyed.into_iter().map(|((_, _, lane, _), item)| Place { lane, item }).collect();
-    follow_boards(&mut queue, lanes);
+
+    fn index(self) -> usize {
+        (self.0 & ((1 << Self::INDEX_BITS) - 1)) as usize
+    }
+}
+
+/// Waiting relaunches first, by when they were asked for. Then the rest by priority, age, lane and issue number.
+pub fn queue<'a>(lanes: &[Lane<'a>], policy: &Policy) -> Vec<Place<'a>> {
+    let mut places = Vec::with_capacity(lanes.iter().map(|lane| lane.repo.queue.len()).sum());
+    let mut relaunches = Vec::new();
+    let mut by_priority: BTreeMap<Reverse<i32>, Vec<Ticket>> = BTreeMap::new();
+    for lane in lanes {
+        let priority = match policy.order {
+            Order::OldestFirst => 0,
+            Order::RepoPriority => lane.policy.priority,
+        };
+        let (first, tickets) = (places.len(), by_priority.entry(Reverse(priority)).or_default());
+        places.extend(lane.repo.queue.iter().map(|item| lane.place(item, &policy.label)));
+        let own = &mut places[first..];
+        own.sort_by_key(|place| place.item.issue);
+        for (index, place) in (first..).zip(&*own) {
+            match place.item.arrival {
+                Arrival::Relaunch { requested_at, .. } => relaunches.push(Ticket::new(requested_at, index)),
+                Arrival::Fresh | Arrival::Retried => tickets.push(Ticket::new(place.item.created_at, index)),
+            }
+        }
+        if lane.dispatch_column.is_some() {
+            follow_board(own);
+        }
+    }
+    let mut queue = Vec::with_capacity(places.len());
+    for mut tickets in [relaunches].into_iter().chain(by_priority.into_values()) {
+        tickets.sort_unstable();
+        queue.extend(tickets.into_iter().map(|ticket| places[ticket.index()]));
+    }
     queue
 }
 
-/// Permutes each governed repository's items among the positions that they already hold.
-fn follow_boards(queue: &mut [Place], lanes: &[Lane]) {
-    let mut movable: Vec<Vec<usize>> = vec![Vec::new(); lanes.len()];
-    for (position, place) in queue.iter().enumerate() {
-        // A parked item stays put, or one old Backlog card would lend its repository the head of the queue for ever.
-        let moves = |column: &Arc<str>| !place.item.is_relaunch() && place.item.parked(column).is_none();
-        if lanes[place.lane].dispatch_column.is_some_and(moves) {
-            movable[place.lane].push(position);
-        }
-    }
-    for positions in movable {
-        let mut places: Vec<Place> = positions.iter().map(|&position| queue[position]).collect();
-        // Stable, so the items that the board does not place stay in order of age.
-        places.sort_by_key(|place| place.item.card.as_ref().map_or(u64::MAX, |card| card.position.into()));
-        for (position, place) in positions.into_iter().zip(places) {
-            queue[position] = place;
-        }
+/// Permutes one repository's items among the tickets that they already hold.
+fn follow_board(places: &mut [Place]) {
+    // A parked item stays put, or one old Backlog card would lend its repository the head of the queue for ever.
+    let moves = |&index: &usize| !places[index].relaunch && !places[index].parked;
+    let mut by_age: Vec<usize> = (0..places.len()).filter(moves).collect();
+    by_age.sort_by_key(|&index| places[index].item.created_at);
+    // The items that the board does not place come last, in order of age.
+    let position = |place: &Place| place.item.card.as_ref().map_or(u64::MAX, |card| card.position.into());
+    let mut by_board: Vec<Place> = by_age.iter().map(|&index| places[index]).collect();
+    by_board.sort_by_cached_key(position);
+    for (index, place) in by_age.into_iter().zip(by_board) {
+        places[index] = place;
     }
 }

@@ -30,24 +30,42 @@ pub enum Gate {
     PreparationFailed,
 }
 
-impl Gate {
-    /// The ranking, highest first. It follows one idea: never name a fix that cannot work yet.
-    pub const RANKED: [Self; 12] = [
-        Self::Paused,
-        Self::Held,
-        // Before the caps: a free slot would not start an unlabelled item.
-        Self::NotLabelled,
-        Self::UsageLimit,
-        Self::CapacityUnobservable,
-        Self::GlobalCap,
-        Self::RepoCap,
-        Self::NotOnboarded,
-        Self::AwaitingMerge,
-        Self::OffColumn,
-        Self::BlockedBy,
-        Self::PreparationFailed,
-    ];
+/// Gives the ranking as a list, and as a straight run of questions: a loop would double the cost of deciding an item.
+macro_rules! ranking {
+    ($($gate:ident),+ $(,)?) => {
+        impl Gate {
+            pub const RANKED: [Self; [$(Self::$gate),+].len()] = [$(Self::$gate),+];
 
+            /// The answer of the highest gate that has one.
+            #[inline(always)]
+            pub fn first<T>(ask: impl Fn(Self) -> Option<T>) -> Option<T> {
+                $(if let answer @ Some(_) = ask(Self::$gate) {
+                    return answer;
+                })+
+                None
+            }
+        }
+    };
+}
+
+// Highest first. It follows one idea: never name a fix that cannot work yet.
+ranking![
+    Paused,
+    Held,
+    // Before the caps: a free slot would not start an unlabelled item.
+    NotLabelled,
+    UsageLimit,
+    CapacityUnobservable,
+    GlobalCap,
+    RepoCap,
+    NotOnboarded,
+    AwaitingMerge,
+    OffColumn,
+    BlockedBy,
+    PreparationFailed,
+];
+
+impl Gate {
     pub fn code(self) -> &'static str {
         match self {
             Self::Paused => "paused",

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::ids::{ItemId, RepoName};
+use super::ids::{IssueRef, ItemId};
+use super::lane::{Lane, Place};
 use super::lifecycle::State;
-use super::order::{Lane, Place};
 use super::snapshot::{Arrival, Queued, Unfinished};
 
 /// The unfinished items of one repository that is worked serially.
@@ -17,8 +17,8 @@ pub struct Serial {
     with_retried: Arc<[Unfinished]>,
 }
 
-/// Pairs of a fresh item and a retried one that does not hold it.
-pub type Exemptions = BTreeSet<(ItemId, ItemId)>;
+/// For a fresh item, the retried ones that do not hold it.
+pub type Exemptions = BTreeMap<ItemId, BTreeSet<ItemId>>;
 
 fn unfinished(item: &Queued) -> Unfinished {
     Unfinished { item: item.id, issue: item.issue, state: State::Ready, merged: false }
@@ -47,14 +47,14 @@ impl Serial {
         }
     }
 
-    pub fn awaited_by(&self, item: &Queued, exemptions: &Exemptions) -> Option<Arc<[Unfinished]>> {
-        let exempt = |other: &Unfinished| exemptions.contains(&(item.id, other.item));
-        let awaited = if item.arrival != Arrival::Fresh {
+    pub fn awaited_by(&self, place: Place, exemptions: &Exemptions) -> Option<Arc<[Unfinished]>> {
+        let awaited = if !place.fresh {
             self.begun.clone()
-        } else if exemptions.is_empty() {
-            self.with_retried.clone()
+        } else if let Some(exempt) = exemptions.get(&place.id) {
+            let holds = |other: &&Unfinished| !exempt.contains(&other.item) || self.begun.contains(other);
+            self.with_retried.iter().filter(holds).copied().collect()
         } else {
-            self.with_retried.iter().filter(|other| !exempt(other) || self.begun.contains(other)).copied().collect()
+            self.with_retried.clone()
         };
         (!awaited.is_empty()).then_some(awaited)
     }
@@ -64,32 +64,34 @@ impl Serial {
 ///
 /// The wait may be indirect: through other blocked items, or through the holds of other retried items.
 pub fn exemptions(lanes: &[Lane]) -> Exemptions {
-    let places =
-        || lanes.iter().enumerate().flat_map(|(lane, l)| l.repo.queue.iter().map(move |item| Place { lane, item }));
-    let holds_others =
-        |place: &Place| place.item.arrival == Arrival::Retried && lanes[place.lane].policy.wait_for_merge;
-    let retried: Vec<Place> = places().filter(holds_others).collect();
-    if retried.iter().all(|place| place.item.blocked_by.is_none()) {
-        return Exemptions::new();
-    }
-    let by_name: BTreeMap<(&RepoName, u32), Place> =
-        places().map(|place| ((&lanes[place.lane].repo.name, place.item.issue), place)).collect();
+    let named = |issue: &IssueRef| {
+        let lane = Lane::find(lanes, &issue.repo)?;
+        Some((lane, lane.repo.queue.iter().find(|item| item.issue == issue.number)?))
+    };
     let mut exemptions = Exemptions::new();
-    for &holder in &retried {
-        let (mut seen, mut to_visit) = (BTreeSet::new(), vec![holder]);
-        while let Some(Place { lane, item }) = to_visit.pop() {
+    // One that nothing blocks waits for no fresh item.
+    for holder in lanes.iter().flat_map(holders).filter(|(_, item)| item.blocked_by.is_some()) {
+        let (mut seen, mut lanes_seen, mut to_visit) = (BTreeSet::new(), BTreeSet::new(), vec![holder]);
+        while let Some((lane, item)) = to_visit.pop() {
             // A waiting relaunch waits for no other item.
             if item.is_relaunch() || !seen.insert(item.id) {
                 continue;
             }
             if item.arrival == Arrival::Fresh {
-                exemptions.insert((item.id, holder.item.id));
-                to_visit.extend(retried.iter().filter(|other| other.lane == lane));
+                exemptions.entry(item.id).or_default().insert(holder.1.id);
+                if lanes_seen.insert(lane.index) {
+                    to_visit.extend(holders(lane));
+                }
             }
-            let blockers = item.blocked_by.iter().filter(|_| lanes[lane].policy.respect_dependencies);
-            let blockers = blockers.flat_map(|blockers| &blockers.issues);
-            to_visit.extend(blockers.filter_map(|issue| by_name.get(&(&issue.repo, issue.number))));
+            let blockers = item.blocked_by.iter().filter(|_| lane.policy.respect_dependencies);
+            to_visit.extend(blockers.flat_map(|blockers| &blockers.issues).filter_map(named));
         }
     }
     exemptions
+}
+
+/// The retried items that hold a lane's fresh ones.
+fn holders<'l, 'a>(lane: &'l Lane<'a>) -> impl Iterator<Item = (&'l Lane<'a>, &'a Queued)> {
+    let queue = if lane.policy.wait_for_merge { &lane.repo.queue[..] } else { &[] };
+    queue.iter().filter(|item| item.arrival == Arrival::Retried).map(move |item| (lane, item))
 }

@@ -2,7 +2,10 @@
 
 /// Whether two labels, logins or column names are the same to GitHub, which ignores case.
 pub fn same_name(a: &str, b: &str) -> bool {
-    a == b || a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase))
+    if a.is_ascii() && b.is_ascii() {
+        return a.eq_ignore_ascii_case(b);
+    }
+    a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase))
 }
 
 /// Control characters, and the marks that make a terminal draw text in another order than it is stored.
