@@ -2,7 +2,7 @@
 
 CASES ?= 1000000
 
-.PHONY: demo test install lint test-graphql test-browser laws docs tools
+.PHONY: demo test install lint test-graphql test-browser laws bench docs tools
 
 demo: tools
 	cargo run --locked -- demo
@@ -32,6 +32,11 @@ test-browser: tools
 
 laws:
 	cargo run --locked --release --no-default-features --features harness --example laws -- $(CASES)
+
+# The speed targets. ROWS names some of: status handover decide poll idle history.
+bench: tools
+	@scripts/ensure-pueue target/pueue
+	PATH="$$PATH:$(CURDIR)/target/pueue/bin" cargo bench --locked --bench speed -- $(ROWS)
 
 # Rewrites the parts of the manual that are generated.
 docs: tools

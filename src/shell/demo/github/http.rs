@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Weak};
 use std::thread::{self, JoinHandle};
 
@@ -76,6 +76,7 @@ impl Response {
 /// Closes its port and its connections when dropped.
 pub(super) struct Listener {
     address: SocketAddr,
+    accepted: Arc<AtomicU32>,
     stopping: Arc<AtomicBool>,
     accepting: Option<JoinHandle<()>>,
 }
@@ -86,10 +87,12 @@ impl Listener {
         let socket = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
         let address = socket.local_addr()?;
         let stopping = Arc::new(AtomicBool::new(false));
-        let stop = Arc::clone(&stopping);
+        let accepted = Arc::new(AtomicU32::new(0));
+        let (stop, count) = (Arc::clone(&stopping), Arc::clone(&accepted));
         let accepting = thread::Builder::new().name("fake-github".into()).spawn(move || {
             let mut open: Vec<Weak<TcpStream>> = Vec::new();
             for stream in socket.incoming().take_while(|_| !stop.load(Ordering::SeqCst)).flatten() {
+                count.fetch_add(1, Ordering::SeqCst);
                 let (stream, serve) = (Arc::new(stream), serve.clone());
                 open.retain(|stream| stream.strong_count() > 0);
                 open.push(Arc::downgrade(&stream));
@@ -100,11 +103,15 @@ impl Listener {
                 let _ = stream.shutdown(Shutdown::Both);
             }
         })?;
-        Ok(Self { address, stopping, accepting: Some(accepting) })
+        Ok(Self { address, accepted, stopping, accepting: Some(accepting) })
     }
 
     pub fn address(&self) -> SocketAddr {
         self.address
+    }
+
+    pub fn accepted(&self) -> u32 {
+        self.accepted.load(Ordering::SeqCst)
     }
 }
 

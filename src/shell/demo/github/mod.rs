@@ -152,6 +152,11 @@ impl FakeGitHub {
         self.shared.state().log.clone()
     }
 
+    /// How many have ever been opened.
+    pub fn connections(&self) -> u32 {
+        self.listener.accepted()
+    }
+
     pub fn usage(&self) -> Usage {
         self.shared.state().usage
     }
