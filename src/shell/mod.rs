@@ -2,6 +2,7 @@
 //!
 //! Imports point one way: surfaces, then operations and the daemon, then adapters, then the core.
 
+pub mod age;
 pub mod app;
 pub mod blockers;
 pub mod census;
@@ -31,5 +32,6 @@ pub mod steps;
 pub mod store;
 pub mod subprocess;
 pub mod target;
+pub mod web;
 pub mod webhook;
 pub mod whereabouts;

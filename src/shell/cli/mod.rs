@@ -26,7 +26,7 @@ use super::report::text::Text;
 use super::report::{Anomalies, CapacityReport, Health, Holds, Items, LogRecord, Repos, Show, Status, Why};
 use super::store::{LogFilter, LogRow, Mode, Source};
 use super::target::Target;
-use super::{console, daemon, launch};
+use super::{console, daemon, launch, web};
 use crate::core::ids::ItemId;
 
 pub fn main() -> ExitCode {
@@ -82,6 +82,9 @@ fn run(command: Command, global: &Global) -> Result<()> {
             if global.json { global.show(&Status::gather(&app()?)?) } else { Ok(()) }
         }
         Command::Poll => global.done(steer::poll(&app()?)),
+        Command::Serve => web::serve(Arc::new(global.load()?), |link| {
+            global.show_text("url", &if global.json { link.to_owned() } else { format!("{link}\n") })
+        }),
         Command::Health => {
             let health = Health::gather(&app()?)?;
             global.show(&health)?;

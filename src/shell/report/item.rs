@@ -12,7 +12,7 @@ use crate::core::cleanup::{branch_work, worktree_work};
 use crate::core::ids::{ItemId, RepoName};
 use crate::core::issue::{PullRequest, PullState};
 use crate::core::lifecycle::{State, Verb};
-use crate::shell::app::App;
+use crate::shell::app::{App, InForce};
 use crate::shell::census::{self, Seen};
 use crate::shell::error::Result;
 use crate::shell::store::{ItemRow, LogFilter, Mode, SessionRow};
@@ -145,12 +145,21 @@ impl Show {
     /// Read-only and offline.
     pub fn gather(app: &App, id: ItemId) -> Result<Self> {
         let in_force = app.in_force()?;
-        let (row, repo, pulls, item, sessions, history) = app.store.read(|tx| {
+        let item = app.store.read(|tx| {
             let (row, pulls) = (tx.item(id)?, tx.pull_requests(id)?);
-            let item = ItemView::of(&row, census::look(tx, app, &in_force)?.session_of(id), &pulls, tx.now);
+            Ok(ItemView::of(&row, census::look(tx, app, &in_force)?.session_of(id), &pulls, tx.now))
+        })?;
+        Self::of(app, &in_force, item)
+    }
+
+    /// Runs git, so it is called outside any transaction.
+    pub fn of(app: &App, in_force: &InForce, item: ItemView) -> Result<Self> {
+        let id = item.id;
+        let (row, repo, pulls, sessions, history) = app.store.read(|tx| {
+            let (row, pulls) = (tx.item(id)?, tx.pull_requests(id)?);
             let history = tx.newest_records(&LogFilter { item: Some(id), ..LogFilter::default() }, HISTORY)?;
             let repo = tx.repo(&row.repo)?;
-            Ok((row, repo, pulls, item, tx.sessions_of(id)?, history))
+            Ok((row, repo, pulls, tx.sessions_of(id)?, history))
         })?;
         let blocked =
             blocker::blocked(row.state, row.failure.as_deref(), || blockers::check(app, &in_force.claude, &repo));

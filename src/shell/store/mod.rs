@@ -21,7 +21,7 @@ use rusqlite::{Connection, ErrorCode, Params, TransactionBehavior, params_from_i
 
 pub use self::anomalies::{AnomalyKind, AnomalyRow};
 use self::column::Row;
-pub use self::history::{Load, RecordedPass};
+pub use self::history::{Load, RecordedPass, Sample};
 pub use self::items::{ItemRow, Mode, Relaunch};
 pub use self::log::{About, LogFilter, LogRow, Source};
 pub use self::meta::Meta;

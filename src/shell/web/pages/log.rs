@@ -1,0 +1,81 @@
+//! `/log`: a filtered page of records, newest first.
+
+use std::collections::BTreeSet;
+use std::fmt::Display;
+
+use askama::Template;
+use http::StatusCode;
+use serde::Serialize;
+
+use super::{Frame, Problem, Visit};
+use crate::shell::age::ago;
+use crate::shell::error::{Error, Result};
+use crate::shell::report::LogRecord;
+use crate::shell::store::{LogFilter, Tx};
+use crate::shell::target::Target;
+use crate::shell::web::reply::{self, Reply};
+use crate::shell::web::route::Fields;
+
+const ROWS: u32 = 100;
+
+#[derive(Serialize)]
+pub struct Excerpt {
+    records: Vec<LogRecord>,
+    /// The `before` that gives the next page; null on the last.
+    older: Option<i64>,
+}
+
+#[derive(Template)]
+#[template(path = "log.html", config = "src/shell/web/askama.toml")]
+struct LogPage<'a> {
+    frame: &'a Frame,
+    query: &'a Fields,
+    excerpt: Excerpt,
+}
+
+fn field<T, E: Display>(query: &Fields, name: &str, parse: impl Fn(&str) -> Result<T, E>) -> Result<Option<T>> {
+    let parsed = query.get(name).map(|text| parse(text.trim())).transpose();
+    parsed.map_err(|problem| Error::usage(format!("`{name}`: {problem}")))
+}
+
+impl Excerpt {
+    pub fn of(tx: &Tx, visit: &Visit) -> Result<Self> {
+        let query = &visit.query;
+        let item = match field(query, "item", str::parse)? {
+            None => None,
+            Some(Target::Id(id)) => Some(id),
+            Some(issue) => Some(issue.resolve(tx, &visit.app.in_force()?).map_err(Error::usage)?.id),
+        };
+        let filter = LogFilter {
+            item,
+            repo: field(query, "repo", str::parse)?,
+            action: query.get("action").map(|action| action.trim().to_owned()),
+            before: field(query, "before", |id| id.parse().map_err(|_| "expected a record's id"))?,
+            ..LogFilter::default()
+        };
+        // The age cuts the page short here. Finding where it begins in the store would read the whole of it.
+        let since = field(query, "since", ago)?;
+        let mut rows = tx.newest_records(&filter, ROWS + 1)?;
+        rows.retain(|row| since.is_none_or(|since| row.time >= since));
+        let more = rows.len() > ROWS as usize;
+        rows.truncate(ROWS as usize);
+        let older = rows.last().filter(|_| more).map(|last| last.id);
+        Ok(Self { records: rows.into_iter().map(LogRecord::from).collect(), older })
+    }
+}
+
+pub fn page(visit: &Visit) -> Result<Reply, Problem> {
+    let gathered = Frame::with(visit, |tx, _, _| Excerpt::of(tx, visit));
+    let (frame, excerpt) = gathered.map_err(|error| Problem { back: "/log".to_owned(), ..error.into() })?;
+    Ok(reply::html(StatusCode::OK, &LogPage { frame: &frame, query: &visit.query, excerpt }))
+}
+
+impl LogPage<'_> {
+    fn asked(&self, name: &str) -> &str {
+        self.query.get(name).unwrap_or_default()
+    }
+
+    fn actions(&self) -> BTreeSet<&str> {
+        self.excerpt.records.iter().map(|record| record.action.as_str()).collect()
+    }
+}

@@ -1,0 +1,72 @@
+//! The pages. Each takes one snapshot, arranges the reports made from it, and leaves the escaping to its template.
+
+mod active;
+mod frame;
+mod history;
+mod item;
+mod log;
+mod problem;
+mod queue;
+
+use askama::Template;
+use http::StatusCode;
+use serde::Serialize;
+
+use self::frame::Frame;
+pub use self::item::confirmation;
+pub use self::problem::{Problem, Waiting, bare, problem};
+use super::guard::Caller;
+use super::reply::{self, Reply};
+use super::route::{Fields, Page};
+use crate::shell::app::App;
+use crate::shell::report::{Anomalies, Report, Show, Status, to_json};
+
+/// A request that has passed the guards.
+pub struct Visit<'a> {
+    pub app: &'a App,
+    pub path: &'a str,
+    pub query: Fields,
+    pub caller: Caller,
+    /// What the action that led here said.
+    pub said: Option<String>,
+}
+
+#[derive(Template)]
+#[template(path = "anomalies.html", config = "src/shell/web/askama.toml")]
+struct AnomaliesPage<'a> {
+    frame: &'a Frame,
+}
+
+pub fn html(visit: &Visit, page: Page) -> Result<Reply, Problem> {
+    match page {
+        Page::Queue => queue::page(visit),
+        Page::Active => Ok(active::page(&Frame::gather(visit)?)),
+        Page::Item(id) => item::page(visit, id),
+        Page::History => history::page(visit),
+        Page::Anomalies => Ok(reply::html(StatusCode::OK, &AnomaliesPage { frame: &Frame::gather(visit)? })),
+        Page::Log => log::page(visit),
+    }
+}
+
+pub fn json(visit: &Visit, page: Page) -> Result<Reply, Problem> {
+    let app = visit.app;
+    let document = match page {
+        Page::Queue | Page::Active => Status::gather(app)?.json(),
+        Page::Item(id) => Show::gather(app, id).map_err(Problem::missing)?.json(),
+        Page::History => document(&app.store.read(|tx| history::series(tx, visit))?),
+        Page::Anomalies => app.store.read(Anomalies::of)?.json(),
+        Page::Log => document(&app.store.read(|tx| log::Excerpt::of(tx, visit))?),
+    };
+    Ok(reply::json(StatusCode::OK, document))
+}
+
+/// For facts that the command line has no report of.
+fn document(facts: &impl Serialize) -> String {
+    #[derive(Serialize)]
+    struct Document<'a, F> {
+        schema: u32,
+        #[serde(flatten)]
+        facts: &'a F,
+    }
+    to_json(&Document { schema: 1, facts })
+}

@@ -1,0 +1,58 @@
+//! Responses. Every one is made here, so every one carries the same protections.
+
+use askama::Template;
+use http::header::{self, HeaderName};
+use http::{HeaderValue, StatusCode};
+
+pub type Reply = http::Response<String>;
+
+const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; \
+                      form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+
+pub fn new(status: StatusCode, content_type: &'static str, body: String) -> Reply {
+    let mut reply = Reply::new(body);
+    *reply.status_mut() = status;
+    let headers = [
+        (header::CONTENT_TYPE, content_type),
+        (header::CONTENT_SECURITY_POLICY, POLICY),
+        (header::X_FRAME_OPTIONS, "DENY"),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (HeaderName::from_static("cross-origin-resource-policy"), "same-origin"),
+        // Under `no-referrer` a browser would send `Origin: null` with our own forms.
+        (header::REFERRER_POLICY, "same-origin"),
+        (header::CACHE_CONTROL, "no-store"),
+    ];
+    reply.headers_mut().extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    reply
+}
+
+pub fn plain(status: StatusCode, text: &str) -> Reply {
+    new(status, "text/plain; charset=utf-8", format!("{text}\n"))
+}
+
+pub fn json(status: StatusCode, document: String) -> Reply {
+    new(status, "application/json", document + "\n")
+}
+
+pub fn html(status: StatusCode, page: &impl Template) -> Reply {
+    match page.render() {
+        Ok(page) => new(status, "text/html; charset=utf-8", page),
+        Err(error) => plain(StatusCode::INTERNAL_SERVER_ERROR, &format!("cannot draw the page: {error}")),
+    }
+}
+
+pub fn see_other(location: &str, why: &str) -> Reply {
+    plain(StatusCode::SEE_OTHER, why).with(header::LOCATION, location)
+}
+
+pub trait With {
+    /// Sets a header, whose value the caller has encoded.
+    fn with(self, name: HeaderName, value: &str) -> Self;
+}
+
+impl With for Reply {
+    fn with(mut self, name: HeaderName, value: &str) -> Self {
+        self.headers_mut().insert(name, value.parse().expect("an encoded value holds no control character"));
+        self
+    }
+}

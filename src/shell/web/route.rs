@@ -1,0 +1,118 @@
+//! What a path means, and the fields of a query or a form.
+
+use url::form_urlencoded;
+
+use crate::core::ids::{ItemId, RepoName};
+use crate::core::lifecycle::Verb;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Route {
+    Page(Page),
+    Json(Page),
+    Metrics,
+    Action(Action),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Page {
+    Queue,
+    Active,
+    Item(ItemId),
+    History,
+    Anomalies,
+    Log,
+}
+
+/// The flags say whether it is set or lifted.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Action {
+    Pause(bool),
+    HoldItem(ItemId, bool),
+    HoldRepo(RepoName, bool),
+    Item(ItemId, Verb),
+    ResumeAll,
+    Acknowledge(i64),
+}
+
+impl Route {
+    pub fn of(path: &str) -> Option<Self> {
+        if let Some(page) = path.strip_suffix(".json") {
+            return Page::of(page).map(Self::Json);
+        }
+        let others = || if path == "/metrics" { Some(Self::Metrics) } else { Action::of(path).map(Self::Action) };
+        Page::of(path).map(Self::Page).or_else(others)
+    }
+}
+
+impl Page {
+    fn of(path: &str) -> Option<Self> {
+        Some(match path {
+            "/" | "/queue" => Self::Queue,
+            "/active" => Self::Active,
+            "/history" => Self::History,
+            "/anomalies" => Self::Anomalies,
+            "/log" => Self::Log,
+            _ => Self::Item(ItemId(path.strip_prefix("/item/")?.parse().ok()?)),
+        })
+    }
+}
+
+impl Action {
+    fn of(path: &str) -> Option<Self> {
+        let segments: Vec<&str> = path.strip_prefix('/')?.split('/').collect();
+        Some(match segments[..] {
+            [verb @ ("pause" | "unpause")] => Self::Pause(verb == "pause"),
+            ["resume-all"] => Self::ResumeAll,
+            ["item", id, verb @ ("hold" | "unhold")] => Self::HoldItem(ItemId(id.parse().ok()?), verb == "hold"),
+            ["item", id, name] => {
+                Self::Item(ItemId(id.parse().ok()?), Verb::ALL.into_iter().find(|verb| verb.name() == name)?)
+            }
+            ["repo", owner, name, verb @ ("hold" | "unhold")] => {
+                Self::HoldRepo(format!("{owner}/{name}").parse().ok()?, verb == "hold")
+            }
+            ["anomalies", id, "ack"] => Self::Acknowledge(id.parse().ok()?),
+            _ => return None,
+        })
+    }
+}
+
+/// The address, if it is one of our pages. Only those are redirected to, so no link can lead through us elsewhere.
+pub fn own_page(address: &str) -> Option<String> {
+    let (path, query) = address.split_once('?').unwrap_or((address, ""));
+    Page::of(path).map(|_| Fields::parse(query.as_bytes()).address(path))
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Fields(Vec<(String, String)>);
+
+impl Fields {
+    pub fn parse(encoded: &[u8]) -> Self {
+        Self(form_urlencoded::parse(encoded).into_owned().collect())
+    }
+
+    /// A field left blank is not there.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.iter().find(|(key, value)| key == name && !value.trim().is_empty()).map(|(_, value)| value.as_str())
+    }
+
+    pub fn is_set(&self, name: &str) -> bool {
+        self.get(name).is_some_and(|value| !matches!(value, "0" | "false" | "no"))
+    }
+
+    pub fn without(&self, name: &str) -> Self {
+        Self(self.0.iter().filter(|(key, _)| key != name).cloned().collect())
+    }
+
+    pub fn with(&self, name: &str, value: impl ToString) -> Self {
+        let mut fields = self.without(name);
+        fields.0.push((name.to_owned(), value.to_string()));
+        fields
+    }
+
+    /// The path with these as its query. The token is never among them.
+    pub fn address(&self, path: &str) -> String {
+        let fields = self.0.iter().filter(|(key, value)| key != "token" && !value.is_empty());
+        let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
+        if query.is_empty() { path.to_owned() } else { format!("{path}?{query}") }
+    }
+}
