@@ -49,7 +49,7 @@ impl From<Error> for Problem {
         let status = match error.kind {
             Kind::Refused => StatusCode::CONFLICT,
             Kind::Usage => StatusCode::BAD_REQUEST,
-            Kind::Failed | Kind::Unhealthy => StatusCode::INTERNAL_SERVER_ERROR,
+            Kind::Failed | Kind::Unusable | Kind::Unhealthy => StatusCode::INTERNAL_SERVER_ERROR,
         };
         Self::new(status, error)
     }
