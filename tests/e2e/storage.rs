@@ -190,7 +190,7 @@ fn ruin(world: &World, table: &str) {
 #[test]
 fn damage_that_the_daemons_cache_hides_still_stops_it() {
     let world = stops_the_daemon(|world, _| ruin(world, "items_live"), &["Restore it from a backup"]);
-    is_refused_untouched(&world, &["malformed"]);
+    is_refused_untouched(&world, &["Restore it from a backup"]);
 }
 
 #[test]

@@ -10,7 +10,7 @@ use super::{Daemon, Errand, Event};
 use crate::core::ids::RepoName;
 use crate::shell::app::{App, InForce};
 use crate::shell::console;
-use crate::shell::error::Result;
+use crate::shell::error::{Kind, Result};
 use crate::shell::github::ApiError;
 use crate::shell::store::Tx;
 use crate::shell::whereabouts::Doubt;
@@ -49,8 +49,12 @@ impl Polling {
     }
 
     pub fn store(&self, tx: &Tx, app: &App, in_force: &InForce) -> Result<()> {
-        for polled in self.arrived.iter().filter_map(|(_, polled)| polled.as_ref().ok()) {
-            poll::apply(tx, in_force, app.config.cleanup_on_issue_close, polled)?;
+        for (_, polled) in &self.arrived {
+            match polled {
+                Ok(polled) => poll::apply(tx, in_force, app.config.cleanup_on_issue_close, polled)?,
+                Err(error) if error.kind == Kind::Unusable => return Err(error.clone()),
+                Err(_) => {}
+            }
         }
         Ok(())
     }
