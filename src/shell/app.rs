@@ -10,6 +10,7 @@ use super::error::{Error, Result};
 use super::git::Git;
 use super::github::{ApiError, Client};
 use super::host::tmux::Host;
+use super::processes::{Processes, ThisMachine};
 use super::state::{Heartbeat, Nudge, StateDir};
 use super::store::{RepoRow, Source, Store, Tx};
 use crate::core::policy::{EffectLevel, Policy};
@@ -20,6 +21,7 @@ pub struct App {
     pub state: StateDir,
     pub store: Store,
     pub source: Source,
+    pub processes: Arc<dyn Processes>,
 }
 
 /// The running daemon's policy, or with no daemon this process's own. Every surface and every gate goes by it.
@@ -43,7 +45,13 @@ pub struct RunningDaemon {
 impl App {
     pub fn open(config: Arc<Config>, source: Source) -> Result<Self> {
         let state = StateDir::open(&config.paths.state_dir)?;
-        Ok(Self { store: Store::open(&state.database(), source)?, config, state, source })
+        Ok(Self {
+            store: Store::open(&state.database(), source)?,
+            config,
+            state,
+            source,
+            processes: Arc::new(ThisMachine),
+        })
     }
 
     pub fn in_force(&self) -> Result<InForce> {

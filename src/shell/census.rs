@@ -13,6 +13,7 @@ use super::claude::transcript::{self, Response};
 use super::error::Result;
 use super::host::process::{self, Process};
 use super::launch::ExitRecord;
+use super::processes::Processes;
 use super::store::{ItemRow, Mode, SessionRow, Tx};
 use crate::core::activity::{Limit, Status, Watched};
 use crate::core::issue::{PullRequest, PullState};
@@ -47,7 +48,7 @@ pub struct Seen {
 }
 
 pub fn look(tx: &Tx, app: &App, in_force: &InForce) -> Result<Machine> {
-    let found = live_sessions(&in_force.claude, &app.config.worker_binary);
+    let found = app.processes.sessions(&in_force.claude, &app.config.worker_binary);
     let listed: &[Live] = if let Ok(Found::InRegistry(live)) = &found { live } else { &[] };
     let sessions = tx.open_sessions()?.into_iter().map(|session| see(tx, app, in_force, session, listed));
     let sessions = sessions.collect::<Result<Vec<Seen>>>()?;
@@ -93,21 +94,26 @@ pub fn registered(claude: &ClaudeHome) -> std::io::Result<Vec<Live>> {
 }
 
 /// The entry nearest below one of `roots`. A deeper one is a session that ours has started as a tool.
-pub fn nearest<'a, 'b>(roots: impl IntoIterator<Item = &'b Process>, live: &'a [Live]) -> Option<&'a Live> {
+pub fn nearest<'a, 'b>(
+    processes: &dyn Processes,
+    roots: impl IntoIterator<Item = &'b Process>,
+    live: &'a [Live],
+) -> Option<&'a Live> {
     roots.into_iter().find_map(|root| {
-        let below = live.iter().filter_map(|live| Some((root.distance_to(live.process.pid)?, live)));
+        let below = live.iter().filter_map(|live| Some((processes.distance(root, live.process.pid)?, live)));
         below.min_by_key(|&(distance, _)| distance).map(|(_, live)| live)
     })
 }
 
 fn see(tx: &Tx, app: &App, in_force: &InForce, session: SessionRow, listed: &[Live]) -> Result<Seen> {
+    let processes = &*app.processes;
     let roots = || session.pane.iter().chain(&session.worker);
     let live = match &session.registered {
         Some(process) => listed.iter().find(|live| live.process == *process),
-        None => nearest(roots(), listed),
+        None => nearest(processes, roots(), listed),
     };
-    let host = roots().map(Process::life).find(|&life| life != Life::Dead).unwrap_or(Life::Dead);
-    let registered = session.registered.as_ref().map_or(Life::Dead, Process::life);
+    let host = roots().map(|root| processes.life(root)).find(|&life| life != Life::Dead).unwrap_or(Life::Dead);
+    let registered = session.registered.as_ref().map_or(Life::Dead, |process| processes.life(process));
     // After the processes: a pane writes its record before it goes, so one that is gone has left all it will.
     let record = ExitRecord::read(&app.state, &session.attempt);
     let facts = SessionFacts {
@@ -123,7 +129,10 @@ fn see(tx: &Tx, app: &App, in_force: &InForce, session: SessionRow, listed: &[Li
     // A killed session's entry is left behind, and still says which conversation it had last.
     let left_behind = || {
         let process = session.registered.as_ref().filter(|_| registered == Life::Dead)?;
-        in_force.claude.entry(process.pid).filter(|entry| entry.process_started == Some(process.started))?.conversation
+        processes
+            .entry(&in_force.claude, process.pid)
+            .filter(|entry| entry.process_started == Some(process.started))?
+            .conversation
     };
     let conversation = (entry.and_then(|entry| entry.conversation.clone()).or_else(left_behind))
         .or_else(|| record.as_ref()?.conversation.clone())

@@ -23,6 +23,7 @@ pub mod launch;
 mod noise;
 pub mod observe;
 pub mod ops;
+pub mod processes;
 pub mod programs;
 pub mod reconcile;
 pub mod report;

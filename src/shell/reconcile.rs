@@ -11,7 +11,7 @@ use super::store::{AnomalyKind, SessionRow, Tx};
 use super::{crash, launch};
 use crate::core::activity::Doing;
 use crate::core::backoff::Fault;
-use crate::core::reconcile::{Aftermath, Exit, Finding, Life, Phase, SessionFacts, aftermath};
+use crate::core::reconcile::{Aftermath, Ending, Exit, Finding, Life, Phase, SessionFacts, aftermath};
 use crate::core::snapshot::Presence;
 use crate::core::stop::Stop;
 
@@ -54,6 +54,7 @@ fn sweep(app: &App, machine: &Machine) {
     for file in fs::read_dir(app.state.sessions()).into_iter().flatten().flatten() {
         let name = file.file_name();
         if !machine.sessions.iter().any(|seen| name.to_string_lossy().starts_with(&seen.session.attempt)) {
+            crash::point("exit.before_sweep");
             let _ = fs::remove_file(file.path());
         }
     }
@@ -78,6 +79,10 @@ fn watch(tx: &Tx, seen: &Seen, mut session: SessionRow, chores: &mut Chores) -> 
     // A look that caught the entry half-written must not make the next one news again.
     if activity.doing != Doing::Unknown {
         session.needs_you = activity.doing == Doing::NeedsYou;
+    }
+    // It has gone back to work, so the signal was never sent or did nothing, and its exit will be its own.
+    if matches!(activity.doing, Doing::Working | Doing::NeedsYou) {
+        session.ending.take_if(|ending| *ending != Ending::Cancel);
     }
     if session.needs_you && !seen.session.needs_you {
         tx.log("session.needs_you", about, json!({"reason": activity.detail}))?;
@@ -112,16 +117,21 @@ fn ended(tx: &Tx, app: &App, seen: &Seen, mut session: SessionRow, exit: Exit) -
             item.dispatched = true;
             launch::close(tx, &app.state, &mut session, &mut item)?;
             tx.log("session.ended", item.about(), json!({"exit": exit, "ending": session.ending}))?;
-            tx.transition(&mut item, event, &why).map(drop)
+            tx.transition(&mut item, event, &why)?;
+            crash::point("exit.before_commit");
+            Ok(())
         }
     }
 }
 
 impl Chores {
+    /// The part of `finish` that frees slots.
+    pub fn recover(&self, app: &App) -> Result<()> {
+        self.revoked.iter().try_for_each(|session| launch::recover(app, session))
+    }
+
     pub fn finish(self, app: &App) -> Result<()> {
-        for session in &self.revoked {
-            launch::recover(app, session)?;
-        }
+        self.recover(app)?;
         for session in &self.stuck {
             let (screen, id) = (app.host().last_lines(&session.host_name()), session.item);
             let detail = format!(

@@ -1,4 +1,5 @@
-//! Ends an idle session of ours whose work is done or delivered. Any doubt means not yet.
+//! Ends a session of ours: an idle one whose work is done or delivered, where any doubt means not yet, or one that
+//! was cancelled.
 
 use std::time::Duration;
 
@@ -10,12 +11,13 @@ use super::app::{App, InForce};
 use super::census::{self, Seen};
 use super::crash;
 use super::error::Result;
-use super::host::process;
+use super::host::process::{self, Process};
 use super::store::{AnomalyKind, SessionRow, Tx};
 use crate::core::ids::ItemId;
 use crate::core::reconcile::Ending;
 
-const PATIENCE: Duration = Duration::from_secs(5);
+/// How long a process has to end after SIGTERM.
+pub const GRACE: Duration = Duration::from_secs(5);
 
 pub fn due(seen: &Seen, in_force: &InForce, now: Timestamp) -> Option<Ending> {
     let release = in_force.policy.for_repo(&seen.item.repo).release_idle_seconds;
@@ -23,46 +25,59 @@ pub fn due(seen: &Seen, in_force: &InForce, now: Timestamp) -> Option<Ending> {
 }
 
 /// The items whose sessions may be ended now. One that has already outlasted the signal is left to the user.
-pub fn candidates(tx: &Tx, in_force: &InForce, sessions: &[Seen]) -> Result<Vec<ItemId>> {
+pub fn candidates(tx: &Tx, app: &App, in_force: &InForce, sessions: &[Seen]) -> Result<Vec<ItemId>> {
     let mut items = Vec::new();
     for seen in sessions.iter().filter(|_| !in_force.level.rehearses()) {
-        if due(seen, in_force, tx.now).is_some()
-            && tx.anomaly(AnomalyKind::SessionSurvived, seen.item.about())?.is_none()
-        {
+        let wanted = match seen.session.ending {
+            // A `cancel` that died before it was through.
+            Some(Ending::Cancel) => seen.session.pane.is_some() && app.state.lock_item(seen.item.id)?.is_some(),
+            _ => due(seen, in_force, tx.now).is_some(),
+        };
+        if wanted && tx.anomaly(AnomalyKind::SessionSurvived, seen.item.about())?.is_none() {
             items.push(seen.item.id);
         }
     }
     Ok(items)
 }
 
+/// Looks again, and stores why the session is to be ended, or that it no longer is. Says whether it is.
+pub fn intend(tx: &Tx, app: &App, in_force: &InForce, session: &SessionRow) -> Result<bool> {
+    let machine = census::look(tx, app, in_force)?;
+    let seen = machine.session_of(session.item).filter(|seen| seen.session.id == session.id);
+    let Some(seen) = seen.filter(|seen| seen.session.ending != Some(Ending::Cancel)) else { return Ok(false) };
+    let ending = due(seen, in_force, tx.now);
+    // One that has left the registry may be on its way out at an earlier signal.
+    if ending != seen.session.ending && seen.live.is_some() {
+        tx.save(&SessionRow { ending, ..seen.session.clone() })?;
+        if let Some(ending) = ending {
+            tx.log("session.ending", seen.item.about(), json!({"ending": ending, "reason": ending.to_string()}))?;
+        }
+    }
+    Ok(ending.is_some())
+}
+
 pub fn retire(app: &App, in_force: &InForce, item: ItemId) -> Result<()> {
     let Some(session) = app.store.read(|tx| tx.open_session(item))? else { return Ok(()) };
-    if app.host().is_attached(&session.host_name()) != Ok(false) {
-        return Ok(());
+    let Some(worker) = session.registered.as_ref().or(session.worker.as_ref()) else { return Ok(()) };
+    if session.ending == Some(Ending::Cancel) {
+        end_tree(&session);
+    } else {
+        let intend = |tx: &Tx| intend(tx, app, in_force, &session);
+        if app.host().is_attached(&session.host_name()) != Ok(false) {
+            return Ok(());
+        }
+        crash::point("retire.before_intent");
+        if !app.store.write(intend)? {
+            return Ok(());
+        }
+        crash::point("retire.before_signal");
+        // Storing the intent took time, so idleness is read once more, with `keep` locked out until the signal is sent.
+        if app.store.write(|tx| Ok(intend(tx)?.then(|| worker.signal(Signal::TERM))))?.is_none() {
+            return Ok(());
+        }
+        crash::point("retire.after_signal");
     }
-    let still_due = |tx: &Tx| -> Result<Option<Ending>> {
-        let machine = census::look(tx, app, in_force)?;
-        let seen = machine.session_of(item).filter(|seen| seen.session.id == session.id);
-        Ok(seen.filter(|seen| seen.session.ending != Some(Ending::Cancel)).and_then(|seen| due(seen, in_force, tx.now)))
-    };
-    let intend = |tx: &Tx, ending| tx.save(&SessionRow { ending, ..tx.session(session.id)? });
-    let intended = app.store.write(|tx| {
-        let Some(ending) = still_due(tx)? else { return Ok(false) };
-        tx.log("session.ending", tx.item(item)?.about(), json!({"ending": ending, "reason": ending.to_string()}))?;
-        intend(tx, Some(ending)).map(|()| true)
-    })?;
-    let Some(worker) = session.registered.as_ref().filter(|_| intended) else { return Ok(()) };
-    crash::point("retire.before_signal");
-    // Storing the intent took time, so idleness is read once more, with `keep` locked out until the signal is sent.
-    let signalled = app.store.write(|tx| Ok(still_due(tx)?.map(|_| worker.signal(Signal::TERM)).is_some()))?;
-    crash::point("retire.after_signal");
-    if !signalled {
-        return app.store.write(|tx| match tx.session(session.id)?.ending {
-            Some(Ending::Retire | Ending::Release) => intend(tx, None),
-            Some(Ending::Cancel) | None => Ok(()),
-        });
-    }
-    if process::wait_until_gone(std::slice::from_ref(worker), PATIENCE) {
+    if process::wait_until_gone(std::slice::from_ref(worker), GRACE) {
         // Its pane follows at once, and only then is the slot free.
         process::wait_until_gone(session.pane.as_slice(), Duration::from_secs(1));
         return Ok(());
@@ -76,4 +91,21 @@ pub fn retire(app: &App, in_force: &InForce, item: ItemId) -> Result<()> {
         let open = tx.session(session.id)?.is_open();
         tx.track(AnomalyKind::SessionSurvived, tx.item(item)?.about(), open.then_some(&detail))
     })
+}
+
+/// Ends all of a session's processes. The pane is spared so that it can record the exit, and then goes by itself.
+pub fn end_tree(session: &SessionRow) {
+    let workers = || session.worker.iter().chain(&session.registered);
+    // More than once, because a pane that has only just started may not have had a worker the first time.
+    for _ in 0..3 {
+        let below = session.pane.iter().chain(workers()).flat_map(Process::descendants);
+        let mut tree: Vec<Process> = below.chain(workers().cloned()).collect();
+        tree.sort_unstable_by_key(|process| process.pid);
+        tree.dedup();
+        process::end(&tree, GRACE);
+        if process::wait_until_gone(session.pane.as_slice(), Duration::from_secs(1)) {
+            return;
+        }
+    }
+    process::end(session.pane.as_slice(), Duration::ZERO);
 }

@@ -2,8 +2,8 @@
 
 mod errands;
 mod notify;
-mod pass;
-mod poll;
+pub(super) mod pass;
+pub(super) mod poll;
 mod polling;
 mod turn;
 

@@ -13,6 +13,7 @@ use crate::core::what_if::{Outcome, outcomes};
 use crate::shell::app::{App, InForce};
 use crate::shell::blockers::Rechecked;
 use crate::shell::census::Machine;
+use crate::shell::crash;
 use crate::shell::error::Result;
 use crate::shell::launch::{self, Attempt};
 use crate::shell::observe::observe;
@@ -35,6 +36,9 @@ pub fn run(tx: &Tx, app: &App, in_force: &InForce, machine: Machine) -> Result<P
             incomplete |= attempt.is_none();
             attempts.extend(attempt);
         }
+    }
+    if !attempts.is_empty() {
+        crash::point("launch.before_claim");
     }
     Ok(Pass { attempts, incomplete, record: RecordedPass { outcomes: outcomes(&decisions), snapshot } })
 }

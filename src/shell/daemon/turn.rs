@@ -53,6 +53,8 @@ pub struct Memory {
     decided: Option<(Inputs, Timestamp, Option<Timestamp>)>,
     rechecked: Option<Instant>,
     tried_to_retire: Vec<(ItemId, Instant)>,
+    /// Still due, because their cleanup is under way or its end could not be stored.
+    tried_to_clean: Vec<ItemId>,
 }
 
 /// What a turn's transaction leaves to be done.
@@ -71,7 +73,6 @@ struct Agenda {
 impl Daemon {
     pub(super) fn turn(&mut self, deciding: Deciding) -> Result<()> {
         let agenda = self.app.store.write(|tx| self.draw_up(tx, deciding))?;
-        crash::point("daemon.after_turn");
         self.polling.stored();
         let Agenda { chores, pass, retirements, comments, cleanups, notifications, blocked, paused, sessions } = agenda;
         self.memory.paused = paused;
@@ -93,11 +94,7 @@ impl Daemon {
             self.start(Errand::Comment, move |app, _, github| launch::post_comment(&app, github, &session));
         }
         self.retire(retirements);
-        if !cleanups.is_empty() {
-            self.start(Errand::Cleanup, move |app, in_force, _| {
-                cleanups.iter().try_for_each(|&id| clean_up(&app, in_force, id))
-            });
-        }
+        self.clean_up(cleanups);
         if blocked
             && deciding == Deciding::IfAnythingChanged
             && self.memory.rechecked.is_none_or(|at| at.elapsed() >= PATIENCE)
@@ -129,7 +126,7 @@ impl Daemon {
             meta.paused_since.is_some()
         })?;
         let (machine, chores) = reconcile::within(tx, app, in_force)?;
-        let retirements = retire::candidates(tx, in_force, &machine.sessions)?;
+        let retirements = retire::candidates(tx, app, in_force, &machine.sessions)?;
         let sessions: Vec<_> =
             machine.sessions.iter().map(|seen| (seen.session.phase, seen.watched.presence)).collect();
         let inputs = Inputs {
@@ -148,7 +145,7 @@ impl Daemon {
             pass: pass.map(|pass| (pass, inputs)),
             retirements,
             comments: if speaks { launch::take_due_comments(tx)? } else { Vec::new() },
-            cleanups: take_due_cleanups(tx, app, in_force)?,
+            cleanups: due_cleanups(tx, app, in_force)?,
             notifications: notify::take_due(tx, if speaks { &app.config.notifications.events } else { &[] })?,
             blocked: !tx.blocked_repos()?.is_empty(),
             paused,
@@ -164,6 +161,16 @@ impl Daemon {
                 self.memory.tried_to_retire.push((item, Instant::now()));
                 self.start(Errand::Retire(item), move |app, in_force, _| retire::retire(&app, in_force, item));
             }
+        }
+    }
+
+    fn clean_up(&mut self, due: Vec<ItemId>) {
+        let fresh: Vec<ItemId> = due.iter().copied().filter(|id| !self.memory.tried_to_clean.contains(id)).collect();
+        self.memory.tried_to_clean = due;
+        if !fresh.is_empty() {
+            self.start(Errand::Cleanup, move |app, in_force, _| {
+                fresh.iter().try_for_each(|&id| clean_up(&app, in_force, id))
+            });
         }
     }
 
@@ -192,20 +199,25 @@ impl Daemon {
 }
 
 /// Each is tried once, when its session is over and it is not kept. What that leaves is for `cleanup`.
-fn take_due_cleanups(tx: &Tx, app: &App, in_force: &InForce) -> Result<Vec<ItemId>> {
+fn due_cleanups(tx: &Tx, app: &App, in_force: &InForce) -> Result<Vec<ItemId>> {
     let mut due = Vec::new();
     for item in tx.items_due_for_cleanup()? {
         let wanted = app.config.cleanup_on_issue_close && item.simulated == in_force.level.rehearses();
         if wanted && !item.kept && tx.open_session(item.id)?.is_none() {
             due.push(item.id);
-            tx.save(&ItemRow { cleanup_due: false, ..item })?;
         }
     }
     Ok(due)
 }
 
+/// It stays due until this is through, so that the next daemon finishes what a crash has cut short.
 fn clean_up(app: &App, in_force: &InForce, id: ItemId) -> Result<()> {
     let kept = discard::cleanup(app, in_force, id).map_or_else(|error| Some(error.to_string()), |tidied| tidied.kept);
     let outcome = if kept.is_some() { "skipped" } else { "ok" };
-    app.store.write(|tx| tx.log_outcome("cleanup", outcome, tx.item(id)?.about(), json!({"reason": kept})))
+    crash::point("cleanup.before_record");
+    app.store.write(|tx| {
+        let item = ItemRow { cleanup_due: false, ..tx.item(id)? };
+        tx.save(&item)?;
+        tx.log_outcome("cleanup", outcome, item.about(), json!({"reason": kept}))
+    })
 }

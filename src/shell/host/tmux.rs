@@ -16,7 +16,7 @@ use crate::shell::subprocess::{self, Finished};
 
 const DEADLINE: Duration = Duration::from_secs(10);
 /// All that the server gets of our environment. It outlives us, and must not keep a token.
-const INHERITED: [&str; 11] = [
+const INHERITED: [&str; 12] = [
     "HOME",
     "PATH",
     "SHELL",
@@ -28,6 +28,7 @@ const INHERITED: [&str; 11] = [
     "LD_LIBRARY_PATH",
     "XDG_RUNTIME_DIR",
     "DBUS_SESSION_BUS_ADDRESS",
+    "ROBOT_ARMY_CRASH_AT",
 ];
 
 #[derive(Clone, Debug)]
@@ -66,6 +67,11 @@ impl Host {
     pub fn last_lines(&self, name: &str) -> String {
         let screen = succeeded(self.tmux().args(["capture-pane", "-p", "-J", "-S", "-50", "-t", &format!("={name}:")]));
         screen.map(|screen| last_lines(&screen.stdout_text())).unwrap_or_default()
+    }
+
+    /// False also if tmux does not answer.
+    pub fn has(&self, name: &str) -> bool {
+        succeeded(self.tmux().args(["has-session", "-t", &format!("={name}")])).is_ok()
     }
 
     pub fn is_attached(&self, name: &str) -> Result<bool> {

@@ -22,7 +22,7 @@ impl ExitRecord {
         serde_json::from_slice(&std::fs::read(state.exit_record(attempt)).ok()?).ok()
     }
 
-    pub(super) fn write(&self, state: &StateDir, attempt: &str) -> Result<()> {
+    pub fn write(&self, state: &StateDir, attempt: &str) -> Result<()> {
         let failed = "cannot record the exit";
         let file = replace_file(&state.exit_record(attempt), &serde_json::to_vec(self).context(failed)?)?;
         // The slot is handed on before the disk is waited for.

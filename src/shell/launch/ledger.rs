@@ -1,7 +1,5 @@
 //! What is stored at each turn of a launch: its claim, and then its confirmation or its end.
 
-use std::time::Duration;
-
 use serde_json::json;
 use uuid::Uuid;
 
@@ -13,10 +11,9 @@ use crate::core::reconcile::{Ending, Phase};
 use crate::core::stop::{Start, Stop};
 use crate::shell::app::App;
 use crate::shell::error::Result;
-use crate::shell::host::process::{self, Process};
+use crate::shell::host::process::Process;
 use crate::shell::state::StateDir;
 use crate::shell::store::{About, AnomalyKind, ItemRow, Mode, SessionRow, Tx};
-use crate::shell::subprocess::ATTEMPT_VARIABLE;
 use crate::shell::{blockers, crash};
 
 /// Takes the item and a slot, in the transaction that counted the slots. None while someone else is at the item.
@@ -60,7 +57,7 @@ pub fn claim(
 }
 
 /// Why an attempt must not start after all.
-pub(super) fn called_off(tx: &Tx, session: &SessionRow) -> Result<Option<Stop>> {
+pub fn called_off(tx: &Tx, session: &SessionRow) -> Result<Option<Stop>> {
     let item = tx.item(session.item)?;
     let repo = tx.repo(&item.repo)?;
     let reasons = [
@@ -163,14 +160,8 @@ pub fn revoke(tx: &Tx, mut session: SessionRow) -> Result<SessionRow> {
 /// Ends what a revoked attempt left running, so that it cannot meet the next attempt, and then settles its item.
 pub fn recover(app: &App, session: &SessionRow) -> Result<()> {
     crash::point("recovery.after_revoke");
-    // A script that is ended may have started its next program a moment before.
-    for _ in 0..10 {
-        let leftovers = process::marked(ATTEMPT_VARIABLE, &session.attempt);
-        if leftovers.is_empty() {
-            break;
-        }
-        process::end(&leftovers, Duration::from_millis(500));
-    }
+    app.processes.end_leftovers(&session.attempt);
+    crash::point("recovery.after_leftovers");
     app.change(|tx| {
         let session = tx.session(session.id)?;
         let stop = match session.ending {

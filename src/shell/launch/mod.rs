@@ -5,6 +5,7 @@
 
 mod comment;
 mod exit_record;
+mod gated;
 mod ledger;
 pub mod pane;
 mod prepare;
@@ -12,7 +13,7 @@ mod start;
 
 pub use self::comment::{post_comment, take_due_comments};
 pub use self::exit_record::ExitRecord;
-pub use self::ledger::{abort, claim, close, confirm, recover, revoke};
+pub use self::ledger::{abort, called_off, claim, close, confirm, recover, revoke};
 pub use self::prepare::compose_prompt;
 use super::app::{App, InForce};
 use super::error::{Error, Result};
@@ -20,6 +21,7 @@ use super::github::Client;
 use super::state::ItemLock;
 use super::store::{ItemRow, SessionRow};
 use crate::core::backoff::Fault;
+use crate::core::reconcile::Phase;
 use crate::core::stop::Stop;
 
 /// A claimed item and its slot. Once this is dropped unstarted, anyone who reconciles will revoke it.
@@ -27,6 +29,32 @@ pub struct Attempt {
     pub session: SessionRow,
     pub item: ItemRow,
     _lock: ItemLock,
+}
+
+impl Attempt {
+    /// Stores why the launch came to nothing. None if its pane has won after all, and the session runs.
+    pub fn give_up(self, app: &App, stop: Stop) -> Result<Option<Stop>> {
+        super::crash::point("launch.before_giving_up");
+        app.store.write(|tx| {
+            let session = tx.session(self.session.id)?;
+            let started = session.pane.is_some();
+            // If it was revoked, whoever did that settles it.
+            if session.is_claimed() {
+                abort(tx, &app.state, session, &stop)?;
+            }
+            Ok((!started).then_some(stop))
+        })
+    }
+
+    /// A launcher that is told to stop may start one more program before it notices, and then die.
+    pub fn end_predecessors_leftovers(&self, app: &App) -> Result<()> {
+        let sessions = app.store.read(|tx| tx.sessions_of(self.item.id))?;
+        let previous = sessions.iter().rfind(|session| session.id < self.session.id);
+        if let Some(revoked) = previous.filter(|session| session.phase == Phase::Revoked) {
+            app.processes.end_leftovers(&revoked.attempt);
+        }
+        Ok(())
+    }
 }
 
 /// What a launch works with.
@@ -54,14 +82,7 @@ impl Launcher<'_> {
             Stop::Fault(fault, why) => Stop::Fault(fault, self.github.redact(&why)),
             other => other,
         };
-        self.app.store.write(|tx| {
-            let session = tx.session(attempt.session.id)?;
-            // If the pane won after all, the session runs. If it was revoked, whoever did that settles it.
-            if session.is_claimed() {
-                abort(tx, &self.app.state, session, &stop)?;
-            }
-            Ok(Some(stop))
-        })
+        attempt.give_up(self.app, stop)
     }
 
     /// Runs `change` unless the attempt has been revoked, or its item closed, in the meantime.
@@ -70,7 +91,7 @@ impl Launcher<'_> {
         attempt: &Attempt,
         change: impl FnOnce(&super::store::Tx, ItemRow) -> Result<T>,
     ) -> Result<T, Stop> {
-        self.app.store.write(|tx| match ledger::called_off(tx, &tx.session(attempt.session.id)?)? {
+        self.app.store.write(|tx| match called_off(tx, &tx.session(attempt.session.id)?)? {
             Some(stop) => Ok(Err(stop)),
             None => change(tx, tx.item(attempt.item.id)?).map(Ok),
         })?

@@ -16,8 +16,8 @@ use serde::{Deserialize, Serialize};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
 
-use super::ledger::called_off;
-use super::{ExitRecord, abort, confirm};
+use super::gated::Gated;
+use super::{ExitRecord, abort, called_off, confirm};
 use crate::core::reconcile::{Exit, Phase};
 use crate::shell::census::{self, Live};
 use crate::shell::claude::ClaudeHome;
@@ -25,6 +25,7 @@ use crate::shell::crash;
 use crate::shell::error::{Context, Error, Result};
 use crate::shell::host::process::{self, Process};
 use crate::shell::host::tmux::Host;
+use crate::shell::processes::ThisMachine;
 use crate::shell::state::{Nudge, StateDir};
 use crate::shell::store::{Mode, SessionRow, Source, Store, Tx};
 
@@ -43,6 +44,7 @@ pub struct LaunchFile {
 }
 
 pub fn run(file: &Path) -> Result<()> {
+    crash::point("pane.before_reading");
     let unreadable = format!("cannot read the launch file {}", file.display());
     let launch: LaunchFile = serde_json::from_slice(&fs::read(file).context(&unreadable)?).context(&unreadable)?;
     fs::remove_file(file).context(&unreadable)?;
@@ -52,13 +54,15 @@ pub fn run(file: &Path) -> Result<()> {
     process::adopt_orphans().context("cannot adopt the worker's orphans")?;
     let me = Process::find(std::process::id()).ok().flatten();
     let me = me.ok_or_else(|| Error::failed("the process table cannot be read"))?;
+    let gated = Gated::fork(command(&launch)).context("cannot start a process")?;
+    let worker = gated.process.clone();
     crash::point("pane.before_start");
-    let Some(session) = store.write(|tx| take_attempt(tx, &state, launch.session, &me))? else {
+    let Some(session) = store.write(|tx| take_attempt(tx, &state, launch.session, &me, worker))? else {
         state.nudge(Nudge::Look);
         return Ok(());
     };
     crash::point("pane.after_start");
-    let record = match spawn(&launch) {
+    let record = match gated.release() {
         Ok(worker) => Pane { launch: &launch, state: &state, session: &session, me }.attend(store, worker, signals),
         Err(error) => ExitRecord {
             exit: Exit::Code(127),
@@ -84,14 +88,20 @@ pub fn run(file: &Path) -> Result<()> {
 }
 
 /// The atomic step: the attempt is started, or it never will be.
-fn take_attempt(tx: &Tx, state: &StateDir, id: i64, me: &Process) -> Result<Option<SessionRow>> {
+pub fn take_attempt(
+    tx: &Tx,
+    state: &StateDir,
+    id: i64,
+    me: &Process,
+    worker: Option<Process>,
+) -> Result<Option<SessionRow>> {
     let mut session = tx.session(id)?;
     match called_off(tx, &session)? {
         Some(stop) if session.is_claimed() => abort(tx, state, session, &stop).map(|()| None),
         Some(_) => Ok(None),
         None => {
             session.enter(Phase::Started, tx.now);
-            session.pane = Some(me.clone());
+            (session.pane, session.worker) = (Some(me.clone()), worker);
             let detail = serde_json::json!({"mode": session.mode, "session": session.conversation});
             tx.log("session.started", tx.item(session.item)?.about(), detail)?;
             tx.save(&session).map(|()| Some(session))
@@ -99,7 +109,16 @@ fn take_attempt(tx: &Tx, state: &StateDir, id: i64, me: &Process) -> Result<Opti
     }
 }
 
-fn spawn(launch: &LaunchFile) -> std::io::Result<Child> {
+/// Confirms the attempt, unless someone who reconciles has been quicker.
+pub fn note_registration(tx: &Tx, id: i64, process: &Process) -> Result<()> {
+    let mut session = tx.session(id)?;
+    if session.is_open() && session.phase == Phase::Started {
+        confirm(tx, &mut session, Some(process.clone()))?;
+    }
+    Ok(())
+}
+
+fn command(launch: &LaunchFile) -> Command {
     let mut command = Command::new(&launch.program);
     command.args(&launch.arguments).current_dir(&launch.directory).stdin(Stdio::piped());
     command.env_clear().envs(launch.environment.iter().cloned()).env("PWD", &launch.directory);
@@ -109,11 +128,7 @@ fn spawn(launch: &LaunchFile) -> std::io::Result<Child> {
             None => command.env_remove(name),
         };
     }
-    let mut worker = command.spawn()?;
-    let (stdin, prompt) = (worker.stdin.take(), launch.prompt.clone());
-    // A worker that exits without reading its prompt is reported by its exit.
-    thread::spawn(move || stdin.map(|mut stdin| stdin.write_all(prompt.as_bytes())));
-    Ok(worker)
+    command
 }
 
 struct Pane<'a> {
@@ -124,11 +139,12 @@ struct Pane<'a> {
 }
 
 impl Pane<'_> {
-    fn attend(self, store: Store, child: Child, signals: Signals) -> ExitRecord {
-        let worker = Process::find(child.id()).ok().flatten();
+    fn attend(self, store: Store, mut child: Child, signals: Signals) -> ExitRecord {
+        let (stdin, prompt) = (child.stdin.take(), self.launch.prompt.clone());
+        // A worker that exits without reading its prompt is reported by its exit.
+        thread::spawn(move || stdin.map(|mut stdin| stdin.write_all(prompt.as_bytes())));
         let exits = reap(Pid::from_child(&child));
-        forward(signals, worker.clone());
-        self.note(&store, |tx, session| tx.save(&SessionRow { worker, ..session }));
+        forward(signals, self.session.worker.clone());
         crash::point("pane.after_spawn");
         let (began, claude, mut store) = (Instant::now(), &self.launch.claude, Some(store));
         let (mut registered, mut conversation) = (None::<Process>, None);
@@ -158,25 +174,15 @@ impl Pane<'_> {
     }
 
     fn own_entry(&self) -> Option<Live> {
-        census::nearest([&self.me], &census::registered(&self.launch.claude).ok()?).cloned()
+        census::nearest(&ThisMachine, [&self.me], &census::registered(&self.launch.claude).ok()?).cloned()
     }
 
     fn confirm(&self, store: &Store, live: &Live) {
         crash::point("pane.before_confirm");
-        self.note(store, |tx, mut session| match session.phase {
-            Phase::Started => confirm(tx, &mut session, Some(live.process.clone())),
-            _ => Ok(()),
-        });
+        // Failing to write must not cost the session its pane. Whoever reconciles next finds the same facts.
+        let _ = store.write(|tx| note_registration(tx, self.session.id, &live.process));
         self.state.nudge(Nudge::Look);
         crash::point("pane.after_confirm");
-    }
-
-    /// Failing to write must not cost the session its pane. Whoever reconciles next finds the same facts.
-    fn note(&self, store: &Store, change: impl FnOnce(&Tx, SessionRow) -> Result<()>) {
-        let _ = store.write(|tx| {
-            let session = tx.session(self.session.id)?;
-            if session.is_open() { change(tx, session) } else { Ok(()) }
-        });
     }
 }
 

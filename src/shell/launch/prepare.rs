@@ -50,6 +50,7 @@ impl Launcher<'_> {
     /// None where the session is simulated.
     pub(super) fn prepare(self, attempt: &mut Attempt) -> Result<Option<Prepared>, Stop> {
         let Self { app, in_force, .. } = self;
+        attempt.end_predecessors_leftovers(app)?;
         let repo = app.store.read(|tx| tx.repo(&attempt.item.repo))?;
         let body = self.read_issue(attempt, &repo)?;
         // A waiting relaunch was checked when it was asked for, which may be hours ago.
@@ -58,6 +59,7 @@ impl Launcher<'_> {
             require_vacant(&attempt.item, &machine).map_err(|why| Stop::Failed(why.to_string()))?;
         }
         let git = app.git(&repo.clone).for_attempt(&attempt.session.attempt);
+        crash::point("launch.before_fetch");
         self.check_blockers(&repo, &git)?;
         crash::point("launch.after_fetch");
         if !in_force.level.makes_worktrees() {
@@ -66,6 +68,7 @@ impl Launcher<'_> {
         let base = app.base_branch(&repo);
         let head = git.fetched_head(&base)?.ok_or_else(|| Error::failed(format!("origin/{base} has disappeared")))?;
         if in_force.policy.for_repo(&repo.name).wait_for_merge && !attempt.item.simulated {
+            crash::point("launch.before_fast_forward");
             self.fast_forward(attempt, &git, &base)?;
         }
         let (worktree, branch) = self.make_worktree(attempt, &git, &head)?;
@@ -122,6 +125,7 @@ impl Launcher<'_> {
 
     fn fast_forward(self, attempt: &Attempt, git: &Git, base: &str) -> Result<(), Stop> {
         let moved = git.fast_forward(base);
+        crash::point("launch.after_fast_forward");
         let outcome = if moved.skipped.is_some() { "skipped" } else { "ok" };
         let detail = json!({"reason": moved.skipped, "branch": base, "from": moved.from, "to": moved.to});
         Ok(self.app.store.write(|tx| tx.log_outcome("git.fast_forward", outcome, attempt.item.about(), detail))?)
@@ -158,6 +162,8 @@ impl Launcher<'_> {
                 item.about(),
                 json!({"path": worktree.to_string_lossy(), "branch": branch, "at": head}),
             )?;
+            // A reset that was cut short leaves those of the branch before.
+            tx.set_pull_requests(item.id, &[])?;
             tx.save(&item).map(|()| item)
         })?;
         crash::point("launch.before_worktree");
@@ -174,7 +180,9 @@ impl Launcher<'_> {
         let site = Site { clone: &repo.clone, worktree, env: &settings.env, attempt: &marker };
         for step in &settings.post_create {
             self.while_claimed(attempt, |_, _| Ok(()))?;
+            crash::point("launch.before_step");
             let placed = run_step(step, &site).map_err(|why| Stop::Fault(Fault::Preparation, why))?;
+            crash::point("launch.after_step");
             // Not through `while_claimed`: a pause that came meanwhile must not make us forget what was placed.
             self.app.store.write(|tx| {
                 let mut item = tx.item(attempt.item.id)?;

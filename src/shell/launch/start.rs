@@ -19,6 +19,8 @@ use crate::shell::store::Mode;
 
 /// Longer than a pane may wait for the database.
 const PANE_DEADLINE: Duration = Duration::from_secs(15);
+/// After this long, tmux is asked whether the pane is still there.
+const PANE_EXPECTED: Duration = Duration::from_secs(1);
 
 impl Launcher<'_> {
     pub(super) fn start(self, attempt: &Attempt, prepared: Option<Prepared>) -> Result<(), Stop> {
@@ -36,7 +38,9 @@ impl Launcher<'_> {
         crash::point("launch.after_pane");
         let (began, mut pause) = (Instant::now(), Duration::from_millis(2));
         while app.store.read(|tx| tx.session(session.id))?.is_claimed() {
-            if began.elapsed() > PANE_DEADLINE {
+            let waited = began.elapsed();
+            // Giving up is safe even if the pane lives: only one of the two can win the attempt.
+            if waited > PANE_DEADLINE || (waited > PANE_EXPECTED && !app.host().has(&session.host_name())) {
                 return Err(Error::failed("tmux accepted the session, but its pane never started").into());
             }
             thread::sleep(pause);

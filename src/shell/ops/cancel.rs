@@ -6,16 +6,17 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 
 use super::{Confirm, item_for, legal};
+use crate::core::ids::ItemId;
 use crate::core::lifecycle::{Event, Verb};
 use crate::core::reconcile::{Ending, Phase};
 use crate::shell::app::App;
 use crate::shell::error::{Error, Kind, Result};
 use crate::shell::host::process::{self, Process};
+use crate::shell::retire::{GRACE, end_tree};
+use crate::shell::state::ItemLock;
 use crate::shell::store::{ItemRow, SessionRow, Tx};
 use crate::shell::target::Target;
-use crate::shell::{launch, reconcile};
-
-const GRACE: Duration = Duration::from_secs(5);
+use crate::shell::{crash, launch, reconcile};
 
 pub fn cancel(app: &App, target: &Target, confirm: Confirm) -> Result<String> {
     let ask = |item: &ItemRow| {
@@ -27,12 +28,19 @@ pub fn cancel(app: &App, target: &Target, confirm: Confirm) -> Result<String> {
     };
     let id = item.id;
     ask(&item)?;
-    match app.change(|tx| store_intent(tx, app, id)) {
+    let intent = app.change(|tx| store_intent(tx, app, id));
+    crash::point("cancel.before_signal");
+    match intent {
         Err(error) => return end_unrecorded(app, target, error, |_| Ok(())),
         Ok(None) => {}
-        Ok(Some(session)) if session.phase == Phase::Revoked => stop_launch(app, &session)?,
-        Ok(Some(session)) => {
+        Ok(Some((session, lock))) if session.phase == Phase::Revoked => {
+            drop(lock);
+            stop_launch(app, &session)?;
+        }
+        Ok(Some((session, lock))) => {
             end_tree(&session);
+            drop(lock);
+            crash::point("cancel.after_signal");
             reconcile::all(app, &in_force)?;
             if app.change(|tx| tx.session(session.id))?.is_open() {
                 return Err(Error::failed(format!(
@@ -62,8 +70,8 @@ fn end_unrecorded(app: &App, target: &Target, error: Error, ask: impl Fn(&ItemRo
     Ok(format!("the session of item {} is ended, but that cannot be recorded yet: {error}", item.id))
 }
 
-/// Returns the session if there are processes to end.
-fn store_intent(tx: &Tx, app: &App, id: crate::core::ids::ItemId) -> Result<Option<SessionRow>> {
+/// Returns the session if there are processes to end. Once nobody holds the item's lock, the daemon ends them.
+pub(in crate::shell) fn store_intent(tx: &Tx, app: &App, id: ItemId) -> Result<Option<(SessionRow, Option<ItemLock>)>> {
     let mut item = legal(tx, id, Verb::Cancel)?;
     tx.log("item.cancel", item.about(), json!({}))?;
     let Some(mut session) = tx.open_session(id)? else {
@@ -79,7 +87,7 @@ fn store_intent(tx: &Tx, app: &App, id: crate::core::ids::ItemId) -> Result<Opti
         Error::refused(format!("the process table cannot be read ({error})")).with_hint("check that /proc is mounted")
     })?;
     tx.save(&session)?;
-    launch::revoke(tx, session).map(Some)
+    Ok(Some((launch::revoke(tx, session)?, app.state.lock_item(id)?)))
 }
 
 /// Ends what the launcher runs until the launcher has noticed.
@@ -93,21 +101,4 @@ fn stop_launch(app: &App, session: &SessionRow) -> Result<()> {
         }
         thread::sleep(Duration::from_millis(20));
     }
-}
-
-/// The pane is spared so that it can record the exit. It goes by itself after that.
-fn end_tree(session: &SessionRow) {
-    let workers = || session.worker.iter().chain(&session.registered);
-    // More than once, because a pane that has only just started may not have had a worker the first time.
-    for _ in 0..3 {
-        let below = session.pane.iter().chain(workers()).flat_map(Process::descendants);
-        let mut tree: Vec<Process> = below.chain(workers().cloned()).collect();
-        tree.sort_unstable_by_key(|process| process.pid);
-        tree.dedup();
-        process::end(&tree, GRACE);
-        if process::wait_until_gone(session.pane.as_slice(), Duration::from_secs(1)) {
-            return;
-        }
-    }
-    process::end(session.pane.as_slice(), Duration::ZERO);
 }

@@ -122,7 +122,13 @@ fn pass_gate(
 }
 
 /// Counting, gating and claiming are one transaction, so two commands never share the last slot.
-fn claim(tx: &Tx, app: &App, in_force: &InForce, id: ItemId, request: &Request) -> Result<Attempt> {
+pub(in crate::shell) fn claim(
+    tx: &Tx,
+    app: &App,
+    in_force: &InForce,
+    id: ItemId,
+    request: &Request,
+) -> Result<Attempt> {
     let (item, passed) = pass_gate(tx, app, in_force, id, request)?;
     if !passed.is_empty() {
         tx.log("launch.forced", item.about(), json!({"passed": passed}))?;
@@ -166,7 +172,7 @@ fn await_outcome(app: &App, in_force: &InForce, github: &Client, session: i64) -
     }
 }
 
-fn enqueue(app: &App, in_force: &InForce, id: ItemId, request: &Request) -> Result<String> {
+pub(in crate::shell) fn enqueue(app: &App, in_force: &InForce, id: ItemId, request: &Request) -> Result<String> {
     app.change(|tx| {
         let mut item = request.placed_on(tx, id, &census::look(tx, app, in_force)?)?;
         app.state.lock_item(id)?.ok_or_else(|| busy(id))?;

@@ -2,6 +2,7 @@
 
 use super::{Confirm, item_for, legal, require_level};
 use crate::core::blocker::{Check, unchecked};
+use crate::core::ids::ItemId;
 use crate::core::issue::Issue;
 use crate::core::lifecycle::{Event, Verb};
 use crate::shell::app::{App, InForce};
@@ -48,14 +49,34 @@ fn requeue(tx: &Tx, mut item: ItemRow, issue: &Issue, event: Event, verb: Verb) 
     tx.update_meta(|meta| meta.strikes.end_wait())
 }
 
+pub(in crate::shell) fn store_retry(tx: &Tx, app: &App, id: ItemId, issue: &Issue) -> Result<()> {
+    let item = legal(tx, id, Verb::Retry)?;
+    app.state.lock_item(id)?.ok_or_else(|| busy(id))?;
+    requeue(tx, item, issue, Event::Retried, Verb::Retry)
+}
+
+pub(in crate::shell) fn claim_for_reset(tx: &Tx, app: &App, in_force: &InForce, id: ItemId) -> Result<Remains> {
+    Remains::claim(tx, app, in_force, legal(tx, id, Verb::Reset)?)
+}
+
+pub(in crate::shell) fn store_reset(tx: &Tx, id: ItemId, issue: &Issue) -> Result<()> {
+    let item = legal(tx, id, Verb::Reset)?;
+    tx.set_pull_requests(id, &[])?;
+    let fresh = ItemRow {
+        generation: item.generation + u32::from(item.branch.is_some()),
+        branch: None,
+        conversation: None,
+        cleanup_due: false,
+        dispatched: item.is_unfinished(),
+        ..item
+    };
+    requeue(tx, fresh, issue, Event::Reset, Verb::Reset)
+}
+
 pub fn retry(app: &App, target: &Target) -> Result<String> {
     let (in_force, item) = item_for(app, target, Verb::Retry)?;
     let (id, issue) = (item.id, eligible_issue(app, &in_force, &item)?);
-    app.change(|tx| {
-        let item = legal(tx, id, Verb::Retry)?;
-        app.state.lock_item(id)?.ok_or_else(|| busy(id))?;
-        requeue(tx, item, &issue, Event::Retried, Verb::Retry)
-    })?;
+    app.change(|tx| store_retry(tx, app, id, &issue))?;
     Ok(format!("item {id} is back in the queue"))
 }
 
@@ -64,7 +85,7 @@ pub fn reset(app: &App, target: &Target, force: bool, confirm: Confirm) -> Resul
     let (id, issue) = (item.id, eligible_issue(app, &in_force, &item)?);
     let stake = if force { ", with any work that is only there" } else { "" };
     confirm(&format!("Start item {id} ({}) over? Its worktree and local branch are discarded{stake}.", item.name()))?;
-    let mut remains = app.store.write(|tx| Remains::claim(tx, app, &in_force, legal(tx, id, Verb::Reset)?))?;
+    let mut remains = app.store.write(|tx| claim_for_reset(tx, app, &in_force, id))?;
     let losses = remains.losses()?;
     if let Some(work) = losses.sentence().filter(|_| !force) {
         return Err(Error::refused(format!("resetting item {id} would lose work: it has {work}"))
@@ -74,19 +95,7 @@ pub fn reset(app: &App, target: &Target, force: bool, confirm: Confirm) -> Resul
     // A branch that is checked out elsewhere is the user's from now on. The next one has another name anyway.
     let left = remains.delete_branch(app, &losses).err().map(|error| format!("; its old branch stays: {error}"));
     crash::point("reset.before_requeue");
-    app.store.write(|tx| {
-        let item = legal(tx, id, Verb::Reset)?;
-        tx.set_pull_requests(id, &[])?;
-        let fresh = ItemRow {
-            generation: item.generation + u32::from(item.branch.is_some()),
-            branch: None,
-            conversation: None,
-            cleanup_due: false,
-            dispatched: item.is_unfinished(),
-            ..item
-        };
-        requeue(tx, fresh, &issue, Event::Reset, Verb::Reset)
-    })?;
+    app.store.write(|tx| store_reset(tx, id, &issue))?;
     crash::point("reset.after_requeue");
     // The claim goes first, or the daemon would wake to find the item busy.
     drop(remains);

@@ -14,7 +14,7 @@ use crate::shell::app::App;
 use crate::shell::discard::busy;
 use crate::shell::error::{Error, Result};
 use crate::shell::state::Nudge;
-use crate::shell::store::{About, ItemRow};
+use crate::shell::store::{About, ItemRow, Tx};
 use crate::shell::target::Target;
 
 /// Sets or lifts something that remembers when it was first set. Says whether that changed it.
@@ -81,16 +81,8 @@ pub fn hold_repo(app: &App, name: &RepoName, on: bool) -> Result<String> {
 }
 
 pub fn keep(app: &App, target: &Target, on: bool) -> Result<String> {
-    let verb = if on { Verb::Keep } else { Verb::Unkeep };
-    let id = item_for(app, target, verb)?.1.id;
-    app.change(|tx| {
-        let item = legal(tx, id, verb)?;
-        if item.kept != on {
-            tx.log(if on { "item.keep" } else { "item.unkeep" }, item.about(), json!({}))?;
-            tx.save(&ItemRow { kept: on, ..item })?;
-        }
-        Ok(())
-    })?;
+    let id = item_for(app, target, if on { Verb::Keep } else { Verb::Unkeep })?.1.id;
+    app.change(|tx| store_keep(tx, id, on))?;
     Ok(if on {
         format!("item {id} is kept: its session is not ended for you")
     } else {
@@ -98,14 +90,25 @@ pub fn keep(app: &App, target: &Target, on: bool) -> Result<String> {
     })
 }
 
+pub(in crate::shell) fn store_keep(tx: &Tx, id: ItemId, on: bool) -> Result<()> {
+    let item = legal(tx, id, if on { Verb::Keep } else { Verb::Unkeep })?;
+    if item.kept == on {
+        return Ok(());
+    }
+    tx.log(if on { "item.keep" } else { "item.unkeep" }, item.about(), json!({}))?;
+    tx.save(&ItemRow { kept: on, ..item })
+}
+
+pub(in crate::shell) fn store_abandon(tx: &Tx, app: &App, id: ItemId) -> Result<()> {
+    let mut item = legal(tx, id, Verb::Abandon)?;
+    app.state.lock_item(id)?.ok_or_else(|| busy(id))?;
+    tx.transition(&mut item, Event::Abandoned, "abandon")?;
+    tx.clear_finished_items()
+}
+
 pub fn abandon(app: &App, target: &Target) -> Result<String> {
     let id = item_for(app, target, Verb::Abandon)?.1.id;
-    app.change(|tx| {
-        let mut item = legal(tx, id, Verb::Abandon)?;
-        app.state.lock_item(id)?.ok_or_else(|| busy(id))?;
-        tx.transition(&mut item, Event::Abandoned, "abandon")?;
-        tx.clear_finished_items()
-    })?;
+    app.change(|tx| store_abandon(tx, app, id))?;
     Ok(format!("item {id} is abandoned; nothing was deleted, and `robot-army reset {id}` would start it over"))
 }
 

@@ -35,6 +35,7 @@ pub struct Store {
     /// Of the file that was opened, which its name may come to mean no longer.
     identity: open::Identity,
     source: Source,
+    clock: fn() -> Timestamp,
 }
 
 /// One transaction. Everything in it is stamped with one time and one source.
@@ -67,7 +68,7 @@ impl Store {
         let sql = sql.map_err(|error| explain(&self.file, &error))?;
         // A newer release may have upgraded the file under this process.
         open::check_version(&sql, &self.file)?;
-        Ok(Tx { sql, file: &self.file, source: self.source, now: Timestamp::now() })
+        Ok(Tx { sql, file: &self.file, source: self.source, now: (self.clock)() })
     }
 }
 

@@ -46,7 +46,23 @@ impl Store {
         if version < MIGRATIONS.len() {
             migrate(&mut connection).map_err(failed)?;
         }
-        Ok(Self { connection, file: file.to_owned(), identity, source })
+        Ok(Self { connection, file: file.to_owned(), identity, source, clock: jiff::Timestamp::now })
+    }
+
+    #[cfg(test)]
+    pub fn with_clock(self, clock: fn() -> jiff::Timestamp) -> Self {
+        Self { clock, ..self }
+    }
+
+    /// Leaves it as new, but with its statements compiled.
+    #[cfg(test)]
+    pub fn empty(&self) -> Result<()> {
+        self.write(|tx| {
+            // Newest first, so that no row outlives one that it refers to.
+            let names = "SELECT name FROM sqlite_schema WHERE type = 'table' ORDER BY rowid DESC";
+            let tables: Vec<String> = tx.query(names, [], |row| row.get(0))?;
+            tables.iter().try_for_each(|table| tx.execute(&format!("DELETE FROM {table}"), []).map(drop))
+        })
     }
 
     /// SQLite's own verdict on the whole file. It reads every page.

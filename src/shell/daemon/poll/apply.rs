@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use serde_json::json;
 
 use super::read::Polled;
@@ -74,8 +75,7 @@ fn store_stray(tx: &Tx, polled: &Polled, mut item: ItemRow, found: &Whereabouts<
             tx.clear(AnomalyKind::IssueGone, item.about())?;
             refresh(tx, polled, item, issue)
         }
-        // Whoever has queued it since has read its issue later than this poll did.
-        _ if item.state == State::Ready && (polled.began..=tx.now).contains(&item.state_since) => Ok(()),
+        _ if read_since(tx, &item, polled.began)? => Ok(()),
         Whereabouts::Here(..) => {
             item.cleanup_due = cleanup && item.branch.is_some();
             tx.transition(&mut item, Event::Closed, "its issue was closed").map(drop)
@@ -90,6 +90,14 @@ fn store_stray(tx: &Tx, polled: &Polled, mut item: ItemRow, found: &Whereabouts<
             tx.raise(AnomalyKind::IssueGone, item.about(), &detail)
         }
     }
+}
+
+/// Whoever has queued or launched the item since then has read its issue, and may have found it reopened.
+fn read_since(tx: &Tx, item: &ItemRow, then: Timestamp) -> Result<bool> {
+    let queued = (item.state == State::Ready).then_some(item.state_since);
+    let claimed = tx.sessions_of(item.id)?.pop().map(|session| session.claimed_at);
+    // A time in the future is from before the clock was set back.
+    Ok(queued.into_iter().chain(claimed).any(|time| then < time && time <= tx.now))
 }
 
 fn store_pulls(tx: &Tx, id: ItemId, branch: &str, pulls: &[PullRequest]) -> Result<()> {

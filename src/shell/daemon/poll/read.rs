@@ -55,6 +55,23 @@ pub struct Polled {
 }
 
 impl Polled {
+    /// Nothing has been learned yet.
+    pub fn new(repo: RepoName, began: Timestamp) -> Self {
+        Self {
+            repo,
+            began,
+            current_name: None,
+            listing: None,
+            strays: Vec::new(),
+            pulls: Vec::new(),
+            blockers: BTreeMap::new(),
+            trouble: None,
+            pages: Vec::new(),
+            board_request: None,
+            board: None,
+        }
+    }
+
     fn note<T>(&mut self, read: Result<T, impl Into<Doubt>>) -> Option<T> {
         read.map_err(|doubt| self.trouble.get_or_insert(doubt.into())).ok()
     }
@@ -63,19 +80,7 @@ impl Polled {
 /// `is_new` says whether a listed issue would become an item.
 pub fn read(github: &Client, in_force: &InForce, known: Known, is_new: impl Fn(&Issue) -> bool) -> Polled {
     let Known { repo, items, mut cache, at } = known;
-    let mut polled = Polled {
-        repo: repo.name.clone(),
-        began: at,
-        current_name: None,
-        listing: None,
-        strays: Vec::new(),
-        pulls: Vec::new(),
-        blockers: BTreeMap::new(),
-        trouble: None,
-        pages: Vec::new(),
-        board_request: None,
-        board: None,
-    };
+    let mut polled = Polled::new(repo.name.clone(), at);
     let mut reader = Reader { github, in_force, repo: &repo, items: &items, cache: &mut cache, polled: &mut polled };
     if repo.onboarded && reader.list().is_none() {
         return polled;
