@@ -20,6 +20,8 @@ pub mod github;
 pub mod host;
 pub mod launch;
 #[cfg(test)]
+mod model;
+#[cfg(test)]
 mod noise;
 pub mod observe;
 pub mod ops;

@@ -1,0 +1,56 @@
+//! A model test: random sequences of all that can happen, over the real core, store, locks and transactions.
+//!
+//! Only the surroundings are simulated: GitHub and the user in `plan`, processes and the registry in `computer`, and
+//! the clock. `rig` takes each step by calling the product, one transaction at a time, so that the steps of the
+//! daemon, launchers, panes and commands interleave as they do between processes. `promises` checks after each.
+//!
+//! `ROBOT_ARMY_SEQUENCES` sets the number of sequences, and `ROBOT_ARMY_SEED` their seed.
+
+mod computer;
+mod plan;
+mod promises;
+mod rig;
+mod verbs;
+
+use proptest::test_runner::{Config, RngAlgorithm, RngSeed};
+use proptest_state_machine::{StateMachineTest, prop_state_machine};
+
+use self::plan::{Outside, Step};
+use self::rig::Rig;
+
+fn seeded() -> Config {
+    let number = |name, default| std::env::var(name).map_or(default, |text| text.parse().expect(name));
+    Config {
+        cases: number("ROBOT_ARMY_SEQUENCES", 150),
+        rng_seed: RngSeed::Fixed(number("ROBOT_ARMY_SEED", 1).into()),
+        rng_algorithm: RngAlgorithm::XorShift,
+        ..Config::default()
+    }
+}
+
+prop_state_machine! {
+    #![proptest_config(seeded())]
+
+    #[test]
+    fn nothing_is_lost_and_nothing_starts_twice(sequential 1..60 => Rig);
+}
+
+impl StateMachineTest for Rig {
+    type SystemUnderTest = Self;
+    type Reference = Outside;
+
+    fn init_test(outside: &Outside) -> Self {
+        Self::new(outside)
+    }
+
+    fn apply(mut rig: Self, outside: &Outside, step: Step) -> Self {
+        rig.take(outside, step);
+        rig.check(outside);
+        rig
+    }
+
+    fn teardown(mut rig: Self, outside: Outside) {
+        rig.check_that_all_eligible_work_starts(outside);
+        rig.put_away();
+    }
+}
