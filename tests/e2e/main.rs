@@ -4,7 +4,6 @@ mod clocks;
 #[cfg(feature = "crash-points")]
 mod crashes;
 mod dispatch;
-mod dispatch;
 mod kills;
 mod limits;
 mod machines;

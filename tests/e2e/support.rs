@@ -99,6 +99,16 @@ impl World {
         }
     }
 
+    /// Waits until just so many slots are taken, all by registered sessions, and no attempt has left a file behind.
+    #[track_caller]
+    pub fn until_slots_taken(&self, slots: usize) {
+        self.until(&format!("{slots} slots to be taken"), || {
+            let capacity = &self.get("capacity")["capacity"];
+            let files = std::fs::read_dir(self.state_dir().join("sessions")).unwrap().count();
+            capacity["total"] == slots && capacity["ours"] == slots && files == 0
+        });
+    }
+
     #[track_caller]
     pub fn until_state(&self, repo: &str, issue: u32, state: &str) {
         self.until(&format!("{repo}#{issue} to be {state}"), || self.item(repo, issue)["state"] == state);
