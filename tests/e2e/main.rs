@@ -9,5 +9,6 @@ mod limits;
 mod machines;
 mod outages;
 mod storage;
+mod stored;
 mod support;
 mod tools;

@@ -12,7 +12,7 @@ use crate::support::World;
 pub fn skipped_without(what: &str, present: bool) -> bool {
     if !present {
         let test = std::thread::current().name().unwrap_or_default().to_owned();
-        writeln!(std::io::stderr(), "SKIPPED {test}: it needs {what}").unwrap();
+        let _ = writeln!(std::io::stderr(), "SKIPPED {test}: it needs {what}");
     }
     !present
 }

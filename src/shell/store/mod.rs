@@ -5,6 +5,8 @@
 
 mod anomalies;
 mod column;
+#[cfg(test)]
+mod fixtures;
 mod history;
 mod items;
 mod log;

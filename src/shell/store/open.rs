@@ -14,7 +14,7 @@ use crate::core::text::one_line;
 use crate::shell::error::{Context, Error, Kind, Result};
 
 /// `user_version` counts how many of these have been applied.
-const MIGRATIONS: [&str; 1] = [include_str!("migrations/1.sql")];
+pub const MIGRATIONS: [&str; 1] = [include_str!("migrations/1.sql")];
 const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A file's device and inode.

@@ -1,0 +1,81 @@
+//! Every row of every committed database is read, and nothing in it is lost on the way.
+
+use rusqlite::types::Value;
+
+use super::column::{Column, Row};
+use super::history::Sample;
+use super::*;
+
+/// Decodes a whole table, and checks that encoding it again gives what is stored.
+fn whole<R: Row>(tx: &Tx) -> Vec<R> {
+    let rows: Vec<R> = tx.select("ORDER BY rowid", []).unwrap();
+    let sql = format!("SELECT {} FROM {} ORDER BY rowid", R::COLUMNS.join(", "), R::TABLE);
+    let stored: Vec<Vec<Value>> =
+        tx.query(&sql, [], |row| (0..R::COLUMNS.len()).map(|at| row.get(at)).collect()).unwrap();
+    for (row, stored) in rows.iter().zip(&stored) {
+        assert_eq!(&row.values(), stored, "in {}", R::TABLE);
+    }
+    assert_eq!(rows.len(), count(tx, R::TABLE));
+    rows
+}
+
+fn count(tx: &Tx, rows: &str) -> usize {
+    let count: u32 = tx.value(&format!("SELECT count(*) FROM {rows}"), []).unwrap().unwrap();
+    assert!(count > 0, "the fixture has no {rows}");
+    count as usize
+}
+
+fn with_copy_of(format: usize, look: impl FnOnce(&Tx)) {
+    let directory = tempfile::tempdir().unwrap();
+    let file = directory.path().join("state.db");
+    let fixture = format!("{}/tests/fixtures/state-v{format}.db", env!("CARGO_MANIFEST_DIR"));
+    std::fs::copy(fixture, &file).expect("each format has a fixture; tests/fixtures/README.md says how to make it");
+    let store = Store::open(&file, Source::Cli).unwrap();
+    store.check_integrity().unwrap();
+    look(&store.begin(TransactionBehavior::Deferred).unwrap());
+}
+
+fn read_whole(tx: &Tx) {
+    let (repos, items) = (whole::<RepoRow>(tx), whole::<ItemRow>(tx));
+    whole::<SessionRow>(tx);
+    whole::<LogRow>(tx);
+    whole::<AnomalyRow>(tx);
+    whole::<Sample>(tx);
+    let meta: String = tx.value("SELECT value FROM meta WHERE key = 'machine'", []).unwrap().unwrap();
+    assert_eq!(tx.meta().unwrap().encode(), Value::Text(meta));
+    let in_repos = |rows: &dyn Fn(&RepoRow) -> usize| repos.iter().map(rows).sum::<usize>();
+    assert_eq!(in_repos(&|repo| tx.pages(&repo.name).unwrap().len()), count(tx, "pages"));
+    assert_eq!(in_repos(&|repo| tx.placements(&repo.name).unwrap().cards.len()), count(tx, "cards"));
+    assert_eq!(items.iter().flat_map(|item| tx.pull_requests(item.id).unwrap()).count(), count(tx, "pull_requests"));
+    let passes: Result<Vec<_>> = tx.passes_since(Timestamp::MIN).unwrap().iter().map(|&(id, _)| tx.pass(id)).collect();
+    assert_eq!(passes.unwrap().len(), count(tx, "passes"));
+}
+
+#[test]
+fn every_format_is_read_whole() {
+    (1..=open::MIGRATIONS.len()).for_each(|format| with_copy_of(format, read_whole));
+}
+
+#[test]
+fn the_newest_fixture_has_a_value_in_every_column_and_every_stored_word() {
+    const WORDS: [(&str, &str, &str); 9] = [
+        ("items", "state", "ready dispatching active awaiting_review interrupted failed done abandoned"),
+        ("sessions", "mode", "dispatch resume restart"),
+        ("sessions", "phase", "claimed revoked started confirmed simulated"),
+        ("sessions", "ending", "cancel retire release"),
+        ("sessions", "exit", "code signal unrecorded"),
+        ("pull_requests", "state", "open merged closed"),
+        ("log", "source", "daemon cli web"),
+        ("anomalies", "kind", "capacity_unobservable clone_moved issue_gone launch_failing launch_unconfirmed"),
+        ("anomalies", "kind", "poll_failing relaunch_failed repo_replaced session_survived token_rejected"),
+    ];
+    with_copy_of(open::MIGRATIONS.len(), |tx| {
+        let sql = "SELECT t.name, c.name FROM sqlite_schema t, pragma_table_info(t.name) c WHERE t.type = 'table'";
+        for (table, column) in tx.query(sql, [], |row| <(String, String)>::try_from(row)).unwrap() {
+            count(tx, &format!("{table} WHERE {column} IS NOT NULL"));
+        }
+        for (table, column, words) in WORDS {
+            words.split(' ').for_each(|word| _ = count(tx, &format!("{table} WHERE instr({column}, '{word}')")));
+        }
+    });
+}
