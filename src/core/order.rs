@@ -17,7 +17,7 @@ impl Ticket {
     const INDEX_BITS: u32 = 48;
 
     fn new(time: Timestamp, index: usize) -> Self {
-        Self(time.as_nanosecond() << Self::INDEX_BITS | index as i128)
+        Self((time.as_nanosecond() << Self::INDEX_BITS) + index as i128)
     }
 
     fn index(self) -> usize {

@@ -1,3 +1,5 @@
+use jiff::{SignedDuration, Timestamp};
+
 use super::at;
 use super::world::World;
 use crate::core::policy::Order;
@@ -50,4 +52,11 @@ fn a_board_that_does_not_govern_parks_and_reorders_nothing() {
 fn relaunches_go_first_by_their_request_whatever_the_priority_or_the_board() {
     let world = prioritised().policy(|policy| policy.order = Order::RepoPriority).board("o/a").card(1, "Ready", 0);
     assert_eq!(world.relaunch(3, -1).relaunch(5, -2).order(), [5, 3, 6, 2, 4, 1]);
+}
+
+#[test]
+fn age_decides_to_the_nanosecond_and_to_the_ends_of_time() {
+    let times = [Timestamp::MAX, at(0) + SignedDuration::from_nanos(1), at(0), Timestamp::UNIX_EPOCH, Timestamp::MIN];
+    let world = (1..).zip(times).fold(interleaved(), |world, (n, time)| world.item(n, |item| item.created_at = time));
+    assert_eq!(world.order(), [5, 4, 6, 3, 2, 1]);
 }

@@ -23,6 +23,7 @@ fn a_repository_keeps_its_spelling_and_compares_without_case() {
     let name = repo("Acme/my_site-2.io");
     assert_eq!((name.as_str(), name.owner(), name.name()), ("Acme/my_site-2.io", "Acme", "my_site-2.io"));
     assert!(repo("O/A") == repo("o/a") && repo("o/a") != repo("o/b") && repo("o/a") < repo("o/B"));
+    assert!(repo("O/a") < repo("o/ab") && repo("o/ab") < repo("O/b"));
     assert_eq!(format!("{:5}|{:3}", repo("O/a"), id(7)), "O/a  |  7");
 }
 
