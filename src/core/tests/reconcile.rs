@@ -48,7 +48,7 @@ fn a_live_worker_that_has_not_registered_in_time_is_stuck() {
     let after = |seconds, facts: SessionFacts| facts.presence(at(seconds), SignedDuration::from_secs(30));
     let started = SessionFacts { host: Alive, ..gone(Phase::Started) };
     assert_eq!(after(29, started), Presence::Starting);
-        assert_eq!(after(30, started), Presence::Stuck);
+    assert_eq!(after(30, started), Presence::Stuck);
     assert_eq!(after(-30, started), Presence::Stuck, "the clock was set back");
 
     assert_eq!(after(30, SessionFacts { listed: true, ..started }), Presence::Registered);
