@@ -204,7 +204,7 @@ impl Daemon {
         while let Some(event) = next {
             match event {
                 Event::Look => {}
-                Event::PollNow => self.polling.next_round = None,
+                Event::PollNow => self.polling.ask(),
                 Event::Stop => self.stopping = true,
                 Event::Unusable(error) => return Err(error),
                 Event::Polled(outcomes) => self.polling.arrived.extend(outcomes),

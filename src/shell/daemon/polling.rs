@@ -29,9 +29,15 @@ pub struct Polling {
     /// The repositories whose last listing failed, with the cause.
     pub unlisted: Vec<(RepoName, String)>,
     token_rejected: bool,
+    /// A poll was asked for while some were out, and their answers may be older than the request.
+    owed: bool,
 }
 
 impl Polling {
+    pub fn ask(&mut self) {
+        (self.next_round, self.owed) = (None, !self.out.is_empty());
+    }
+
     /// Whether every answer is in.
     pub fn is_idle(&self) -> bool {
         self.out.len() <= self.arrived.len()
@@ -76,6 +82,9 @@ impl Polling {
                 }
             }
         }
+        if self.out.is_empty() && std::mem::take(&mut self.owed) {
+            self.next_round = Some(Instant::now());
+        }
     }
 }
 
@@ -89,7 +98,8 @@ impl Daemon {
         let mut repos = self.app.store.read(|tx| tx.repos())?;
         (self.polling.next_round, self.polling.last_round) = (Some(Instant::now() + interval), Some(now));
         // Those that failed last time go last, so that they cannot keep the others waiting for a connection.
-        repos.sort_by_key(|repo| repo.poll_failure.is_some());
+        // Those with a board go together, since each batch of board reads costs GraphQL points.
+        repos.sort_by_key(|repo| (repo.poll_failure.is_some(), repo.board.is_none()));
         repos.retain(|repo| self.polling.out.insert(repo.name.clone()));
         let (names, lanes) = (repos.iter().map(|repo| repo.name.clone()).collect(), self.polling.lanes.clone());
         let (events, renew_token) = (self.errands.events.clone(), std::mem::take(&mut self.polling.token_rejected));
