@@ -1,14 +1,24 @@
 //! The real binary, with real git, tmux and SQLite, each test in a sandbox of its own.
 
+mod attention;
+mod boards;
 mod clocks;
 #[cfg(feature = "crash-points")]
 mod crashes;
+mod demo;
 mod dispatch;
+mod explaining;
 mod kills;
+mod landing;
+mod launch;
 mod limits;
 mod machines;
 mod outages;
+mod rehearsal;
+mod setting_up;
 mod storage;
 mod stored;
 mod support;
+mod terminal;
 mod tools;
+mod verbs;

@@ -3,7 +3,7 @@
 use std::ops::Deref;
 use std::path::Path;
 
-use robot_army::sandbox::{Ran, Sandbox, wait_for};
+use robot_army::sandbox::{Ran, Sandbox, Worker, wait_for};
 use serde_json::Value;
 
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_robot-army");
@@ -113,6 +113,78 @@ impl World {
     pub fn until_state(&self, repo: &str, issue: u32, state: &str) {
         self.until(&format!("{repo}#{issue} to be {state}"), || self.item(repo, issue)["state"] == state);
     }
+}
+
+/// The steps that many stories share.
+impl World {
+    /// `APP`, with this many eligible issues.
+    pub fn with_issues(count: u32) -> Self {
+        let world = Self::with(&[APP]);
+        (1..=count).for_each(|number| _ = world.open_issue(APP, &format!("Task {number}")));
+        world
+    }
+
+    /// `APP`, with this many issues, all of them running. Each item's id is its issue's number.
+    #[track_caller]
+    pub fn running(count: u32) -> (Self, Vec<Worker>) {
+        let world = Self::with_issues(count);
+        world.set("daemon.max_concurrent_sessions", count).unwrap();
+        world.set("dispatch.default_repo_max_sessions", count).unwrap();
+        world.once();
+        let workers = (1..=count).map(|issue| world.worker(APP, issue).unwrap()).collect();
+        (world, workers)
+    }
+
+    /// Runs a command line that must be refused, in words that include these.
+    #[track_caller]
+    pub fn refuses(&self, line: &str, parts: &[&str]) {
+        let ran = self.exits(3, line);
+        assert_says(&ran.stderr, parts);
+        assert_eq!(ran.stdout, "");
+    }
+
+    /// Ends a worker, and waits until its pane has recorded that and gone.
+    #[track_caller]
+    pub fn end(&self, worker: &Worker, code: u8) {
+        worker.exit(code).unwrap();
+        let pane = worker.env["TMUX_PANE"].as_str();
+        self.until("the pane to go", || {
+            let mut tmux = self.tool("tmux");
+            tmux.arg("-S").arg(self.tmux_socket()).args(["list-panes", "-a", "-F", "#{pane_id}"]);
+            Ran::of(&mut tmux).unwrap().stdout.lines().all(|other| other != pane)
+        });
+    }
+
+    /// Polls and decides once with dispatch paused, so that the queue fills and nothing starts.
+    #[track_caller]
+    pub fn poll_only(&self) {
+        self.ok("pause");
+        self.once();
+        self.ok("unpause");
+    }
+
+    #[track_caller]
+    pub fn until_queue(&self, expected: &[&str]) {
+        self.until(&format!("the queue to be {expected:?}"), || self.queue() == expected);
+    }
+
+    /// The message of the queue's first entry.
+    #[track_caller]
+    pub fn first_detail(&self) -> String {
+        self.get("status")["queue"][0]["detail"].as_str().unwrap_or_default().to_owned()
+    }
+
+    #[track_caller]
+    pub fn anomalies(&self) -> Vec<String> {
+        column(&self.get("anomalies")["anomalies"], "kind")
+    }
+}
+
+/// One key of each element of an array, as text.
+#[track_caller]
+pub fn column(array: &Value, key: &str) -> Vec<String> {
+    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    list(array).iter().map(|element| text(&element[key])).collect()
 }
 
 /// The queue of a `status`, `what-if` or `decide` document, as `World::queue` gives it.

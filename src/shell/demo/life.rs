@@ -22,7 +22,7 @@ const INFRA: &str = "octo/infra";
 const MOBILE: &str = "octo/mobile";
 
 const TURN: Duration = Duration::from_secs(2);
-const WORKING_TIME: SignedDuration = SignedDuration::from_secs(18);
+const WORKING_TIME: SignedDuration = SignedDuration::from_secs(12);
 const REVIEW_TURNS: u64 = 6;
 /// Once in this many turns the user's own sessions fill the machine, and later the subscription runs out.
 const CYCLE: u64 = 60;

@@ -37,7 +37,7 @@ pub struct Stage<'a> {
 }
 
 /// An issue's element in one of the lists of `status --json`.
-fn find<'a>(list: &'a Value, (repo, issue): Issue) -> Option<&'a Value> {
+fn find(list: &Value, (repo, issue): Issue) -> Option<&Value> {
     list.as_array()?.iter().find(|entry| entry["repo"] == repo && entry["issue"] == issue)
 }
 
