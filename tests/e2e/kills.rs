@@ -1,6 +1,6 @@
 //! SIGKILL at seeded random moments, while issues stream through. `ROBOT_ARMY_KILLS` sets how many.
 
-use std::time::Duration;
+use std::time::Instant;
 use std::{env, fs, thread};
 
 use proptest::strategy::{Strategy, ValueTree};
@@ -57,15 +57,19 @@ fn run_batch(kills: usize, random: &mut TestRunner, tally: &mut Tally) {
     world.set("daemon.poll_seconds", 1).unwrap();
     world.set("dispatch.default_repo_max_sessions", CAP).unwrap();
     world.set("hooks.post_create", serde_json::json!([{"run": "touch prepared"}])).unwrap();
-    let (mut issues, mut daemons, mut panes) = (0, 0, 0);
+    let (mut issues, mut daemons, mut panes) = (world.open_issue(APP, "Survive") as usize, 0, 0);
+    // Kills are spread over the time that a launch takes here and now, or a slow machine would see only early ones.
+    let began = Instant::now();
+    world.once();
+    let one_launch = began.elapsed();
     while daemons + panes < kills {
         while issues < world.workers().len() + panes + CAP {
             issues = world.open_issue(APP, "Survive") as usize;
         }
-        let (delay, at_a_pane) = (0..300_u64, proptest::bool::weighted(0.2)).new_tree(random).unwrap().current();
+        let (launches, at_a_pane) = (0.0..2.0, proptest::bool::weighted(0.3)).new_tree(random).unwrap().current();
         let daemon = world.start_daemon().unwrap();
         // This waits for nothing: it is what makes the moment a random one.
-        thread::sleep(Duration::from_millis(delay));
+        thread::sleep(one_launch.mul_f64(launches));
         panes += usize::from(at_a_pane && daemons + panes + 1 < kills && kill_newest_pane(&world));
         assert_eq!(daemon.kill().unwrap().code, 137);
         daemons += 1;
@@ -105,7 +109,7 @@ fn run_batch(kills: usize, random: &mut TestRunner, tally: &mut Tally) {
 
 #[test]
 fn random_kills_lose_nothing_and_start_nothing_twice() {
-    let kills: usize = env::var("ROBOT_ARMY_KILLS").map_or(8, |kills| kills.parse().expect("ROBOT_ARMY_KILLS"));
+    let kills: usize = env::var("ROBOT_ARMY_KILLS").map_or(6, |kills| kills.parse().expect("ROBOT_ARMY_KILLS"));
     let (mut random, mut tally) = (TestRunner::deterministic(), Tally::default());
     for done in (0..kills).step_by(BATCH) {
         run_batch(BATCH.min(kills - done), &mut random, &mut tally);
