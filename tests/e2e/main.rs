@@ -22,3 +22,4 @@ mod support;
 mod terminal;
 mod tools;
 mod verbs;
+mod web;

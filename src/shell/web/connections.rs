@@ -16,6 +16,8 @@ use super::reply::{self, Reply};
 use super::wire::{self, Request, Unread};
 
 const MOST: usize = 128;
+/// Beyond it newcomers wait in the kernel's backlog. Else a burst would displace requests that are yet to be read.
+const MOST_BEING_SERVED: usize = MOST / 2;
 /// For the whole request, not for each read.
 const TIME_TO_ASK: Duration = Duration::from_secs(10);
 const TIME_TO_LISTEN: Duration = Duration::from_secs(30);
@@ -87,7 +89,10 @@ impl Connections {
     }
 
     fn admit(&self, number: u64, stream: Arc<TcpStream>) -> Place<'_> {
-        let full = |open: &mut BTreeMap<u64, Connection>| open.len() >= MOST && !displace_one(open);
+        let full = |open: &mut BTreeMap<u64, Connection>| {
+            let being_served = open.values().filter(|open| open.stage == Stage::BeingServed).count();
+            being_served >= MOST_BEING_SERVED || (open.len() >= MOST && !displace_one(open))
+        };
         let mut open = self.changed.wait_while(self.open(), full).unwrap_or_else(PoisonError::into_inner);
         open.insert(number, Connection { stream, stage: Stage::Idle });
         Place(self, number)

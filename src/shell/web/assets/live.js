@@ -21,18 +21,21 @@ function dress(page) {
     time.textContent = clock.format(new Date(time.getAttribute("datetime") ?? ""));
   }
   for (const words of page.querySelectorAll(".words, .sentence")) {
-    const parts = (words.textContent ?? "").split(/(`[^`]+`)/);
-    words.replaceChildren(...parts.map((part, index) => (index % 2 ? code(page, part.slice(1, -1)) : part)));
+    const parts = (words.textContent ?? "").split(/(`[^`]+`|\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ)/);
+    words.replaceChildren(...parts.map((part, index) => (index % 2 ? marked(page, part) : part)));
   }
 }
 
 /**
  * @param {Document} page
- * @param {string} text
- * @returns {HTMLElement}
+ * @param {string} text A command in backticks, or what looks like a time.
+ * @returns {HTMLElement | string}
  */
-function code(page, text) {
-  return Object.assign(page.createElement("code"), { textContent: text });
+function marked(page, text) {
+  if (text.startsWith("`")) return Object.assign(page.createElement("code"), { textContent: text.slice(1, -1) });
+  const time = Date.parse(text);
+  if (Number.isNaN(time)) return text;
+  return Object.assign(page.createElement("time"), { textContent: clock.format(time), title: text });
 }
 
 /**

@@ -29,6 +29,12 @@ struct ConfirmPage<'a> {
     verb: Verb,
 }
 
+impl ItemPage<'_> {
+    fn open_gates(&self) -> Vec<&'static str> {
+        self.why.gates.iter().filter(|gate| !gate.applies).map(|gate| gate.reason).collect()
+    }
+}
+
 fn gather(visit: &Visit, id: ItemId) -> Result<(Frame, InForce, ItemView, Why), Problem> {
     let gathered = Frame::with(visit, |tx, in_force, seen| {
         let item = ItemView::of(&tx.item(id)?, seen.machine.session_of(id), &tx.pull_requests(id)?, tx.now);
