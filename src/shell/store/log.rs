@@ -104,10 +104,13 @@ impl Tx<'_> {
             let Some(first) = self.value::<i64>(first, [since.encode()])? else { return Ok(Vec::new()) };
             after = Some(first - 1);
         }
+        // An item has few records, so its index beats any other. A `+` keeps SQLite from choosing those.
+        let (repo, action) =
+            if filter.item.is_some() { ("+repo = ?", "+action = ?") } else { ("repo = ?", "action = ?") };
         let conditions = [
             ("item = ?", filter.item.map(|item| item.encode())),
-            ("repo = ?", filter.repo.as_ref().map(Column::encode)),
-            ("action = ?", filter.action.as_ref().map(Column::encode)),
+            (repo, filter.repo.as_ref().map(Column::encode)),
+            (action, filter.action.as_ref().map(Column::encode)),
             ("+time >= ?", filter.since.map(|since| since.encode())),
             ("id > ?", Some(after.unwrap_or(0).encode())),
             ("id < ?", filter.before.map(|id| id.encode())),

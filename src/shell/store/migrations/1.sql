@@ -125,6 +125,7 @@ CREATE INDEX log_by_time ON log (time);
 CREATE INDEX log_by_item ON log (item) WHERE item IS NOT NULL;
 CREATE INDEX log_by_action ON log (action);
 CREATE INDEX log_by_repo ON log (repo) WHERE repo IS NOT NULL;
+CREATE INDEX log_by_repo_action ON log (repo, action) WHERE repo IS NOT NULL;
 
 -- A row lasts as long as its cause, so that an acknowledged anomaly is not raised again.
 CREATE TABLE anomalies (
