@@ -6,6 +6,7 @@ use std::{fs, io};
 use jiff::Timestamp;
 
 use super::{Ran, Sandbox};
+use crate::core::ids::RepoName;
 use crate::shell::error::{Context, Error, Result};
 use crate::shell::state::StateDir;
 use crate::shell::store::{RepoRow, Source, Store};
@@ -95,9 +96,22 @@ impl Sandbox {
 
     /// Adds repositories and stores them as `onboard` would, with no process or request for any of them.
     pub fn add_onboarded(&self, repos: impl IntoIterator<Item = impl AsRef<str>>) -> Result<()> {
+        self.store_onboarded(repos, |repo| self.create(repo))
+    }
+
+    /// Cheaper still, for repositories that are only polled: with no clone, nothing can be launched in them.
+    pub fn add_onboarded_without_clones(&self, repos: impl IntoIterator<Item = impl AsRef<str>>) -> Result<()> {
+        self.store_onboarded(repos, |repo| Ok((self.github.add_repo(repo), self.clone_of(repo))))
+    }
+
+    fn store_onboarded(
+        &self,
+        repos: impl IntoIterator<Item = impl AsRef<str>>,
+        create: impl Fn(&str) -> Result<(i64, PathBuf)>,
+    ) -> Result<()> {
         let rows = repos.into_iter().map(|repo| {
-            let (github_id, clone) = self.create(repo.as_ref())?;
-            let name: crate::core::ids::RepoName = repo.as_ref().parse().context(repo.as_ref())?;
+            let (github_id, clone) = create(repo.as_ref())?;
+            let name: RepoName = repo.as_ref().parse().context(repo.as_ref())?;
             Ok(RepoRow {
                 current_name: name.clone(),
                 name,
