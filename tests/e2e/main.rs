@@ -18,6 +18,7 @@ mod rehearsal;
 mod setting_up;
 mod storage;
 mod stored;
+mod manual;
 mod support;
 mod terminal;
 mod tools;
