@@ -134,8 +134,9 @@ impl Verb {
 /// What an item's open session offers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Slot {
-    /// Simulated, or still being prepared.
-    NoTerminal,
+    /// No worker has been started yet.
+    Preparing,
+    Simulated,
     Terminal,
 }
 
@@ -157,7 +158,9 @@ impl Standing {
             Verb::Resume | Verb::Restart => moves(Event::RelaunchQueued),
             Verb::Retry => moves(Event::Retried),
             Verb::Reset => moves(Event::Reset),
-            Verb::Abandon => moves(Event::Abandoned),
+            Verb::Abandon => {
+                matches!(self.slot, None | Some(Slot::Preparing)) && next(self.state, Event::Abandoned).is_some()
+            }
             Verb::Keep | Verb::Unkeep => self.slot.is_some() || !self.state.is_terminal() || self.kept,
         }
     }

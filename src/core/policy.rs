@@ -86,6 +86,11 @@ impl EffectLevel {
         self != Self::Plan
     }
 
+    /// Whether a session is told to push. A rehearsal shows the prompt of a live run.
+    pub fn may_push(self) -> bool {
+        self != Self::NoRemote
+    }
+
     /// Whether it comments on issues and sends notifications.
     pub fn speaks(self) -> bool {
         self == Self::Live

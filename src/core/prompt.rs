@@ -12,15 +12,13 @@ pub struct Brief<'a> {
     pub body: &'a str,
     pub branch: &'a str,
     pub base: &'a str,
-    /// The repository's `.claude/robot-army.md`.
-    pub house_rules: Option<&'a str>,
+
     pub may_push: bool,
-    /// Random, so that the issue cannot close its own fence.
-    pub delimiter: &'a str,
 }
 
-pub fn first(brief: &Brief) -> String {
-    let Brief { issue, title, body, branch, base, house_rules, may_push, delimiter } = brief;
+/// `delimiter` must be random, so that the issue cannot close its own fence.
+pub fn first(brief: &Brief, house_rules: Option<&str>, delimiter: &str) -> String {
+    let Brief { issue, title, body, branch, base, may_push } = brief;
     let house_rules = house_rules.map(|rules| printable(rules.trim_start_matches('\u{feff}')));
     let house_rules = house_rules.map(|rules| format!("{}\n\n", rules.trim_end())).unwrap_or_default();
     let delivery = if *may_push {

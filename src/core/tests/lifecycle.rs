@@ -4,7 +4,7 @@ use crate::core::lifecycle::State::{Abandoned, Active, AwaitingReview, Dispatchi
 use crate::core::lifecycle::{Event, Slot, Standing, State, Verb, next};
 
 const STATES: [State; 8] = [Ready, Dispatching, Active, AwaitingReview, Interrupted, Failed, Done, Abandoned];
-const SLOTS: [Option<Slot>; 3] = [None, Some(Slot::NoTerminal), Some(Slot::Terminal)];
+const SLOTS: [Option<Slot>; 4] = [None, Some(Slot::Preparing), Some(Slot::Simulated), Some(Slot::Terminal)];
 
 fn events() -> impl Iterator<Item = Event> {
     use Event::{Claimed, Closed, Confirmed, Finished, RelaunchQueued, Reset, Retried};
@@ -59,7 +59,7 @@ fn every_state_meets_every_verb() {
                 Verb::Resume | Verb::Restart => from(&[Interrupted, AwaitingReview]),
                 Verb::Retry => from(&[Failed]),
                 Verb::Reset => from(&[Failed, Interrupted, AwaitingReview, Done, Abandoned]),
-                Verb::Abandon => from(&[Ready, Dispatching, Active, AwaitingReview, Interrupted, Failed]),
+                Verb::Abandon => ![Done, Abandoned].contains(&state) && [None, Some(Slot::Preparing)].contains(&slot),
                 Verb::Keep | Verb::Unkeep => kept || !from(&[Done, Abandoned]),
             };
             assert_eq!(standing.allows(verb), legal, "{verb:?} from {standing:?}");
@@ -81,7 +81,7 @@ fn of_keep_and_unkeep_only_the_one_that_changes_something_is_offered() {
 #[test]
 fn a_refusal_says_why_and_what_to_do_instead() {
     let refusals = [
-        (standing(Dispatching, Some(Slot::NoTerminal)), Verb::Attach),
+        (standing(Dispatching, Some(Slot::Preparing)), Verb::Attach),
         (standing(Active, Some(Slot::Terminal)), Verb::Abandon),
         (standing(Failed, None), Verb::Attach),
         (standing(Ready, None), Verb::Cancel),

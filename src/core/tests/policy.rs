@@ -83,6 +83,7 @@ fn each_effect_level_makes_one_more_thing_real() {
         ("live", true, true, true),
     ];
     assert_eq!(EffectLevel::ALL.map(effects), expected);
+    assert_eq!(EffectLevel::ALL.map(EffectLevel::may_push), [true, true, false, true]);
 }
 
 #[test]

@@ -139,7 +139,7 @@ fn run(command: Command, global: &Global) -> Result<()> {
         }
         Command::Retry(item) => global.done(requeue::retry(&app()?, &item.target)),
         Command::Reset { item, force } => global.done(requeue::reset(&app()?, &item.target, force, confirm)),
-        Command::Abandon(item) => global.done(steer::abandon(&app()?, &item.target)),
+        Command::Abandon(item) => global.done(cancel::abandon(&app()?, &item.target)),
 
         Command::Cleanup { item } => global.show(&tidy::cleanup(&app()?, item.as_ref())?),
         Command::PurgeSimulated => global.done(tidy::purge_simulated(&app()?, confirm)),

@@ -166,6 +166,7 @@ pub fn recover(app: &App, session: &SessionRow) -> Result<()> {
         let session = tx.session(session.id)?;
         let stop = match session.ending {
             Some(Ending::Cancel) => Stop::Cancelled,
+            _ if tx.item(session.item)?.state == State::Abandoned => Stop::CalledOff("it was abandoned"),
             _ => Stop::CalledOff("the process that was launching it ended"),
         };
         if session.is_open() { abort(tx, &app.state, session, &stop) } else { Ok(()) }

@@ -43,7 +43,7 @@ pub fn compose_prompt(git: &Git, head: Option<&str>, brief: &Brief) -> Result<St
     let house_rules = head.map(|head| git.file_at(head, HOUSE_RULES)).transpose()?.flatten();
     let house_rules = house_rules.as_deref().map(String::from_utf8_lossy);
     let delimiter = uuid::Uuid::new_v4().simple().to_string();
-    Ok(prompt::first(&Brief { house_rules: house_rules.as_deref(), delimiter: &delimiter, ..*brief }))
+    Ok(prompt::first(brief, house_rules.as_deref(), &delimiter))
 }
 
 impl Launcher<'_> {
@@ -83,9 +83,9 @@ impl Launcher<'_> {
         let prompt = if attempt.session.mode == Mode::Resume {
             message.unwrap_or(prompt::CONTINUE).to_owned()
         } else {
-            let (issue, may_push) = (&item.name(), in_force.level.speaks());
+            let (issue, may_push) = (&item.name(), in_force.level.may_push());
             let (title, body, branch, base) = (&item.title, &body, &branch, &base);
-            let brief = Brief { issue, title, body, branch, base, house_rules: None, may_push, delimiter: "" };
+            let brief = Brief { issue, title, body, branch, base, may_push };
             compose_prompt(&git, Some(&head), &brief)?
         };
         let approved =

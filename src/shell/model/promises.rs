@@ -11,6 +11,7 @@ use crate::core::activity::Status;
 use crate::core::capacity::Capacity;
 use crate::core::ids::ItemId;
 use crate::core::lifecycle::State::{self, *};
+use crate::core::reconcile::Phase;
 use crate::shell::blockers::Rechecked;
 use crate::shell::census;
 use crate::shell::observe::observe;
@@ -21,7 +22,7 @@ use crate::shell::store::{LogFilter, LogRow, SessionRow};
 fn successors(state: State) -> &'static [State] {
     match state {
         Ready => &[Dispatching, Interrupted, AwaitingReview, Done, Abandoned],
-        Dispatching => &[Active, Ready, Interrupted, AwaitingReview, Failed, Done],
+        Dispatching => &[Active, Ready, Interrupted, AwaitingReview, Failed, Done, Abandoned],
         Active => &[AwaitingReview, Interrupted, Failed, Done],
         AwaitingReview | Interrupted => &[Dispatching, Ready, Done, Abandoned],
         Failed => &[Ready, Done, Abandoned],
@@ -153,7 +154,10 @@ impl Rig {
             let hooks = truth.hooks.iter().filter(|hook| hook.item == id).count();
             assert!(workers + hooks <= 1, "item {id} has {workers} workers and {hooks} hooks running");
             let has_slot = open.iter().any(|session| session.item == id);
-            assert!(item.state == Done || has_slot == matches!(item.state, Dispatching | Active), "{}", item.state);
+            // An abandoned launch keeps its slot until its leftovers have been ended.
+            let revoked = open.iter().any(|session| session.item == id && session.phase == Phase::Revoked);
+            let winding_down = item.state == Done || (item.state == Abandoned && revoked);
+            assert!(winding_down || has_slot == matches!(item.state, Dispatching | Active), "{}", item.state);
         }
         for run in &truth.runs {
             assert!(open.iter().any(|session| session.id == run.session.id), "a live worker holds no slot");

@@ -64,7 +64,7 @@ impl Rig {
                 let remains = app.store.write(|tx| requeue::claim_for_reset(tx, app, in_force, id))?;
                 self.resets.push((remains, issue));
             }
-            Verb::Abandon => app.store.write(|tx| steer::store_abandon(tx, app, id))?,
+            Verb::Abandon => drop(app.store.write(|tx| cancel::store_abandon(tx, app, id))?),
             Verb::Keep(on) => {
                 app.store.write(|tx| steer::store_keep(tx, id, on))?;
                 self.witness.item(id).kept = on;

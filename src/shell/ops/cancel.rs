@@ -1,4 +1,4 @@
-//! `cancel`: ends one session's process tree and no other, and returns once it is gone.
+//! `cancel` and `abandon`. They end one session's process tree, or one launch, and return once it is gone.
 
 use std::thread;
 use std::time::{Duration, Instant};
@@ -10,6 +10,7 @@ use crate::core::ids::ItemId;
 use crate::core::lifecycle::{Event, Verb};
 use crate::core::reconcile::{Ending, Phase};
 use crate::shell::app::App;
+use crate::shell::discard::busy;
 use crate::shell::error::{Error, Kind, Result};
 use crate::shell::host::process::{self, Process};
 use crate::shell::retire::{GRACE, end_tree};
@@ -88,6 +89,25 @@ pub(in crate::shell) fn store_intent(tx: &Tx, app: &App, id: ItemId) -> Result<O
     })?;
     tx.save(&session)?;
     Ok(Some((launch::revoke(tx, session)?, app.state.lock_item(id)?)))
+}
+
+pub fn abandon(app: &App, target: &Target) -> Result<String> {
+    let id = item_for(app, target, Verb::Abandon)?.1.id;
+    if let Some(session) = app.change(|tx| store_abandon(tx, app, id))? {
+        stop_launch(app, &session)?;
+    }
+    Ok(format!("item {id} is abandoned; nothing was deleted, and `robot-army reset {id}` would start it over"))
+}
+
+/// Returns the launch that was being prepared, now revoked.
+pub(in crate::shell) fn store_abandon(tx: &Tx, app: &App, id: ItemId) -> Result<Option<SessionRow>> {
+    let mut item = legal(tx, id, Verb::Abandon)?;
+    let revoked = tx.open_session(id)?.map(|session| launch::revoke(tx, session)).transpose()?;
+    if revoked.is_none() {
+        app.state.lock_item(id)?.ok_or_else(|| busy(id))?;
+    }
+    tx.transition(&mut item, Event::Abandoned, "abandon")?;
+    tx.clear_finished_items().map(|()| revoked)
 }
 
 /// Ends what the launcher runs until the launcher has noticed.

@@ -33,9 +33,8 @@ pub fn prompt(app: &App, name: &RepoName, number: u32) -> Result<String> {
         body: &body,
         branch: &branch,
         base: &base,
-        house_rules: None,
-        may_push: in_force.level != crate::core::policy::EffectLevel::NoRemote,
-        delimiter: "",
+
+        may_push: in_force.level.may_push(),
     };
     Ok(compose_prompt(&git, git.fetched_head(&base)?.as_deref(), &brief)?)
 }

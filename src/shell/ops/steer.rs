@@ -9,9 +9,8 @@ use serde_json::json;
 
 use super::{item_for, legal};
 use crate::core::ids::{ItemId, RepoName};
-use crate::core::lifecycle::{Event, Verb};
+use crate::core::lifecycle::Verb;
 use crate::shell::app::App;
-use crate::shell::discard::busy;
 use crate::shell::error::{Error, Result};
 use crate::shell::state::Nudge;
 use crate::shell::store::{About, ItemRow, Tx};
@@ -97,19 +96,6 @@ pub(in crate::shell) fn store_keep(tx: &Tx, id: ItemId, on: bool) -> Result<()> 
     }
     tx.log(if on { "item.keep" } else { "item.unkeep" }, item.about(), json!({}))?;
     tx.save(&ItemRow { kept: on, ..item })
-}
-
-pub(in crate::shell) fn store_abandon(tx: &Tx, app: &App, id: ItemId) -> Result<()> {
-    let mut item = legal(tx, id, Verb::Abandon)?;
-    app.state.lock_item(id)?.ok_or_else(|| busy(id))?;
-    tx.transition(&mut item, Event::Abandoned, "abandon")?;
-    tx.clear_finished_items()
-}
-
-pub fn abandon(app: &App, target: &Target) -> Result<String> {
-    let id = item_for(app, target, Verb::Abandon)?.1.id;
-    app.change(|tx| store_abandon(tx, app, id))?;
-    Ok(format!("item {id} is abandoned; nothing was deleted, and `robot-army reset {id}` would start it over"))
 }
 
 pub fn acknowledge(app: &App, anomaly: i64) -> Result<String> {

@@ -63,7 +63,11 @@ impl SessionRow {
     }
 
     pub fn slot(&self) -> Slot {
-        if self.pane.is_some() { Slot::Terminal } else { Slot::NoTerminal }
+        match self.phase {
+            Phase::Claimed | Phase::Revoked => Slot::Preparing,
+            Phase::Started | Phase::Confirmed => Slot::Terminal,
+            Phase::Simulated => Slot::Simulated,
+        }
     }
 
     pub fn enter(&mut self, phase: Phase, now: Timestamp) {

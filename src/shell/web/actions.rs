@@ -77,7 +77,7 @@ fn apply(app: &App, id: ItemId, verb: Verb, form: &Fields) -> Result<String> {
         Verb::Restart => relaunch::relaunch(app, target, &Request { mode: Mode::Restart, message: None, timing }),
         Verb::Retry => requeue::retry(app, target),
         Verb::Reset => requeue::reset(app, target, false, agreed),
-        Verb::Abandon => steer::abandon(app, target),
+        Verb::Abandon => cancel::abandon(app, target),
         Verb::Keep | Verb::Unkeep => steer::keep(app, target, verb == Verb::Keep),
     }
 }
