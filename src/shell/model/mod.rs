@@ -15,8 +15,9 @@ mod verbs;
 use proptest::test_runner::{Config, RngAlgorithm, RngSeed};
 use proptest_state_machine::{StateMachineTest, prop_state_machine};
 
-use self::plan::{Outside, Step};
+use self::plan::{Outside, Pick, REPOS, Step, Ticket, Verb};
 use self::rig::Rig;
+use crate::core::reconcile::Exit;
 
 fn seeded() -> Config {
     let number = |name, default| std::env::var(name).map_or(default, |text| text.parse().expect(name));
@@ -53,4 +54,26 @@ impl StateMachineTest for Rig {
         rig.check_that_all_eligible_work_starts(outside);
         rig.put_away();
     }
+}
+
+/// Too long a coincidence for random sequences to find often.
+#[test]
+fn a_slow_poll_does_not_close_an_item_that_was_reopened_and_launched_meanwhile() {
+    let tickets = vec![Ticket { repo: 0, by_stranger: false, open: true, labelled: true }];
+    let outside =
+        Outside { cap: 1, repo_cap: 1, wait_for_merge: false, tickets, paused: false, held_repos: [false; REPOS] };
+    let (it, turn) = (Pick(0), Step::Turn { commits: true });
+    let steps = vec![
+        Step::Progress,
+        Step::Exit(it, Exit::Code(1)),
+        turn,
+        Step::SetOpen(it, false),
+        Step::Poll { slow: true },
+        Step::SetOpen(it, true),
+        Step::Verb(it, Verb::Retry),
+        turn,
+        Step::Poll { slow: false },
+        turn,
+    ];
+    Rig::test_sequential(seeded(), outside, steps, None);
 }

@@ -22,7 +22,7 @@ pub fn repo_name(repo: usize) -> RepoName {
 
 /// Chooses among whatever a step can apply to when its turn comes. With nothing to choose, the step does nothing.
 #[derive(Clone, Copy, Debug)]
-pub struct Pick(u8);
+pub struct Pick(pub u8);
 
 impl Pick {
     pub fn below(self, count: usize) -> Option<usize> {
