@@ -1,6 +1,7 @@
 //! `why`, `what-if`, `snapshot`, `decide` and `replay`.
 
 use std::fs;
+use std::io::Read;
 
 use robot_army::sandbox::{FakeGitHub, Fault, Ran, Sandbox};
 use serde_json::json;
@@ -111,6 +112,32 @@ fn replay_proves_the_recorded_passes_and_shows_what_another_policy_would_do() {
     assert_eq!(column(&other["differences"][0]["changes"], "id"), ["2"]);
     assert_eq!(world.get("replay --since 0s")["passes"], 0);
     assert_says(world.ok("snapshot --pass 1").stdout, &["Task 1"]);
+}
+
+#[test]
+fn replay_fails_on_a_pass_that_was_decided_otherwise() {
+    let world = World::with_issues(1);
+    world.ok("pause");
+    world.once();
+    let recorded = format!("[[1,null]]\n{}", world.ok("snapshot --pass 1").stdout);
+    let mut data = Vec::new();
+    flate2::read::GzEncoder::new(recorded.as_bytes(), flate2::Compression::fast()).read_to_end(&mut data).unwrap();
+    world.database().execute("UPDATE passes SET data = ?", [data]).unwrap();
+    assert_says(world.exits(1, "replay").stdout, &["pass 1", "starts -> paused"]);
+}
+
+#[test]
+fn the_load_is_unknown_from_a_killed_daemons_last_heartbeat_on() {
+    let world = World::with(&[]);
+    let samples = || {
+        let sql = "SELECT group_concat(load IS NOT NULL, '' ORDER BY time) FROM samples";
+        world.database().query_row(sql, [], |row| row.get::<_, Option<String>>(0)).unwrap().unwrap_or_default()
+    };
+    let daemon = world.start_daemon().unwrap();
+    world.until("a sample", || samples() == "1");
+    daemon.kill().unwrap();
+    world.once();
+    assert_eq!(samples(), "1010");
 }
 
 #[test]

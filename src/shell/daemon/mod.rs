@@ -61,9 +61,9 @@ struct Daemon {
 pub fn run(config: Arc<Config>, once: bool, narrate: fn(&LogRow)) -> Result<()> {
     let app = App::open(config.clone(), Source::Daemon)?;
     let _lock = app.state.lock_daemon()?;
-    app.store.check_integrity()?;
     let (sender, events) = crossbeam_channel::unbounded();
     stop_on_signals(sender.clone())?;
+    app.store.check_integrity()?;
     let (nudges, wake) = (app.state.nudges()?, sender.clone());
     thread::spawn(move || {
         nudges
@@ -118,6 +118,8 @@ impl Daemon {
         (self.memory.paused, repos) = self.app.store.write(|tx| {
             let (level, cap) = (in_force.level, in_force.policy.max_concurrent_sessions);
             tx.log("daemon.start", About::Machine, json!({"pid": pid, "effect_level": level, "cap": cap}))?;
+            // A daemon that was killed could not say that it stopped. Its last heartbeat says about when.
+            self.app.state.last_heartbeat().map_or(Ok(()), |last| tx.end_samples(last.time))?;
             pass::warn_of_unlabelled(tx, in_force)?;
             Ok((tx.meta()?.paused_since.is_some(), tx.repos()?))
         })?;
@@ -272,7 +274,7 @@ impl Daemon {
     fn end(mut self) {
         let unstarted = self.app.store.write(|tx| {
             tx.log("daemon.stop", About::Machine, json!({"pid": std::process::id()}))?;
-            tx.record_load(None)?;
+            tx.end_samples(tx.now)?;
             let ours = tx
                 .open_sessions()?
                 .into_iter()

@@ -62,7 +62,7 @@ pub fn remember(app: &App, pass: &RecordedPass) -> Result<()> {
         }
         let blind = if let Sight::Unobservable(cause) = &sight { Some(&**cause) } else { None };
         tx.track(AnomalyKind::CapacityUnobservable, About::Machine, blind)?;
-        tx.record_load(Some(Load { cap, ours, others, simulated, in_flight, reasons }))
+        tx.record_load(Load { cap, ours, others, simulated, in_flight, reasons })
     })
 }
 

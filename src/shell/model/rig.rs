@@ -11,7 +11,7 @@ use super::computer::{self, Computer, Run};
 use super::plan::{AUTHOR, Outside, REPOS, Step, repo_name};
 use super::promises::Witness;
 use crate::core::activity::Status;
-use crate::core::backoff::{Fault, Strikes};
+use crate::core::backoff::Fault;
 use crate::core::ids::ItemId;
 use crate::core::issue::{Issue, PullRequest, PullState};
 use crate::core::reconcile::{Ending, Exit};
@@ -70,24 +70,7 @@ fn fresh_app() -> (App, TempDir) {
 }
 
 fn onboard(tx: &Tx, repo: usize) -> Result<()> {
-    tx.add_repo(&RepoRow {
-        name: repo_name(repo),
-        github_id: repo as i64,
-        current_name: repo_name(repo),
-        clone: "/nowhere".into(),
-        base_branch: "main".into(),
-        fingerprint: [].into(),
-        onboarded: true,
-        approved_at: tx.now,
-        held_since: None,
-        blocker: None,
-        strikes: Strikes::default(),
-        listed: false,
-        poll_failure: None,
-        board: None,
-        board_problem: None,
-        board_sought: None,
-    })
+    tx.add_repo(&RepoRow::new(repo_name(repo), repo as i64, "/nowhere".into(), "main".into(), tx.now))
 }
 
 impl Rig {

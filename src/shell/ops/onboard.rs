@@ -7,7 +7,6 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::Confirm;
-use crate::core::backoff::Strikes;
 use crate::core::blocker::{Check, Fingerprint, changed_files, unchecked};
 use crate::core::ids::RepoName;
 use crate::core::lifecycle::State;
@@ -89,22 +88,9 @@ pub fn onboard(app: &App, name: Option<RepoName>, hold: bool, confirm: Confirm) 
     git.fetch(&base)?;
     let head = git.fetched_head(&base)?.ok_or_else(|| Error::failed(format!("origin has no branch {base}")))?;
     let repo = RepoRow {
-        name,
-        github_id: found.id,
         current_name: found.full_name,
-        clone,
-        base_branch: found.default_branch,
         fingerprint: git.fingerprint(&head)?,
-        onboarded: true,
-        approved_at: Timestamp::now(),
-        held_since: None,
-        blocker: None,
-        strikes: Strikes::default(),
-        listed: false,
-        poll_failure: None,
-        board: None,
-        board_problem: None,
-        board_sought: None,
+        ..RepoRow::new(name, found.id, clone, found.default_branch, Timestamp::now())
     };
     let held = hold || earlier.is_some_and(|earlier| earlier.held_since.is_some());
     describe(app, &in_force, &github, &repo, earlier.map(|earlier| &earlier.fingerprint), held)?;

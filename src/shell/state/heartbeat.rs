@@ -50,8 +50,12 @@ impl StateDir {
 
     /// None if it cannot be read, or was left over by another daemon than the one with this pid.
     pub fn heartbeat_of(&self, pid: u32) -> Option<Heartbeat> {
-        let heartbeat: Heartbeat = serde_json::from_slice(&fs::read(self.root.join("heartbeat.json")).ok()?).ok()?;
-        (pid == 0 || heartbeat.pid == pid).then_some(heartbeat)
+        self.last_heartbeat().filter(|heartbeat| pid == 0 || heartbeat.pid == pid)
+    }
+
+    /// Its daemon need not be running.
+    pub fn last_heartbeat(&self) -> Option<Heartbeat> {
+        serde_json::from_slice(&fs::read(self.root.join("heartbeat.json")).ok()?).ok()
     }
 
     /// Gives a daemon whose heartbeat is stale a moment to renew it, since the clock may only have jumped.

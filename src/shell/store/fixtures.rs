@@ -57,6 +57,17 @@ fn every_format_is_read_whole() {
 }
 
 #[test]
+fn a_released_migration_is_never_edited() {
+    let schema = |tx: &Tx| {
+        let sql = "SELECT sql FROM sqlite_schema WHERE sql IS NOT NULL ORDER BY name";
+        tx.query(sql, [], |row| row.get::<_, String>(0))
+    };
+    let directory = tempfile::tempdir().unwrap();
+    let fresh = Store::open(&directory.path().join("state.db"), Source::Cli).unwrap().read(schema);
+    (1..=open::MIGRATIONS.len()).for_each(|format| with_copy_of(format, |tx| assert_eq!(schema(tx), fresh)));
+}
+
+#[test]
 fn the_newest_fixture_has_a_value_in_every_column_and_every_stored_word() {
     const WORDS: [(&str, &str, &str); 9] = [
         ("items", "state", "ready dispatching active awaiting_review interrupted failed done abandoned"),

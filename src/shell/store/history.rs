@@ -92,12 +92,19 @@ impl Tx<'_> {
     }
 
     /// Writes only if the load differs from the last sample's.
-    pub fn record_load(&self, load: Option<Load>) -> Result<()> {
-        if self.first::<Sample>("ORDER BY time DESC", [])?.is_some_and(|last| last.load == load) {
+    pub fn record_load(&self, load: Load) -> Result<()> {
+        if self.first::<Sample>("ORDER BY time DESC", [])?.is_some_and(|last| last.load.as_ref() == Some(&load)) {
             return Ok(());
         }
         self.execute("DELETE FROM samples WHERE time < ? OR time >= ?", values![self.now - SAMPLES_KEPT, self.now])?;
         self.execute("INSERT INTO samples VALUES (?, ?)", values![self.now, load]).map(drop)
+    }
+
+    /// Nothing is known of the load from `time` on, or from just after the last sample if that is later.
+    pub fn end_samples(&self, time: Timestamp) -> Result<()> {
+        let sql = "INSERT INTO samples SELECT max(?, time + 1), NULL FROM samples \
+                   WHERE time = (SELECT max(time) FROM samples) AND load IS NOT NULL";
+        self.execute(sql, values![time]).map(drop)
     }
 
     /// The samples that cover the time from `since` on, so the first may be older.

@@ -72,6 +72,28 @@ pub struct BoardSought {
 json_columns!(Fingerprint, Strikes, PollFailure, Board, BoardSought);
 
 impl RepoRow {
+    /// Onboarded, with no settings approved and nothing learned about it yet.
+    pub fn new(name: RepoName, github_id: i64, clone: PathBuf, base_branch: String, now: Timestamp) -> Self {
+        Self {
+            current_name: name.clone(),
+            name,
+            github_id,
+            clone,
+            base_branch,
+            fingerprint: Fingerprint::new(),
+            onboarded: true,
+            approved_at: now,
+            held_since: None,
+            blocker: None,
+            strikes: Strikes::default(),
+            listed: false,
+            poll_failure: None,
+            board: None,
+            board_problem: None,
+            board_sought: None,
+        }
+    }
+
     /// The stored board, unless it was found under another `project` setting than the policy's.
     pub fn board_under(&self, policy: &Policy) -> Option<&Board> {
         let board = self.board.as_ref()?;
