@@ -46,6 +46,13 @@ impl Limit {
     }
 }
 
+/// Until when new work is held, once a session's limit has gone from `earlier` to `now`.
+///
+/// Each limit arms the hold once, so `unpause` lasts until the next. An answer shows that the subscription works again.
+pub fn hold_after(hold: Option<Timestamp>, earlier: Option<Limit>, now: Option<Limit>) -> Option<Timestamp> {
+    if earlier == now { hold } else { now.and_then(|limit| hold.max(Some(limit.until()))) }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Watched {
     pub presence: Presence,

@@ -57,7 +57,8 @@ impl Strikes {
             Fault::Worker => (&mut self.failures, 2, 60, 1800),
         };
         self.failing_since = Some(self.failing_since.map_or(now, |since| since.min(now)));
-        let known = fault == Fault::Passing || *count > tolerated;
+        let as_before = self.backoff.as_ref().is_some_and(|backoff| headline(&backoff.fault) == headline(sentence));
+        let known = fault == Fault::Passing || (*count > tolerated && as_before);
         // Launches that were under way together fail together, and that is one fault, not several.
         if !(known && self.backoff.as_ref().is_some_and(|backoff| backoff.in_force(now))) {
             *count = count.saturating_add(1);
@@ -78,6 +79,11 @@ impl Strikes {
             backoff.until = backoff.since;
         }
     }
+}
+
+/// What failed and how it ended, without the output that follows, which differs from one run to the next.
+fn headline(sentence: &str) -> &str {
+    sentence.split_once(": ").map_or(sentence, |(headline, _)| headline)
 }
 
 /// Whether something has failed for so long that it needs a person.

@@ -14,7 +14,7 @@ pub struct WorkFacts {
     pub detached_commits: u32,
     /// Submodules and other nested repositories that hold something found nowhere else.
     pub submodule_work: Vec<String>,
-    /// Commits on the item's branch and on no remote-tracking ref.
+    /// Commits on the item's branch that the remote lacks.
     pub unpushed_commits: u32,
     /// Why the remote could not be asked, so that its tracking refs may be stale.
     pub unverified: Option<String>,

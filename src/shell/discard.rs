@@ -41,6 +41,7 @@ pub fn busy(item: ItemId) -> Error {
 pub struct Remains {
     pub item: ItemRow,
     git: Git,
+    base: String,
     merged_heads: Vec<String>,
     _lock: ItemLock,
 }
@@ -66,14 +67,21 @@ impl Remains {
         require_vacant(&item, &census::look(tx, app, in_force)?)?;
         let lock = app.state.lock_item(item.id)?.ok_or_else(|| busy(item.id))?;
         let merged_heads = merged_heads(&tx.pull_requests(item.id)?);
-        Ok(Self { git: app.git(&tx.repo(&item.repo)?.clone), item, merged_heads, _lock: lock })
+        let repo = tx.repo(&item.repo)?;
+        Ok(Self { git: app.git(&repo.clone), base: app.base_branch(&repo), item, merged_heads, _lock: lock })
     }
 
     /// It asks the remote first, since a stale remote-tracking ref proves nothing.
     pub fn losses(&self) -> Result<Losses> {
         let Some(branch) = &self.item.branch else { return Ok(Losses::default()) };
-        let unverified = self.git.refresh_remote_branch(branch).err().map(|error| error.to_string());
-        let facts = WorkFacts { unverified, ..work(&self.git, &self.item, branch)? };
+        let asked = self.git.commits_not_on_remote(branch, &self.base);
+
+        let mut facts = work(&self.git, &self.item, branch)?;
+        match asked {
+            Ok((head, count)) if head == facts.branch_head => facts.unpushed_commits = count,
+            Ok(_) => facts.unverified = Some("the branch moved while it was being checked".to_owned()),
+            Err(error) => facts.unverified = Some(error.to_string()),
+        }
         let branch = branch_work(&facts, &self.merged_heads);
         Ok(Losses { worktree: worktree_work(&facts), branch, branch_head: facts.branch_head })
     }

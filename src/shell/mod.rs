@@ -5,6 +5,7 @@
 pub mod age;
 pub mod app;
 pub mod blockers;
+pub mod boards;
 pub mod census;
 pub mod claude;
 pub mod cli;

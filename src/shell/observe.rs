@@ -8,6 +8,7 @@ use super::blockers::{self, Rechecked};
 use super::census::{self, Machine};
 use super::error::Result;
 use super::store::{ItemRow, Meta, RepoRow, Tx};
+use crate::core::activity::hold_after;
 use crate::core::blocker::{Blocker, Obstacle};
 use crate::core::ids::{ItemId, RepoName};
 use crate::core::issue::{PullRequest, PullState};
@@ -74,7 +75,11 @@ pub fn observe(tx: &Tx, in_force: &InForce, machine: Machine, rechecked: &Rechec
         now: tx.now,
         policy: in_force.policy.clone(),
         paused_since: meta.paused_since,
-        usage_limit_until: meta.usage_limit_until,
+        // With what nobody has reconciled yet, so that the answer is true with the daemon down.
+        usage_limit_until: machine
+            .sessions
+            .iter()
+            .fold(meta.usage_limit_until, |hold, seen| hold_after(hold, seen.session.usage_limit, seen.watched.limit)),
         census: machine.census.clone(),
         backoff: meta.strikes.backoff.clone(),
         repos,

@@ -9,11 +9,12 @@ use super::census::{self, Machine, Seen};
 use super::error::Result;
 use super::store::{AnomalyKind, SessionRow, Tx};
 use super::{crash, launch};
-use crate::core::activity::Doing;
+use crate::core::activity::{Doing, hold_after};
 use crate::core::backoff::Fault;
 use crate::core::reconcile::{Aftermath, Ending, Exit, Finding, Life, Phase, SessionFacts, aftermath};
 use crate::core::snapshot::Presence;
 use crate::core::stop::Stop;
+use crate::core::text::instant;
 
 /// What reconciling found to do that cannot be done inside a transaction.
 #[derive(Default)]
@@ -35,8 +36,10 @@ pub fn within(tx: &Tx, app: &App, in_force: &InForce) -> Result<(Machine, Chores
     let mut chores = Chores::default();
     for seen in &machine.sessions {
         let mut session = SessionRow { conversation: seen.conversation.clone(), ..seen.session.clone() };
+        note_limit(tx, seen, &mut session)?;
         let unattended = session.phase == Phase::Claimed && app.state.lock_item(session.item)?.is_some();
-        let launcher = if unattended { Life::Dead } else { Life::Alive };
+        // Nothing can come of preparing for an issue that has been closed, however long its steps would take.
+        let launcher = if unattended || seen.item.state.is_terminal() { Life::Dead } else { Life::Alive };
         match (SessionFacts { launcher, ..seen.facts }).finding() {
             Finding::Unchanged => watch(tx, seen, session, &mut chores)?,
             Finding::Orphaned => chores.revoked.push(launch::revoke(tx, session)?),
@@ -60,21 +63,23 @@ fn sweep(app: &App, machine: &Machine) {
     }
 }
 
+/// Also of a session that has ended: the subscription is spent all the same.
+fn note_limit(tx: &Tx, seen: &Seen, session: &mut SessionRow) -> Result<()> {
+    let (now, about) = (seen.watched.limit, seen.item.about());
+    let earlier = std::mem::replace(&mut session.usage_limit, now);
+    if earlier == now {
+        return Ok(());
+    }
+    tx.update_meta(|meta| meta.usage_limit_until = hold_after(meta.usage_limit_until, earlier, now))?;
+    match now {
+        Some(limit) => tx.log("usage_limit.reached", about, json!({"until": instant(limit.until())})),
+        None => tx.log("usage_limit.lifted", about, json!({"reason": "the model answered again"})),
+    }
+}
+
 /// Notes what a live session is doing, so that each event is acted on once.
 fn watch(tx: &Tx, seen: &Seen, mut session: SessionRow, chores: &mut Chores) -> Result<()> {
     let about = seen.item.about();
-    match (session.usage_limit, seen.watched.limit) {
-        (earlier, Some(limit)) if earlier.is_none_or(|earlier| earlier.until() != limit.until()) => {
-            tx.update_meta(|meta| meta.usage_limit_until = meta.usage_limit_until.max(Some(limit.until())))?;
-            tx.log("usage_limit.reached", about, json!({"until": crate::core::text::instant(limit.until())}))?;
-        }
-        (Some(_), None) => {
-            tx.update_meta(|meta| meta.usage_limit_until = None)?;
-            tx.log("usage_limit.lifted", about, json!({"reason": "the model answered again"}))?;
-        }
-        _ => {}
-    }
-    session.usage_limit = seen.watched.limit;
     let activity = seen.watched.activity(tx.now);
     // A look that caught the entry half-written must not make the next one news again.
     if activity.doing != Doing::Unknown {

@@ -14,7 +14,7 @@ use super::error::Result;
 use super::host::process::{self, Process};
 use super::store::{AnomalyKind, SessionRow, Tx};
 use crate::core::ids::ItemId;
-use crate::core::reconcile::Ending;
+use crate::core::reconcile::{Ending, Life};
 
 /// How long a process has to end after SIGTERM.
 pub const GRACE: Duration = Duration::from_secs(5);
@@ -63,8 +63,11 @@ pub fn retire(app: &App, in_force: &InForce, item: ItemId) -> Result<()> {
         end_tree(&session);
     } else {
         let intend = |tx: &Tx| intend(tx, app, in_force, &session);
-        if app.host().is_attached(&session.host_name()) != Ok(false) {
-            return Ok(());
+        match app.host().is_attached(&session.host_name()) {
+            Ok(false) => {}
+            Ok(true) => return Ok(()),
+            Err(_) if worker.life() == Life::Dead => return Ok(()),
+            Err(cause) => return survived(app, &session, &format!("may have someone attached ({cause})")),
         }
         crash::point("retire.before_intent");
         if !app.store.write(intend)? {
@@ -78,14 +81,20 @@ pub fn retire(app: &App, in_force: &InForce, item: ItemId) -> Result<()> {
         crash::point("retire.after_signal");
     }
     if process::wait_until_gone(std::slice::from_ref(worker), GRACE) {
-        // Its pane follows at once, and only then is the slot free.
-        process::wait_until_gone(session.pane.as_slice(), Duration::from_secs(1));
+        // Only its pane's end frees the slot, and a wrapper around the worker may still be keeping that.
+        if !process::wait_until_gone(session.pane.as_slice(), GRACE) {
+            end_tree(&session);
+        }
         return Ok(());
     }
+    survived(app, &session, &format!("(pid {}) was asked to end and has not", worker.pid))
+}
+
+fn survived(app: &App, session: &SessionRow, why: &str) -> Result<()> {
+    let item = session.item;
     let detail = format!(
-        "the session of item {item} (pid {}) was asked to end and has not, so its slot stays taken; \
-         look with `robot-army attach {item}`, or end it with `robot-army cancel {item}`",
-        worker.pid
+        "the session of item {item} {why}, so its slot stays taken; \
+         look with `robot-army attach {item}`, or end it with `robot-army cancel {item}`"
     );
     app.store.write(|tx| {
         let open = tx.session(session.id)?.is_open();

@@ -17,6 +17,7 @@ mod manual;
 mod outages;
 mod preparing;
 mod rehearsal;
+mod requeueing;
 mod setting_up;
 mod storage;
 mod stored;

@@ -2,14 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use regex_lite::Regex;
 use robot_army::sandbox::Ran;
 use serde_json::Value;
 
-use crate::support::{APP, PROGRAM, World, assert_says};
+use crate::support::{APP, PROGRAM, World, assert_says, executable};
 
 const LIB: &str = "octo/lib";
 
@@ -108,11 +107,6 @@ fn every_link_leads_somewhere_and_the_readme_lists_every_page() {
             assert!(anchor.is_empty() || all("(?m)^#+ (.*)", &target).iter().any(heading), "{name}: {link}");
         }
     }
-}
-
-fn executable(path: &Path, script: &str) {
-    fs::write(path, format!("#!/bin/sh\n{script}\n")).unwrap();
-    fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
 }
 
 #[test]

@@ -194,3 +194,9 @@ pub fn entries(document: &Value) -> Vec<String> {
     };
     list(&document["queue"]).iter().map(entry).collect()
 }
+
+/// Writes a shell script.
+pub fn executable(path: &Path, script: &str) {
+    std::fs::write(path, format!("#!/bin/sh\n{script}\n")).unwrap();
+    std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+}

@@ -101,3 +101,15 @@ fn any_doubt_leaves_a_session_running() {
         }
     }
 }
+
+#[test]
+fn each_limit_arms_the_hold_once_and_an_answer_lifts_it() {
+    use crate::core::activity::hold_after;
+    let limit = |hit_at| Some(Limit { hit_at: at(hit_at), resets_at: Some(at(500)) });
+    assert_eq!(hold_after(None, None, limit(1)), Some(at(500)));
+    assert_eq!(hold_after(Some(at(900)), None, limit(1)), Some(at(900)));
+    assert_eq!(hold_after(None, limit(1), limit(1)), None);
+    assert_eq!(hold_after(None, limit(1), limit(2)), Some(at(500)));
+    assert_eq!(hold_after(Some(at(500)), None, None), Some(at(500)));
+    assert_eq!(hold_after(Some(at(500)), limit(1), None), None);
+}

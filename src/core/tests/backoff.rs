@@ -86,3 +86,17 @@ fn the_largest_count_at_the_last_instant_does_not_overflow() {
 fn fifteen_minutes_of_failure_need_a_person() {
     assert_eq!([899, 900].map(|now| needs_a_person(at(0), at(now))), [false, true]);
 }
+
+#[test]
+fn a_probe_that_fails_in_another_way_is_blamed() {
+    let mut strikes = Strikes::default();
+    let mut fail = |sentence, time| strikes.record(Fault::Preparation, sentence, at(time));
+    let blames = [
+        fail("exit 3: in issue-1", 0),
+        fail("exit 3: in issue-2", 1),
+        fail("exit 3: in issue-3", 100),
+        fail("exit 9: in issue-3", 1000),
+        fail("exit 9", 2000),
+    ];
+    assert_eq!(blames, [Item, Item, Surroundings, Item, Surroundings]);
+}

@@ -146,7 +146,12 @@ impl Daemon {
             retirements,
             comments: if speaks { launch::take_due_comments(tx)? } else { Vec::new() },
             cleanups: due_cleanups(tx, app, in_force)?,
-            notifications: notify::take_due(tx, if speaks { &app.config.notifications.events } else { &[] })?,
+            // What a rehearsal records about real sessions is left for the next live run to tell.
+            notifications: if in_force.level.rehearses() {
+                Vec::new()
+            } else {
+                notify::take_due(tx, if speaks { &app.config.notifications.events } else { &[] })?
+            },
             blocked: !tx.blocked_repos()?.is_empty(),
             paused,
             sessions,

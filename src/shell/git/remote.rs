@@ -20,15 +20,24 @@ impl Git {
         self.fetch_branch(base, network_limit()?)
     }
 
-    /// Makes `origin/<branch>` true, so that a stale ref is no proof that the remote has a commit.
-    pub fn refresh_remote_branch(&self, branch: &str) -> Result<()> {
-        let _turn = self.write_turn()?;
-        match self.fetch_branch(branch, network_limit()?) {
-            Err(error) if error.says(NO_SUCH_BRANCH) => {
-                self.git(&["update-ref", "--no-deref", "-d", &tracking_ref(branch)?]).run()
-            }
-            outcome => outcome,
+    /// A branch's head, and how many of its commits are on none of the branches that the remote says it has now.
+    ///
+    /// Remote-tracking refs play no part, since a stale one proves nothing.
+    pub fn commits_not_on_remote(&self, branch: &str, base: &str) -> Result<(Option<String>, u32)> {
+        let Some(head) = self.branch_head(branch)? else { return Ok((None, 0)) };
+        let (_turn, limit) = (self.write_turn()?, network_limit()?);
+        // Only commits that are here can be compared, and these two are where the work most likely went.
+        for name in [base, branch] {
+            self.fetch_branch(name, limit)
+                .or_else(|error| if error.says(NO_SUCH_BRANCH) { Ok(()) } else { Err(error) })?;
         }
+        let heads = self.git(&["ls-remote", "--heads", "origin"]).over_network(limit).bytes()?;
+        let heads = String::from_utf8_lossy(&heads);
+        let excluded: String =
+            heads.lines().filter_map(|line| Some(format!("^{}\n", line.split_once('\t')?.0))).collect();
+        let count =
+            self.git(&["rev-list", "--count", "--ignore-missing", &head, "--stdin"]).input(excluded.into_bytes());
+        Ok((Some(head), count.number()?))
     }
 
     pub(super) fn fetch_branch(&self, branch: &str, limit: Duration) -> Result<()> {

@@ -53,7 +53,8 @@ pub fn claim(
         exit: None,
         failure: None,
     })?;
-    Ok(Some(Attempt { session, item, _lock: lock }))
+    let message = item.relaunch.as_ref().and_then(|relaunch| relaunch.message.clone());
+    Ok(Some(Attempt { session, item, message, _lock: lock }))
 }
 
 /// Why an attempt must not start after all.
@@ -166,7 +167,7 @@ pub fn recover(app: &App, session: &SessionRow) -> Result<()> {
         let session = tx.session(session.id)?;
         let stop = match session.ending {
             Some(Ending::Cancel) => Stop::Cancelled,
-            _ if tx.item(session.item)?.state == State::Abandoned => Stop::CalledOff("it was abandoned"),
+            _ if tx.item(session.item)?.state.is_terminal() => Stop::CalledOff("it was closed or abandoned first"),
             _ => Stop::CalledOff("the process that was launching it ended"),
         };
         if session.is_open() { abort(tx, &app.state, session, &stop) } else { Ok(()) }

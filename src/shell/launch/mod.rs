@@ -9,6 +9,7 @@ mod gated;
 mod ledger;
 pub mod pane;
 mod prepare;
+mod secrets;
 mod start;
 
 pub use self::comment::{post_comment, take_due_comments};
@@ -28,6 +29,8 @@ use crate::core::stop::Stop;
 pub struct Attempt {
     pub session: SessionRow,
     pub item: ItemRow,
+    /// The next prompt of a resumed session.
+    pub message: Option<String>,
     _lock: ItemLock,
 }
 
@@ -79,7 +82,10 @@ impl Launcher<'_> {
         let launched = self.prepare(&mut attempt).and_then(|prepared| self.start(&attempt, prepared));
         let Err(stop) = launched else { return Ok(None) };
         let stop = match stop {
-            Stop::Fault(fault, why) => Stop::Fault(fault, self.github.redact(&why)),
+            Stop::Fault(fault, why) => {
+                let secrets = secrets::Secrets::of(&self.app.config.repo(&attempt.item.repo).env);
+                Stop::Fault(fault, secrets.redact(self.github.redact(&why)))
+            }
             other => other,
         };
         attempt.give_up(self.app, stop)

@@ -17,6 +17,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use super::gated::Gated;
+use super::secrets::Secrets;
 use super::{ExitRecord, abort, called_off, confirm};
 use crate::core::reconcile::{Exit, Phase};
 use crate::shell::census::{self, Live};
@@ -41,6 +42,7 @@ pub struct LaunchFile {
     pub environment: Vec<(OsString, OsString)>,
     pub directory: PathBuf,
     pub prompt: String,
+    pub(super) secrets: Secrets,
 }
 
 pub fn run(file: &Path) -> Result<()> {
@@ -170,7 +172,12 @@ impl Pane<'_> {
                 && claude.transcript(&self.launch.directory, &self.session.conversation).is_some());
         let wanted = !registered || matches!(exit, Exit::Code(1..=128 | 193..));
         let last_lines = wanted.then(|| Host::new(self.state.tmux_socket()).last_lines(&self.session.host_name()));
-        ExitRecord { exit, registered, conversation, last_lines: last_lines.unwrap_or_default() }
+        ExitRecord {
+            exit,
+            registered,
+            conversation,
+            last_lines: self.launch.secrets.redact(last_lines.unwrap_or_default()),
+        }
     }
 
     fn own_entry(&self) -> Option<Live> {

@@ -8,15 +8,17 @@ use serde_json::json;
 use super::{Attempt, Launcher};
 use crate::core::backoff::Fault;
 use crate::core::blocker::Check;
+use crate::core::issue::Ineligible;
 use crate::core::naming;
 use crate::core::prompt::{self, Brief};
 use crate::core::stop::Stop;
 use crate::shell::discard::require_vacant;
 use crate::shell::error::Error;
 use crate::shell::git::{Ensured, Git, GitError};
+use crate::shell::github::{ApiError, Cache};
 use crate::shell::steps::{Site, run_step};
-use crate::shell::store::{ItemRow, Mode, RepoRow};
-use crate::shell::whereabouts::{self, Whereabouts};
+use crate::shell::store::{AnomalyKind, ItemRow, Mode, RepoRow};
+use crate::shell::whereabouts::{self, Doubt, Whereabouts};
 use crate::shell::{blockers, census, crash};
 
 const HOUSE_RULES: &str = ".claude/robot-army.md";
@@ -52,9 +54,9 @@ impl Launcher<'_> {
         let Self { app, in_force, .. } = self;
         attempt.end_predecessors_leftovers(app)?;
         let repo = app.store.read(|tx| tx.repo(&attempt.item.repo))?;
-        let body = self.read_issue(attempt, &repo)?;
-        // A waiting relaunch was checked when it was asked for, which may be hours ago.
-        if attempt.session.mode != Mode::Dispatch {
+        let mut body = self.read_issue(attempt, &repo)?;
+        // It was checked when the item was queued, which may be hours ago.
+        if attempt.item.worktree.is_some() {
             let machine = app.store.read(|tx| census::look(tx, app, in_force))?;
             require_vacant(&attempt.item, &machine).map_err(|why| Stop::Failed(why.to_string()))?;
         }
@@ -73,15 +75,18 @@ impl Launcher<'_> {
         }
         let (worktree, branch) = self.make_worktree(attempt, &git, &head)?;
         crash::point("launch.after_worktree");
-        self.run_steps(attempt, &repo, &worktree)?;
+        // Steps can take minutes, in which the issue may have been edited, unlabelled or deleted.
+        if self.run_steps(attempt, &repo, &worktree)? {
+            body = self.read_issue(attempt, &repo)?;
+        }
         crash::point("launch.after_steps");
         if attempt.item.simulated {
             return Ok(None);
         }
         let item = &attempt.item;
-        let message = item.relaunch.as_ref().and_then(|relaunch| relaunch.message.as_deref());
+
         let prompt = if attempt.session.mode == Mode::Resume {
-            message.unwrap_or(prompt::CONTINUE).to_owned()
+            attempt.message.as_deref().unwrap_or(prompt::CONTINUE).to_owned()
         } else {
             let (issue, may_push) = (&item.name(), in_force.level.may_push());
             let (title, body, branch, base) = (&item.title, &body, &branch, &base);
@@ -98,6 +103,9 @@ impl Launcher<'_> {
     /// Stores what the issue says now, and returns its body if it may be worked on.
     fn read_issue(self, attempt: &mut Attempt, repo: &RepoRow) -> Result<String, Stop> {
         let read = whereabouts::reread(self.github, repo, &attempt.item);
+        if matches!(read, Err(Doubt::Api(ApiError::NotFound))) && attempt.session.mode == Mode::Dispatch {
+            self.set_aside_if_unlisted(attempt, repo)?;
+        }
         match read.map_err(|doubt| Error::failed(format!("reading {}: {doubt}", attempt.item.name())))? {
             Whereabouts::Vanished(why) => Err(Stop::Vanished(why)),
             Whereabouts::Here(issue, body) => {
@@ -108,6 +116,26 @@ impl Launcher<'_> {
                 Ok(body)
             }
         }
+    }
+
+    /// A 404 proves no deletion. But an issue that is not listed either would fail first at every try, and hold its
+    /// whole repository back. It waits as unlabelled instead, until a poll lists it again.
+    fn set_aside_if_unlisted(self, attempt: &mut Attempt, repo: &RepoRow) -> Result<(), Stop> {
+        let (label, id) = (&self.in_force.policy.label, attempt.item.id);
+        let listing = self.github.labelled_issues(&repo.name, label, &mut Cache::default());
+        if !listing.is_ok_and(|listing| listing.issues.iter().all(|issue| issue.id != attempt.item.github_id)) {
+            return Ok(());
+        }
+        let detail = format!(
+            "{} is no longer listed and answers 404, so it may be deleted or out of the token's sight; \
+                 if it is gone, run `robot-army abandon {id}`",
+            attempt.item.name()
+        );
+        self.while_claimed(attempt, |tx, item| {
+            tx.raise(AnomalyKind::IssueGone, item.about(), &detail)?;
+            tx.save(&ItemRow { labels: Vec::new(), ..item })
+        })?;
+        Err(Stop::Ineligible(Ineligible::Unlabelled(label.to_string())))
     }
 
     fn check_blockers(self, repo: &RepoRow, git: &Git) -> Result<(), Stop> {
@@ -171,10 +199,11 @@ impl Launcher<'_> {
         Ok((worktree, branch))
     }
 
-    fn run_steps(self, attempt: &mut Attempt, repo: &RepoRow, worktree: &Path) -> Result<(), Stop> {
+    /// Says whether there were any to run.
+    fn run_steps(self, attempt: &mut Attempt, repo: &RepoRow, worktree: &Path) -> Result<bool, Stop> {
         let settings = self.app.config.repo(&repo.name);
         if attempt.item.prepared_at.is_some() || settings.post_create.is_empty() {
-            return Ok(());
+            return Ok(false);
         }
         let marker = attempt.session.attempt.clone();
         let site = Site { clone: &repo.clone, worktree, env: &settings.env, attempt: &marker };
@@ -194,6 +223,6 @@ impl Launcher<'_> {
                 tx.save(&item)
             })?;
         }
-        Ok(())
+        Ok(true)
     }
 }

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::pane::LaunchFile;
 use super::prepare::Prepared;
+use super::secrets::Secrets;
 use super::{Attempt, Launcher, confirm};
 use crate::core::backoff::Fault;
 use crate::core::naming;
@@ -73,6 +74,7 @@ impl Launcher<'_> {
             environment: environment.into_iter().collect(),
             directory: prepared.worktree,
             prompt: prepared.prompt,
+            secrets: Secrets::of(&settings.env),
         })
     }
 }

@@ -10,6 +10,7 @@ use crate::core::blocker::{Check, unchecked};
 use crate::core::board::{Ungoverned, dispatch_column};
 use crate::core::text::counted;
 use crate::shell::app::{App, InForce};
+use crate::shell::boards::board_request;
 use crate::shell::census::Found;
 use crate::shell::config::Config;
 use crate::shell::github::{BoardOutcome, BoardRequest, Cache, Client, TokenKind, Viewer};
@@ -79,11 +80,7 @@ fn examine(checkup: &mut Checkup, file: &Path) -> Option<()> {
     token(checkup, &app, &viewer, &repos);
     repos.retain(|repo| on_github(checkup, &app, &github, repo));
     repos.retain(|repo| app.config.policy.for_repo(&repo.name).project_ordering);
-    let request = |repo: &RepoRow| {
-        let project = app.config.policy.for_repo(&repo.name).project.cloned();
-        BoardRequest { repo: repo.name.clone(), repo_id: repo.github_id, project, with_cards: false }
-    };
-    let requests: Vec<BoardRequest> = repos.iter().map(request).collect();
+    let requests: Vec<_> = repos.iter().map(|repo| board_request(repo, &app.config.policy, false)).collect();
     for ((repo, request), outcome) in repos.iter().zip(&requests).zip(github.boards(&requests)) {
         board(checkup, &app, &github, repo, request, outcome);
     }

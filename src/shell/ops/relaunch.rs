@@ -129,11 +129,16 @@ pub(in crate::shell) fn claim(
     id: ItemId,
     request: &Request,
 ) -> Result<Attempt> {
-    let (item, passed) = pass_gate(tx, app, in_force, id, request)?;
+    let (mut item, passed) = pass_gate(tx, app, in_force, id, request)?;
     if !passed.is_empty() {
         tx.log("launch.forced", item.about(), json!({"passed": passed}))?;
     }
-    launch::claim(tx, &app.state, item, in_force.level, request.timing == Timing::Force)?.ok_or_else(|| busy(id))
+    // Only a request that waits has to store its message.
+    let message = item.relaunch.as_mut().and_then(|relaunch| relaunch.message.take());
+    let attempt = launch::claim(tx, &app.state, item, in_force.level, request.timing == Timing::Force)?;
+    let mut attempt = attempt.ok_or_else(|| busy(id))?;
+    attempt.message = message;
+    Ok(attempt)
 }
 
 fn await_outcome(app: &App, in_force: &InForce, github: &Client, session: i64) -> Result<String> {

@@ -3,16 +3,17 @@
 use super::{Confirm, item_for, legal, require_level};
 use crate::core::blocker::{Check, unchecked};
 use crate::core::ids::ItemId;
-use crate::core::issue::Issue;
+use crate::core::issue::{BlockedBy, Issue};
 use crate::core::lifecycle::{Event, Verb};
 use crate::shell::app::{App, InForce};
-use crate::shell::discard::{Remains, busy};
+use crate::shell::boards::{board_request, store_board};
+use crate::shell::discard::{Remains, busy, require_vacant};
 use crate::shell::error::{Error, Result};
 use crate::shell::state::Nudge;
 use crate::shell::store::{ItemRow, Tx};
 use crate::shell::target::Target;
 use crate::shell::whereabouts::{self, Whereabouts};
-use crate::shell::{blockers, crash};
+use crate::shell::{blockers, census, crash};
 
 /// Refuses in the words that `show` uses.
 pub(super) fn require_unblocked(app: &App, in_force: &InForce, item: &ItemRow, fetch: bool) -> Result<()> {
@@ -31,18 +32,30 @@ fn eligible_issue(app: &App, in_force: &InForce, item: &ItemRow) -> Result<Issue
     require_level(app, in_force, item)?;
     require_unblocked(app, in_force, item, true)?;
     let repo = app.store.read(|tx| tx.repo(&item.repo))?;
-    let read = whereabouts::reread(&app.github()?, &repo, item);
+    let github = app.github()?;
+    let read = whereabouts::reread(&github, &repo, item);
     match read.map_err(|doubt| Error::failed(format!("cannot read {}: {doubt}", item.name())))? {
         Whereabouts::Vanished(why) => {
             Err(Error::refused(why).with_hint(format!("let it go with `robot-army abandon {}`", item.id)))
         }
-        Whereabouts::Here(issue, _) => issue.may_start(&in_force.policy).map(|()| issue).map_err(Error::refused),
+        Whereabouts::Here(issue, _) => {
+            issue.may_start(&in_force.policy).map_err(Error::refused)?;
+            // Polls read no cards while nothing is queued, and this item's may have been parked since.
+            if in_force.policy.for_repo(&repo.name).project_ordering && repo.board.is_some() {
+                let request = [board_request(&repo, &in_force.policy, true)];
+                for outcome in github.boards(&request) {
+                    app.store.write(|tx| store_board(tx, in_force, &request[0], &outcome))?;
+                }
+            }
+            Ok(issue)
+        }
     }
 }
 
 /// The user has dealt with what was wrong, so nothing waits on its account any longer.
 fn requeue(tx: &Tx, mut item: ItemRow, issue: &Issue, event: Event, verb: Verb) -> Result<()> {
     item.refresh(issue);
+    item.blocked_by = BlockedBy::after(item.blocked_by.as_ref(), issue.open_blockers, None);
     tx.transition(&mut item, event, verb.name())?;
     blockers::record(tx, &item.repo, None)?;
     tx.update_repo(&item.repo, |repo| repo.strikes.end_wait())?;
@@ -76,7 +89,10 @@ pub(in crate::shell) fn store_reset(tx: &Tx, id: ItemId, issue: &Issue) -> Resul
 pub fn retry(app: &App, target: &Target) -> Result<String> {
     let (in_force, item) = item_for(app, target, Verb::Retry)?;
     let (id, issue) = (item.id, eligible_issue(app, &in_force, &item)?);
-    app.change(|tx| store_retry(tx, app, id, &issue))?;
+    app.change(|tx| {
+        require_vacant(&item, &census::look(tx, app, &in_force)?)?;
+        store_retry(tx, app, id, &issue)
+    })?;
     Ok(format!("item {id} is back in the queue"))
 }
 

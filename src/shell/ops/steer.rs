@@ -12,6 +12,7 @@ use crate::core::ids::{ItemId, RepoName};
 use crate::core::lifecycle::Verb;
 use crate::shell::app::App;
 use crate::shell::error::{Error, Result};
+use crate::shell::reconcile;
 use crate::shell::state::Nudge;
 use crate::shell::store::{About, ItemRow, Tx};
 use crate::shell::target::Target;
@@ -25,6 +26,10 @@ fn switch(since: &mut Option<Timestamp>, on: bool, now: Timestamp) -> bool {
 
 /// Unpausing also lifts a usage-limit hold.
 pub fn pause(app: &App, on: bool) -> Result<String> {
+    // A limit that nobody has noted yet would arm the hold again at once.
+    if !on {
+        reconcile::all(app, &app.in_force()?)?;
+    }
     let lifted_limit = app.change(|tx| {
         if tx.update_meta(|meta| switch(&mut meta.paused_since, on, tx.now))? {
             tx.log(if on { "dispatch.pause" } else { "dispatch.unpause" }, About::Machine, json!({}))?;

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::{Confirm, require_daemons_level, require_level};
+use crate::core::backoff::Strikes;
 use crate::core::text::counted;
 use crate::shell::app::App;
 use crate::shell::discard::{self, Remains, Tidied};
@@ -57,7 +58,11 @@ pub fn purge_simulated(app: &App, confirm: Confirm) -> Result<String> {
         }
     }
     app.change(|tx| {
-        items.iter().try_for_each(|item| tx.delete_simulated_item(item.id))?;
+        for item in &items {
+            tx.delete_simulated_item(item.id)?;
+            // The rehearsal's failures must not hold the real run back.
+            tx.update_repo(&item.repo, |repo| repo.strikes = Strikes::default())?;
+        }
         tx.log("rehearsal.purge", About::Machine, json!({"count": items.len()}))
     })?;
     lines.push(format!("{count} purged"));

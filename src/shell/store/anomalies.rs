@@ -66,6 +66,10 @@ impl Tx<'_> {
         self.first("WHERE kind = ? AND item IS ? AND repo IS ?", values![kind, item, repo])
     }
 
+    pub fn items_with(&self, kind: AnomalyKind) -> Result<Vec<ItemId>> {
+        Ok(self.select::<AnomalyRow>("WHERE kind = ?", values![kind])?.into_iter().filter_map(|row| row.item).collect())
+    }
+
     pub fn raise(&self, kind: AnomalyKind, about: About, detail: &str) -> Result<()> {
         if self.anomaly(kind, about)?.is_some() {
             return Ok(());

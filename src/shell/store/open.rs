@@ -42,6 +42,8 @@ impl Store {
         let version = check_version(&connection, file)?;
         connection.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false).map_err(failed)?;
         connection.set_prepared_statement_cache_capacity(64);
+        // A waiting relaunch's message must not linger in a free page.
+        connection.pragma_update(None, "secure_delete", "FAST").map_err(failed)?;
         connection.pragma_update(None, "synchronous", "FULL").map_err(failed)?;
         if version < MIGRATIONS.len() {
             migrate(&mut connection).map_err(failed)?;

@@ -7,14 +7,14 @@ use serde_json::json;
 
 use super::read::Polled;
 use crate::core::backoff::needs_a_person;
-use crate::core::board::{Placements, Ungoverned, dispatch_column};
 use crate::core::ids::ItemId;
 use crate::core::issue::{BlockedBy, Issue, PullRequest, check_author};
 use crate::core::lifecycle::{Event, State};
 use crate::shell::app::InForce;
+use crate::shell::boards::store_board;
 use crate::shell::error::Result;
-use crate::shell::github::{ApiError, BoardOutcome};
-use crate::shell::store::{About, AnomalyKind, Board, BoardSought, ItemRow, PollFailure, Tx};
+use crate::shell::github::ApiError;
+use crate::shell::store::{About, AnomalyKind, ItemRow, PollFailure, Tx};
 use crate::shell::whereabouts::{Doubt, Whereabouts};
 
 pub fn apply(tx: &Tx, in_force: &InForce, cleanup_on_close: bool, polled: &Polled) -> Result<()> {
@@ -33,7 +33,9 @@ pub fn apply(tx: &Tx, in_force: &InForce, cleanup_on_close: bool, polled: &Polle
     for (key, page) in &polled.pages {
         tx.set_page(&polled.repo, key, page.as_ref())?;
     }
-    store_board(tx, in_force, polled)?;
+    if let Some((request, outcome)) = polled.board_request.as_ref().zip(polled.board.as_ref()) {
+        store_board(tx, in_force, request, outcome)?;
+    }
     store_health(tx, polled)
 }
 
@@ -41,6 +43,7 @@ fn store_listing(tx: &Tx, in_force: &InForce, polled: &Polled, listing: &[Issue]
     let simulated = in_force.level.rehearses();
     let live = tx.live_items_in(&polled.repo)?.into_iter().filter(|item| item.simulated == simulated);
     let mut live: BTreeMap<i64, ItemRow> = live.map(|item| (item.github_id, item)).collect();
+    let gone = tx.items_with(AnomalyKind::IssueGone)?;
     let mut oldest_first: Vec<&Issue> = listing.iter().collect();
     oldest_first.sort_unstable_by_key(|issue| issue.number);
     for issue in oldest_first {
@@ -53,6 +56,9 @@ fn store_listing(tx: &Tx, in_force: &InForce, polled: &Polled, listing: &[Issue]
                 tx.add_item(&polled.repo, issue, simulated, refusal.map(|why| why.to_string()))?
             }
         };
+        if gone.contains(&item.id) {
+            tx.clear(AnomalyKind::IssueGone, item.about())?;
+        }
         refresh(tx, polled, item, issue)?;
     }
     Ok(())
@@ -114,37 +120,6 @@ fn store_pulls(tx: &Tx, id: ItemId, branch: &str, pulls: &[PullRequest]) -> Resu
         }
     }
     tx.set_pull_requests(id, pulls)
-}
-
-fn store_board(tx: &Tx, in_force: &InForce, polled: &Polled) -> Result<()> {
-    let Some((request, outcome)) = polled.board_request.as_ref().zip(polled.board.as_ref()) else { return Ok(()) };
-    let mut repo = tx.repo(&polled.repo)?;
-    let (earlier, stored) = (repo.board_under(&in_force.policy).cloned(), tx.placements(&repo.name)?);
-    let placements;
-    (repo.board, repo.board_problem, placements) = match outcome {
-        // The last complete read stays in force.
-        BoardOutcome::Failed(error) => (earlier, Some(error.to_string()), stored.clone()),
-        BoardOutcome::Ungoverned(Ungoverned::Unlinked) => (None, None, Placements::default()),
-        BoardOutcome::Ungoverned(why) => (None, Some(why.to_string()), Placements::default()),
-        BoardOutcome::Read(read) => {
-            let earlier = earlier.filter(|earlier| earlier.url == read.url);
-            let believed = if earlier.is_some() { stored.clone() } else { Placements::default() };
-            let column = dispatch_column(&read.columns, in_force.policy.for_repo(&repo.name).project_column);
-            let (read_at, placements) = match &read.cards {
-                Some(cards) => {
-                    (Some(tx.now), believed.after(cards.clone(), read.paged, column.map_or("", |name| name)))
-                }
-                None => (earlier.and_then(|earlier| earlier.read_at), believed),
-            };
-            let (title, url, columns) = (read.title.clone(), read.url.clone(), read.columns.clone());
-            (Some(Board { title, url, columns, read_at }), None, placements)
-        }
-    };
-    repo.board_sought = Some(BoardSought { at: tx.now, project: request.project.clone() });
-    if placements != stored {
-        tx.set_placements(&repo.name, &placements)?;
-    }
-    tx.save(&repo)
 }
 
 fn store_health(tx: &Tx, polled: &Polled) -> Result<()> {

@@ -8,8 +8,9 @@ use crate::core::ids::{IssueRef, ItemId, RepoName};
 use crate::core::issue::{Issue, PullRequest, check_author};
 use crate::core::lifecycle::State;
 use crate::shell::app::InForce;
+use crate::shell::boards::board_request;
 use crate::shell::error::Result;
-use crate::shell::github::{BoardOutcome, BoardRequest, Cache, Client, Page};
+use crate::shell::github::{ApiError, BoardOutcome, BoardRequest, Cache, Client, Page};
 use crate::shell::store::{ItemRow, RepoRow, Tx};
 use crate::shell::whereabouts::{Doubt, Whereabouts, locate, verify_repo};
 
@@ -81,7 +82,15 @@ impl Polled {
 pub fn read(github: &Client, in_force: &InForce, known: Known, is_new: impl Fn(&Issue) -> bool) -> Polled {
     let Known { repo, items, mut cache, at } = known;
     let mut polled = Polled::new(repo.name.clone(), at);
-    let mut reader = Reader { github, in_force, repo: &repo, items: &items, cache: &mut cache, polled: &mut polled };
+    let mut reader = Reader {
+        github,
+        in_force,
+        repo: &repo,
+        items: &items,
+        cache: &mut cache,
+        polled: &mut polled,
+        timed_out: false,
+    };
     if repo.onboarded && reader.list().is_none() {
         return polled;
     }
@@ -98,6 +107,7 @@ struct Reader<'a> {
     items: &'a [ItemRow],
     cache: &'a mut Cache,
     polled: &'a mut Polled,
+    timed_out: bool,
 }
 
 impl Reader<'_> {
@@ -117,23 +127,30 @@ impl Reader<'_> {
         let Self { github, repo, items, .. } = *self;
         let listed: BTreeSet<i64> = self.polled.listing.iter().flatten().map(|issue| issue.id).collect();
         let owner = self.polled.current_name.as_ref().unwrap_or(&repo.current_name).owner().to_owned();
-        for item in items.iter().filter(|item| repo.onboarded || item.is_unfinished() || item.state == State::Done) {
-            if !item.state.is_terminal() && !listed.contains(&item.github_id) {
-                let read = github.issue(&repo.name, item.issue, self.cache).map(|issue| (issue, ()));
-                if let Some(found) = self.polled.note(locate(github, repo, item, read)) {
-                    self.polled.strays.push((item.id, found));
-                }
-            }
-            if let Some(branch) = item.branch.as_ref().filter(|_| item.dispatched && !item.simulated)
-                && let Some(pulls) = self.polled.note(github.pull_requests(&repo.name, &owner, branch, self.cache))
-            {
-                self.polled.pulls.push((item.id, branch.clone(), pulls));
-            }
-            // Each further request would wait out the same timeout.
-            if matches!(self.polled.trouble, Some(Doubt::Api(crate::shell::github::ApiError::Unreachable(_)))) {
-                break;
-            }
+        let followed =
+            || items.iter().filter(|item| repo.onboarded || item.is_unfinished() || item.state == State::Done);
+        for item in followed().filter(|item| !item.state.is_terminal() && !listed.contains(&item.github_id)) {
+            let found = self.ask(|cache| {
+                locate(github, repo, item, github.issue(&repo.name, item.issue, cache).map(|issue| (issue, ())))
+            });
+            self.polled.strays.extend(found.map(|found| (item.id, found)));
         }
+        for item in followed().filter(|item| item.dispatched && !item.simulated) {
+            let Some(branch) = &item.branch else { continue };
+            let pulls = self.ask(|cache| match github.pull_requests(&repo.name, &owner, branch, cache) {
+                // What a repository answers whose pull requests are turned off.
+                Err(ApiError::NotFound) => Ok(None),
+                read => Ok(Some(read?)),
+            });
+            self.polled.pulls.extend(pulls.flatten().map(|pulls| (item.id, branch.clone(), pulls)));
+        }
+    }
+
+    /// One failure spoils no other read, except that after a timeout each further request would wait out another.
+    fn ask<T>(&mut self, request: impl FnOnce(&mut Cache) -> Result<T, Doubt>) -> Option<T> {
+        let answer = (!self.timed_out).then(|| request(self.cache))?;
+        self.timed_out = matches!(&answer, Err(Doubt::Api(error)) if error.is_timeout());
+        self.polled.note(answer)
     }
 
     /// Reads the blockers of what is or will be queued, and says what is needed of the board.
@@ -151,7 +168,7 @@ impl Reader<'_> {
             };
             has_queue |= may_queue && !states.contains_key(&issue.id);
             if may_queue && policy.respect_dependencies && issue.open_blockers != Some(0) {
-                let blockers = self.polled.note(github.open_blockers(&repo.name, issue.number, self.cache));
+                let blockers = self.ask(|cache| Ok(github.open_blockers(&repo.name, issue.number, cache)?));
                 self.polled.blockers.insert(issue.number, blockers);
             }
         }
@@ -160,11 +177,7 @@ impl Reader<'_> {
             sought.project.as_ref() == policy.project
                 && self.polled.began.duration_since(sought.at).abs() < BOARD_SEARCH_INTERVAL
         });
-        self.polled.board_request = (policy.project_ordering && (has_queue || !sought_lately)).then(|| BoardRequest {
-            repo: repo.name.clone(),
-            repo_id: repo.github_id,
-            project: policy.project.cloned(),
-            with_cards: has_queue,
-        });
+        self.polled.board_request = (policy.project_ordering && (has_queue || !sought_lately))
+            .then(|| board_request(repo, &in_force.policy, has_queue));
     }
 }

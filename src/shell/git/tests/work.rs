@@ -30,7 +30,7 @@ fn a_detached_head_an_operation_and_a_lock_are_seen_even_once_the_directory_is_g
 #[test]
 fn only_a_remote_that_still_has_the_commits_is_proof() {
     let world = World::cloned_with("--single-branch").launched();
-    let unpushed = || world.git.refresh_remote_branch(BRANCH).map(|()| world.work().unpushed_commits);
+    let unpushed = || world.git.commits_not_on_remote(BRANCH, "main").map(|(_, count)| count);
     world.in_tree("git commit --allow-empty -m a; git commit --allow-empty -m b");
     assert_eq!(unpushed(), Ok(2));
     world.in_tree("git push origin HEAD");
@@ -39,6 +39,12 @@ fn only_a_remote_that_still_has_the_commits_is_proof() {
     assert_eq!(unpushed(), Ok(1));
     world.sh("git -C upstream branch -D $BRANCH");
     assert_eq!(unpushed(), Ok(2));
+    world.in_tree("git push origin HEAD:wip; git update-ref refs/remotes/origin/wip HEAD");
+    assert_eq!(unpushed(), Ok(0));
+    world.sh(
+        "git -C upstream branch -m wip merged; git -C upstream reset --hard merged~1; git -C upstream branch -D merged",
+    );
+    assert_eq!(unpushed(), Ok(1), "origin/wip is stale, and one commit has landed on main");
     world.sh("mv upstream away");
     assert_passing(unpushed(), "git fetch failed");
 }
