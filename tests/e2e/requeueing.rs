@@ -30,6 +30,7 @@ fn a_dependency_that_was_added_meanwhile_stops_a_reset() {
 #[test]
 fn a_retry_never_joins_the_users_own_session_in_the_worktree() {
     let (world, workers) = World::running(1);
+    world.set("daemon.max_concurrent_sessions", 4).unwrap();
     world.end(&workers[0], 1);
     let worktree = world.worktree_of(APP, 1);
     let own = world.start_own_session(&worktree).unwrap();
