@@ -7,7 +7,7 @@ use super::app::{App, InForce};
 use super::blockers::{self, Rechecked};
 use super::census::{self, Machine};
 use super::error::Result;
-use super::store::{ItemRow, Meta, RepoRow, Tx};
+use super::store::{ItemRow, Meta, QueuedRow, RepoRow, Tx};
 use crate::core::activity::hold_after;
 use crate::core::blocker::{Blocker, Obstacle};
 use crate::core::ids::{ItemId, RepoName};
@@ -23,7 +23,7 @@ pub struct Observation {
     pub repos: Vec<RepoRow>,
     /// The items that are neither terminal nor in the queue of the level in force.
     pub unqueued: Vec<ItemRow>,
-    /// Of the unfinished items.
+    /// Of those among them that are unfinished.
     pub pulls: BTreeMap<ItemId, Vec<PullRequest>>,
 }
 
@@ -49,23 +49,18 @@ pub fn observe(tx: &Tx, in_force: &InForce, machine: Machine, rechecked: &Rechec
             done: seen.item.state == State::Done,
         });
     }
-    let (mut unqueued, mut pulls) = (Vec::new(), BTreeMap::new());
-    for item in tx.live_items()? {
-        let repo = &mut repos[indexes[&item.repo]];
-        // Real and simulated items never wait for each other's merges.
-        let at_level = item.simulated == in_force.level.rehearses();
-        if item.is_unfinished() {
-            pulls.insert(item.id, tx.pull_requests(item.id)?);
-        }
-        if item.state == State::Ready {
-            repo.queue.extend(at_level.then(|| queued(item)));
-            continue;
-        }
-        if at_level && let Some(pulls) = pulls.get(&item.id) {
-            let merged = pulls.iter().any(|pull| pull.state == PullState::Merged);
-            repo.unfinished.push(Unfinished { item: item.id, issue: item.issue, state: item.state, merged });
-        }
-        unqueued.push(item);
+    // Real and simulated items never wait for each other's merges.
+    let simulated = in_force.level.rehearses();
+    let (unqueued, mut pulls) = (tx.unqueued_items()?, BTreeMap::new());
+    for item in unqueued.iter().filter(|item| item.is_unfinished()) {
+        let own = tx.pull_requests(item.id)?;
+        let merged = own.iter().any(|pull| pull.state == PullState::Merged);
+        let unfinished = Unfinished { item: item.id, issue: item.issue, state: item.state, merged };
+        repos[indexes[&item.repo]].unfinished.extend((item.simulated == simulated).then_some(unfinished));
+        pulls.insert(item.id, own);
+    }
+    for repo in &mut repos {
+        repo.queue = tx.queued_in(&repo.name, simulated)?.into_iter().map(queued).collect();
     }
     for repo in repos.iter_mut().filter(|repo| repo.board_columns.is_some() && !repo.queue.is_empty()) {
         let mut cards: BTreeMap<_, _> = tx.live_cards(&repo.name)?.into_iter().collect();
@@ -102,7 +97,7 @@ fn repo(row: &RepoRow, in_force: &InForce, rechecked: &Rechecked) -> Repo {
     }
 }
 
-fn queued(item: ItemRow) -> Queued {
+fn queued(item: QueuedRow) -> Queued {
     Queued {
         id: item.id,
         issue: item.issue,

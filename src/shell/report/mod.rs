@@ -47,7 +47,7 @@ pub fn to_json(value: &impl Serialize) -> String {
 
 /// JSON lets DEL and the C1 controls stand as they are, and some terminals obey them. Escaped, they mean the same.
 pub fn terminal_safe(json: String) -> String {
-    if !json.bytes().any(|byte| matches!(byte, 0x7f | 0xc2)) {
+    if ![0x7f, 0xc2].iter().any(|byte| json.as_bytes().contains(byte)) {
         return json;
     }
     json.chars().fold(String::with_capacity(json.len()), |mut safe, c| {

@@ -1,6 +1,7 @@
 //! `status` and `capacity`: one observation, decided once.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::Serialize;
 
@@ -91,16 +92,21 @@ pub struct Entry {
     pub title: String,
     /// Null when the item is next to start.
     pub reason: Option<&'static str>,
-    pub detail: Option<String>,
+    pub detail: Option<Arc<str>>,
     /// A waiting `resume` or `restart`.
     pub relaunch: bool,
     pub held: bool,
 }
 
 impl Entry {
-    pub fn all(snapshot: &Snapshot, decisions: &[Decision]) -> Vec<Self> {
+    pub fn all<'a>(snapshot: &Snapshot, decisions: &'a [Decision]) -> Vec<Self> {
         let items: BTreeMap<ItemId, _> = snapshot.queued().map(|(repo, item)| (item.id, (repo, item))).collect();
-        let entry = |(decision, position): (&Decision, usize)| {
+        let (mut worded, mut detail) = (None, None);
+        let entry = |(decision, position): (&'a Decision, usize)| {
+            // A long queue waits mostly for one and the same reason.
+            if std::mem::replace(&mut worded, decision.reason()) != decision.reason() {
+                detail = decision.reason().map(|reason| Arc::from(reason.to_string()));
+            }
             let (repo, item) = items[&decision.item()];
             Self {
                 position,
@@ -109,7 +115,7 @@ impl Entry {
                 issue: item.issue,
                 title: item.title.clone(),
                 reason: decision.reason().map(|reason| reason.code()),
-                detail: decision.reason().map(ToString::to_string),
+                detail: detail.clone(),
                 relaunch: item.is_relaunch(),
                 held: item.held_since.is_some(),
             }

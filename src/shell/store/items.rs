@@ -50,6 +50,22 @@ table!(
     }
 );
 
+table!(
+    "items",
+    /// The part of an item that the queue needs.
+    pub struct QueuedRow {
+        pub id: ItemId,
+        pub issue: u32,
+        pub title: String,
+        pub labels: Vec<String>,
+        pub created_at: Timestamp,
+        pub blocked_by: Option<BlockedBy>,
+        pub dispatched: bool,
+        pub held_since: Option<Timestamp>,
+        pub relaunch: Option<Relaunch>,
+    }
+);
+
 /// How a session begins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -189,6 +205,15 @@ impl Tx<'_> {
     /// Those that are not terminal, in no particular order.
     pub fn live_items(&self) -> Result<Vec<ItemRow>> {
         self.select(LIVE, [])
+    }
+
+    /// Those that are neither terminal nor `ready`, in no particular order.
+    pub fn unqueued_items(&self) -> Result<Vec<ItemRow>> {
+        self.select(&format!("{LIVE} AND state != 'ready'"), [])
+    }
+
+    pub fn queued_in(&self, repo: &RepoName, simulated: bool) -> Result<Vec<QueuedRow>> {
+        self.select(&format!("{LIVE} AND repo = ? AND state = 'ready' AND simulated = ?"), values![*repo, simulated])
     }
 
     pub fn live_items_in(&self, repo: &RepoName) -> Result<Vec<ItemRow>> {
