@@ -7,7 +7,7 @@ use robot_army::sandbox::Sandbox;
 
 use crate::Result;
 use crate::fleet::{self, SESSIONS};
-use crate::measure::{median, wait_for};
+use crate::measure::wait_for;
 use crate::pueue::Pueue;
 use crate::table::Line;
 
@@ -15,9 +15,8 @@ const REPOS: usize = 250;
 const QUEUED: usize = 1000;
 /// Enough for the allocator to have reached its working size.
 const POLLS: usize = 10;
-/// The daemon's slowest rhythm between polls is its heartbeat, and each window holds one.
-const WINDOW: Duration = Duration::from_secs(8);
-const WINDOWS: usize = 5;
+/// Most of the minute that lies between two polls by default.
+const WINDOW: Duration = Duration::from_secs(48);
 
 pub fn measure() -> Result<Vec<Line>> {
     let pueue = Pueue::start()?;
@@ -25,13 +24,12 @@ pub fn measure() -> Result<Vec<Line>> {
     let daemons = [fleet::start_daemon(&empty, 0, 0)?, fleet::start_daemon(&working, SESSIONS, QUEUED)?];
     (0..POLLS).try_for_each(|_| poll(&empty).and_then(|()| poll(&working)))?;
     let pids = [pueue.pid(), daemons[0].pid(), daemons[1].pid()];
-    let windows = (0..WINDOWS).map(|_| window(pids)).collect::<Result<Vec<_>>>()?;
-    let cpu = |process: usize| median(windows.iter().map(|window| window[process]).collect());
+    let cpu = window(pids)?;
     let mut lines = Vec::new();
     for (process, what) in [(1, "nothing to do"), (2, "1,000 queued, 2 sessions")] {
         let beside = format!("{:.1} MiB pueued", resident_mib(pids[0])?);
         lines.push(Line::bound(format!("memory, {what}"), resident_mib(pids[process])?, 20.0, "MiB", beside));
-        lines.push(Line::ratio(format!("CPU in 8 s, {what}"), cpu(process), ("pueued", cpu(0)), 1.0));
+        lines.push(Line::ratio(format!("CPU in 48 s, {what}"), cpu[process], ("pueued", cpu[0]), 1.0));
     }
     Ok(lines)
 }

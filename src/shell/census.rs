@@ -170,6 +170,11 @@ fn limit(claude: &ClaudeHome, session: &SessionRow, item: &ItemRow, entry: Optio
 }
 
 impl Machine {
+    /// Of every live session, whoever started it.
+    pub fn processes(&self) -> impl Iterator<Item = &Process> {
+        self.live.iter().map(|live| &live.process)
+    }
+
     /// A live session, ours or not, that works in this directory or below it.
     pub fn session_in(&self, directory: &Path) -> Option<&Process> {
         let directory = directory.canonicalize().ok()?;

@@ -1,6 +1,7 @@
 //! The daemon. One thread decides, and sleeps until an event or a deadline; errands do all that takes time.
 
 mod errands;
+mod lull;
 mod notify;
 pub(super) mod pass;
 pub(super) mod poll;
@@ -18,6 +19,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use self::errands::{Errand, Errands, Event};
+use self::lull::Lull;
 use self::notify::Notifier;
 use self::polling::Polling;
 use self::turn::{Deciding, Memory};
@@ -131,18 +133,25 @@ impl Daemon {
 
     fn serve(&mut self) -> Result<()> {
         let first_pass = Instant::now() + FIRST_LISTINGS;
-        let mut listed = false;
+        let (mut listed, mut lull) = (false, Lull::new(&self.app, &self.in_force));
         while !self.stopping {
+            lull.reset();
             let turned = self.poll_if_due().and_then(|()| {
                 listed |= self.polling.is_idle() || Instant::now() >= first_pass;
                 self.turn(if listed { Deciding::IfAnythingChanged } else { Deciding::No })
             });
             let troubled = self.endure(turned)?;
-            let attentive = troubled || self.memory.attentive || self.notifier.owes_a_summary();
+            let pressed = troubled || self.notifier.owes_a_summary();
             let beat = self.beat.as_ref().map(|(at, _)| *at + Heartbeat::INTERVAL);
-            let deadlines = [attentive.then(|| Instant::now() + TICK), (!listed).then_some(first_pass)];
             let routine = [self.polling.next_round, beat].into_iter().filter(|_| !troubled);
-            self.wait_until(deadlines.into_iter().chain(routine).flatten().min().unwrap_or_else(Instant::now))?;
+            let deadline = routine.chain([(!listed).then_some(first_pass)]).flatten().min();
+            if pressed || self.memory.attentive {
+                let steady = self.memory.steady.as_ref().filter(|_| !pressed);
+                let lulled = steady.is_some_and(|processes| lull.begin(processes));
+                self.tick_until(deadline, || !lulled || lull.is_over())?;
+            } else {
+                self.wait_until(deadline.unwrap_or_else(Instant::now))?;
+            }
         }
         Ok(())
     }
@@ -200,9 +209,21 @@ impl Daemon {
         }
     }
 
-    /// Takes the next event, and any that came with it.
-    fn wait_until(&mut self, deadline: Instant) -> Result<()> {
+    /// Waits for an event, the deadline, or a tick at which a turn is `wanted`.
+    fn tick_until(&mut self, deadline: Option<Instant>, wanted: impl Fn() -> bool) -> Result<()> {
+        loop {
+            let tick = Instant::now() + TICK;
+            let sooner = deadline.filter(|&deadline| deadline <= tick);
+            if self.wait_until(sooner.unwrap_or(tick))? || sooner.is_some() || wanted() {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Takes the next event, and any that came with it. Says whether there was one.
+    fn wait_until(&mut self, deadline: Instant) -> Result<bool> {
         let mut next = self.events.recv_deadline(deadline).ok();
+        let woken = next.is_some();
         while let Some(event) = next {
             match event {
                 Event::Look => {}
@@ -221,7 +242,7 @@ impl Daemon {
             }
             next = self.events.try_recv().ok();
         }
-        Ok(())
+        Ok(woken)
     }
 
     fn start(&mut self, errand: Errand, work: impl FnOnce(App, &InForce, &Client) -> Result<()> + Send + 'static) {

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::notify::{self, Notification};
 use super::pass::{self, Pass};
-use super::{Daemon, Errand};
+use super::{Daemon, Errand, lull};
 use crate::core::blocker::Check;
 use crate::core::ids::ItemId;
 use crate::core::reconcile::Phase;
@@ -48,6 +48,8 @@ pub struct Memory {
     pub starting: bool,
     /// A changed setting can only be seen to be changed back by fetching, which is done once a poll.
     pub fetch_for_recheck: bool,
+    /// Some while time alone changes nothing: the processes whose end would.
+    pub steady: Option<Vec<u32>>,
     queue_is_empty: bool,
     /// The inputs of the last pass, when it was made, and when time alone will outdate it.
     decided: Option<(Inputs, Timestamp, Option<Timestamp>)>,
@@ -68,13 +70,15 @@ struct Agenda {
     blocked: bool,
     paused: bool,
     sessions: Vec<(Phase, Presence)>,
+    steady: Option<Vec<u32>>,
 }
 
 impl Daemon {
     pub(super) fn turn(&mut self, deciding: Deciding) -> Result<()> {
         let agenda = self.app.store.write(|tx| self.draw_up(tx, deciding))?;
         self.polling.stored();
-        let Agenda { chores, pass, retirements, comments, cleanups, notifications, blocked, paused, sessions } = agenda;
+        let Agenda { chores, pass, retirements, comments, cleanups, notifications, blocked, paused, sessions, steady } =
+            agenda;
         self.memory.paused = paused;
         let mut record = None;
         // Without a process table nothing can be seen to register, however long one waits.
@@ -90,6 +94,8 @@ impl Daemon {
             record = Some(pass);
         }
         self.memory.attentive = !(sessions.is_empty() && self.memory.queue_is_empty);
+        let timeless = matches!(self.memory.decided, Some((_, _, None)));
+        self.memory.steady = steady.filter(|_| timeless && !blocked);
         for session in comments {
             self.start(Errand::Comment, move |app, _, github| launch::post_comment(&app, github, &session));
         }
@@ -138,6 +144,7 @@ impl Daemon {
             *then == inputs && *made <= tx.now && expiry.is_none_or(|expiry| tx.now < expiry)
         });
         let decide = deciding == Deciding::Yes || (deciding == Deciding::IfAnythingChanged && !current);
+        let steady = lull::steady_processes(&machine, in_force, tx.now);
         let pass = decide.then(|| pass::run(tx, app, in_force, machine)).transpose()?;
         let speaks = in_force.level.speaks();
         Ok(Agenda {
@@ -155,6 +162,7 @@ impl Daemon {
             blocked: !tx.blocked_repos()?.is_empty(),
             paused,
             sessions,
+            steady,
         })
     }
 

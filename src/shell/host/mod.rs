@@ -3,3 +3,4 @@
 pub mod process;
 pub mod systemd;
 pub mod tmux;
+pub mod tripwire;

@@ -1,6 +1,6 @@
 //! The process table. Everything that reads `/proc` is here.
 
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Read};
 use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
@@ -32,7 +32,7 @@ struct Stat {
 
 fn parse_stat(line: &str) -> Option<Stat> {
     // The name comes first, in brackets, and may itself hold spaces and brackets.
-    let fields: Vec<&str> = line.rsplit_once(')')?.1.split_whitespace().collect();
+    let fields: Vec<&str> = line.rsplit_once(')')?.1.split_ascii_whitespace().collect();
     Some(Stat {
         zombie: matches!(*fields.first()?, "Z" | "X"),
         parent: fields.get(1)?.parse().ok()?,
@@ -42,9 +42,11 @@ fn parse_stat(line: &str) -> Option<Stat> {
 
 /// None if there is no such process, or only its zombie.
 fn stat(pid: u32) -> io::Result<Option<Stat>> {
-    match fs::read(format!("/proc/{pid}/stat")) {
-        Ok(line) => {
-            let stat = parse_stat(&String::from_utf8_lossy(&line)).ok_or(ErrorKind::InvalidData)?;
+    // One read gives the whole line. `fs::read` would take six, since the file claims to be empty.
+    let mut line = [0; 2048];
+    match fs::File::open(format!("/proc/{pid}/stat")).and_then(|mut file| file.read(&mut line)) {
+        Ok(length) => {
+            let stat = parse_stat(&String::from_utf8_lossy(&line[..length])).ok_or(ErrorKind::InvalidData)?;
             Ok(Some(stat).filter(|stat| !stat.zombie))
         }
         // A table that does not show this very process proves nobody absent.
