@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use robot_army::{Snapshot, decide};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::Result;
@@ -55,10 +56,25 @@ fn warm<T>(work: impl Fn() -> T) -> Result<Duration> {
     time(|| Ok(work()))
 }
 
+/// What a snapshot holds of a queued item, and its repository.
+#[derive(Serialize)]
 struct Item {
     repo: String,
+    id: usize,
     issue: usize,
+    title: String,
     created_at: Timestamp,
+    labels: Vec<String>,
+    held_since: Option<Timestamp>,
+    arrival: &'static str,
+    card: Option<Card>,
+    blocked_by: Option<Box<Value>>,
+}
+
+#[derive(Serialize)]
+struct Card {
+    column: &'static str,
+    position: usize,
 }
 
 fn sort(items: &[Item]) -> Vec<&Item> {
@@ -84,13 +100,38 @@ fn items(count: usize) -> Vec<Item> {
     let of_repo = |repo| {
         let mut ages: Vec<usize> = (0..count / REPOS).map(|n| scatter(repo * count + n, 365 * 86_400)).collect();
         ages.sort_unstable();
-        ages.into_iter().rev().zip(1..).map(move |(age, issue)| Item {
-            repo: name(repo),
-            issue,
-            created_at: NOW - SignedDuration::from_secs(age as i64),
-        })
+        ages.into_iter().rev().zip(1..).map(move |(age, issue)| item(repo, issue, count / REPOS, age))
     };
     (0..REPOS).flat_map(of_repo).collect()
+}
+
+/// Half have a second label, a twentieth are blocked, and a few are held, unlabelled or retried.
+fn item(repo: usize, issue: usize, issues: usize, age: usize) -> Item {
+    let id = repo * issues + issue;
+    let percent = scatter(id, 100);
+    let labels: &[&str] = match percent {
+        0..2 => &["bug"],
+        2..50 => &["bug", "robot-army"],
+        _ => &["robot-army"],
+    };
+    let card = Card { column: COLUMNS[scatter(id * 3, 3)], position: scatter(id * 5, issues * 4) };
+    let blockers = || json!({"issues": [{"repo": name(repo), "number": 1 + scatter(id * 13, issues)}]}).into();
+    Item {
+        repo: name(repo),
+        id,
+        issue,
+        title: format!("Handle the case that report {issue} describes"),
+        created_at: NOW - SignedDuration::from_secs(age as i64),
+        labels: labels.iter().map(|&label| label.to_owned()).collect(),
+        held_since: (2..5).contains(&percent).then_some(NOW),
+        arrival: if scatter(id * 11, 100) == 0 { "retried" } else { "fresh" },
+        card: (has_board(repo) && scatter(id * 7, 10) > 0).then_some(card),
+        blocked_by: (6..11).contains(&percent).then(blockers),
+    }
+}
+
+fn has_board(repo: usize) -> bool {
+    repo.is_multiple_of(3)
 }
 
 fn snapshot(items: &[Item], order: &str, cap: usize) -> Result<Snapshot> {
@@ -112,32 +153,16 @@ fn snapshot(items: &[Item], order: &str, cap: usize) -> Result<Snapshot> {
 
 /// A third have a board, a tenth a session, another tenth wait for a merge, and a few are held.
 fn repo(index: usize, queue: &[Item]) -> Value {
-    let has_board = index.is_multiple_of(3);
-    let queued = |item: &Item| {
-        let id = index * queue.len() + item.issue;
-        let percent = scatter(id, 100);
-        let blocker = 1 + scatter(id * 13, queue.len());
-        let card = json!({"column": COLUMNS[scatter(id * 3, 3)], "position": scatter(id * 5, queue.len() * 4)});
-        json!({
-            "id": id, "issue": item.issue, "title": format!("Handle the case that issue {} describes", item.issue),
-            "created_at": item.created_at,
-            "labels": match percent { 0..2 => &["bug"][..], 2..50 => &["bug", "robot-army"], _ => &["robot-army"] },
-            "held_since": (2..5).contains(&percent).then_some(NOW),
-            "arrival": if scatter(id * 11, 100) == 0 { "retried" } else { "fresh" },
-            "card": (has_board && scatter(id * 7, 10) > 0).then_some(card),
-            "blocked_by": (6..11).contains(&percent).then(|| json!({"issues": [{"repo": item.repo, "number": blocker}]})),
-        })
-    };
     let other = 1_000_000 + index;
     let session = json!({"item": other, "presence": "registered", "kept": false, "done": false});
     let unfinished = json!({"item": other, "issue": 9998, "state": "awaiting_review", "merged": false});
     json!({
         "name": name(index),
         "held_since": (index % 50 == 7).then_some(NOW),
-        "board_columns": has_board.then_some(COLUMNS),
+        "board_columns": has_board(index).then_some(COLUMNS),
         "sessions": Vec::from_iter(index.is_multiple_of(10).then_some(session)),
         "unfinished": Vec::from_iter((index % 10 == 5).then_some(unfinished)),
-        "queue": queue.iter().map(queued).collect::<Value>(),
+        "queue": queue,
     })
 }
 

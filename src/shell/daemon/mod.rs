@@ -27,6 +27,7 @@ use super::app::{App, InForce};
 use super::config::Config;
 use super::error::{Context, Error, Kind, Result};
 use super::github::Client;
+use super::host;
 use super::state::{Heartbeat, Nudge};
 use super::store::{About, LogFilter, LogRow, Source};
 use super::{console, launch, programs};
@@ -133,7 +134,7 @@ impl Daemon {
 
     fn serve(&mut self) -> Result<()> {
         let first_pass = Instant::now() + FIRST_LISTINGS;
-        let (mut listed, mut lull) = (false, Lull::new(&self.app, &self.in_force));
+        let (mut listed, mut busy, mut lull) = (false, false, Lull::new(&self.app, &self.in_force));
         while !self.stopping {
             lull.reset();
             let turned = self.poll_if_due().and_then(|()| {
@@ -141,6 +142,9 @@ impl Daemon {
                 self.turn(if listed { Deciding::IfAnythingChanged } else { Deciding::No })
             });
             let troubled = self.endure(turned)?;
+            if std::mem::replace(&mut busy, !self.running.is_empty()) && !busy {
+                host::memory::release_freed();
+            }
             let pressed = troubled || self.notifier.owes_a_summary();
             let beat = self.beat.as_ref().map(|(at, _)| *at + Heartbeat::INTERVAL);
             let routine = [self.polling.next_round, beat].into_iter().filter(|_| !troubled);
