@@ -64,7 +64,7 @@ pub fn launch_gate(snapshot: &Snapshot, repo: &RepoName, id: ItemId, held_since:
         issue: 0,
         title: String::new(),
         created_at: snapshot.now,
-        labels: Vec::new(),
+        labels: Arc::default(),
         held_since,
         arrival: Arrival::Relaunch { requested_at: snapshot.now, faulted: false },
         card: None,
@@ -137,6 +137,7 @@ impl<'a> Pass<'a> {
         order::queue(&self.lanes, &self.snapshot.policy)
     }
 
+    #[inline(always)]
     fn decide(&mut self, place: Place) -> Decision {
         if let Some(cause) = Gate::first(
             #[inline(always)]
@@ -144,6 +145,11 @@ impl<'a> Pass<'a> {
         ) {
             return Decision::Wait(place.id, Reason(cause));
         }
+        self.start(place);
+        Decision::Dispatch(place.id)
+    }
+
+    fn start(&mut self, place: Place) {
         let (machine, load) = (Arc::make_mut(&mut self.machine), &mut self.loads[place.lane]);
         machine.starting += 1;
         machine.capacity.count.in_flight += 1;
@@ -152,7 +158,6 @@ impl<'a> Pass<'a> {
         if let Some(serial) = &mut load.serial {
             serial.start(place.item);
         }
-        Decision::Dispatch(place.id)
     }
 
     fn reasons(&self, place: Place) -> impl Iterator<Item = Reason> {

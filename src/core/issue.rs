@@ -83,6 +83,7 @@ pub enum Ineligible {
     Unlabelled(String),
 }
 
+#[inline]
 pub fn has_label(labels: &[String], label: &str) -> bool {
     // It is asked of every queued item, and nearly always the spelling is the very same.
     labels.iter().any(|own| own == label) || labels.iter().any(|own| same_name(own, label))

@@ -22,6 +22,7 @@ pub mod naming;
 pub mod order;
 pub mod origin;
 pub mod policy;
+pub mod pool;
 pub mod prompt;
 pub mod reason;
 pub mod reconcile;

@@ -61,7 +61,8 @@ pub fn queue<'a>(lanes: &[Lane<'a>], policy: &Policy) -> Vec<Place<'a>> {
 fn follow_board(places: &mut [Place]) {
     // A parked item stays put, or one old Backlog card would lend its repository the head of the queue for ever.
     let moves = |&index: &usize| !places[index].relaunch && !places[index].parked;
-    let mut by_age: Vec<usize> = (0..places.len()).filter(moves).collect();
+    let mut by_age: Vec<usize> = (0..places.len()).collect();
+    by_age.retain(moves);
     by_age.sort_by_key(|&index| places[index].item.created_at);
     // The items that the board does not place come last, in order of age.
     let position = |place: &Place| place.item.card.as_ref().map_or(u64::MAX, |card| card.position.into());

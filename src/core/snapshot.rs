@@ -14,6 +14,7 @@ use super::ids::{ItemId, RepoName};
 use super::issue::BlockedBy;
 use super::lifecycle::State;
 use super::policy::{Policy, RepoPolicy};
+use super::pool::Pool;
 use super::text::one_line;
 
 const VERSION: u64 = 1;
@@ -98,7 +99,7 @@ pub struct Queued {
     pub issue: u32,
     pub title: String,
     pub created_at: Timestamp,
-    pub labels: Vec<String>,
+    pub labels: Arc<[String]>,
     pub held_since: Option<Timestamp>,
     pub arrival: Arrival,
     pub card: Option<Card>,
@@ -187,8 +188,13 @@ impl Snapshot {
         if schema > VERSION {
             return Err(BadSnapshot::Newer(schema));
         }
-        let Envelope::<Self> { snapshot, .. } = serde_json::from_str(json).map_err(bad)?;
+        let Envelope::<Self> { mut snapshot, .. } = serde_json::from_str(json).map_err(bad)?;
         snapshot.check_names().map_err(|twice| BadSnapshot::Malformed(format!("{twice} is listed twice")))?;
+        let (mut labels, mut columns) = (Pool::new(), Pool::new());
+        for item in snapshot.repos.iter_mut().flat_map(|repo| &mut repo.queue) {
+            item.labels = labels.share(item.labels.clone());
+            item.card.iter_mut().for_each(|card| card.column = columns.share(card.column.clone()));
+        }
         Ok(snapshot)
     }
 

@@ -10,9 +10,11 @@ use super::error::Result;
 use super::store::{ItemRow, Meta, QueuedRow, RepoRow, Tx};
 use crate::core::activity::hold_after;
 use crate::core::blocker::{Blocker, Obstacle};
+use crate::core::board::Card;
 use crate::core::ids::{ItemId, RepoName};
 use crate::core::issue::{PullRequest, PullState};
 use crate::core::lifecycle::State;
+use crate::core::pool::Pool;
 use crate::core::snapshot::{Arrival, OpenSession, Queued, Repo, Snapshot, Unfinished};
 
 /// A snapshot, with the rows behind it that reports need as well.
@@ -59,11 +61,13 @@ pub fn observe(tx: &Tx, in_force: &InForce, machine: Machine, rechecked: &Rechec
         repos[indexes[&item.repo]].unfinished.extend((item.simulated == simulated).then_some(unfinished));
         pulls.insert(item.id, own);
     }
+    let (mut labels, mut columns) = (Pool::new(), Pool::new());
     for repo in &mut repos {
-        repo.queue = tx.queued_in(&repo.name, simulated)?.into_iter().map(queued).collect();
+        repo.queue = tx.queued_in(&repo.name, simulated)?.into_iter().map(|item| queued(item, &mut labels)).collect();
     }
     for repo in repos.iter_mut().filter(|repo| repo.board_columns.is_some() && !repo.queue.is_empty()) {
-        let mut cards: BTreeMap<_, _> = tx.live_cards(&repo.name)?.into_iter().collect();
+        let shared = |(id, card): (ItemId, Card)| (id, Card { column: columns.share(card.column), ..card });
+        let mut cards: BTreeMap<_, _> = tx.live_cards(&repo.name)?.into_iter().map(shared).collect();
         repo.queue.iter_mut().for_each(|item| item.card = cards.remove(&item.id));
     }
     let snapshot = Snapshot {
@@ -97,13 +101,13 @@ fn repo(row: &RepoRow, in_force: &InForce, rechecked: &Rechecked) -> Repo {
     }
 }
 
-fn queued(item: QueuedRow) -> Queued {
+fn queued(item: QueuedRow, labels: &mut Pool<[String]>) -> Queued {
     Queued {
         id: item.id,
         issue: item.issue,
         title: item.title,
         created_at: item.created_at,
-        labels: item.labels,
+        labels: labels.share(item.labels.into()),
         held_since: item.held_since,
         arrival: match item.relaunch {
             Some(relaunch) => Arrival::Relaunch { requested_at: relaunch.requested_at, faulted: relaunch.faulted },

@@ -221,7 +221,7 @@ fn queued(Climate { trouble, tangle }: Climate) -> BoxedStrategy<Queued> {
             issue: 0,
             title: String::new(),
             created_at,
-            labels,
+            labels: labels.into(),
             held_since,
             arrival,
             card,

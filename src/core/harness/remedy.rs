@@ -38,7 +38,7 @@ pub fn lift(snapshot: &mut Snapshot, id: ItemId, cause: &Cause) {
             clear(&mut item.held_since, |&since| holds.item == Some((id, since)));
             clear(&mut repo.held_since, |&since| holds.repo == Some((repo.name.clone(), since)));
         }
-        Cause::NotLabelled { label } => item.labels.push(label.to_string()),
+        Cause::NotLabelled { label } => item.labels = [label.to_string()].into(),
         Cause::UsageLimit { until } => clear(usage_limit_until, |own| *own <= *until),
         Cause::CapacityUnobservable { .. } => *census = Census::Registry { others: 0 },
         Cause::GlobalCap(load) => policy.max_concurrent_sessions = load.capacity.count.total().saturating_add(1),

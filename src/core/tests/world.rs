@@ -70,7 +70,7 @@ impl World {
             issue,
             title: format!("Issue {issue}"),
             created_at: at(i64::from(issue) - 86_400),
-            labels: vec!["robot-army".to_owned()],
+            labels: ["robot-army".to_owned()].into(),
             held_since: None,
             arrival: Arrival::Fresh,
             card: None,
@@ -144,7 +144,7 @@ impl World {
         gates.iter().fold(Self::new().ready("o/a", [1]), |world, gate| match gate {
             Gate::Paused => world.with(|snapshot| snapshot.paused_since = Some(at(-60))),
             Gate::Held => world.hold(1),
-            Gate::NotLabelled => world.item(1, |item| item.labels.clear()),
+            Gate::NotLabelled => world.item(1, |item| item.labels = [].into()),
             Gate::UsageLimit => world.with(|snapshot| snapshot.usage_limit_until = Some(at(900))),
             Gate::CapacityUnobservable => world.census(Census::Unobservable { cause: "/proc is unreadable".into() }),
             Gate::GlobalCap => world.cap(1).session("o/b", 20, Presence::Registered),

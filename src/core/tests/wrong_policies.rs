@@ -153,7 +153,7 @@ fn law_7_catches_a_board_that_crosses_repositories() {
 fn law_7_catches_a_card_that_stands_in_for_the_label() {
     let labelling = misreading(|snapshot| {
         let governed = snapshot.repos.iter_mut().filter(|repo| repo.board_columns.is_some());
-        governed.flat_map(|repo| &mut repo.queue).for_each(|item| item.labels.push("robot-army".to_owned()));
+        governed.flat_map(|repo| &mut repo.queue).for_each(|item| item.labels = ["robot-army".to_owned()].into());
     });
     caught(Law::BoardOnlyPermutes, "lifts not_labelled", &labelling);
 }
