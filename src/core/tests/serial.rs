@@ -66,3 +66,9 @@ fn a_retried_item_outside_a_serial_repository_is_no_link_in_a_chain() {
     let world = world.retried(1).blocked(1, &["o/b#4"]).retried(5).blocked(5, &["o/a#3"]);
     assert_eq!(world.queue(), "1 blocked_by, 2 awaiting_merge, 3 awaiting_merge, 4 go, 5 blocked_by");
 }
+
+#[test]
+fn an_item_that_one_retried_item_lets_through_still_waits_for_another() {
+    let world = three().retried(1).blocked(1, &["o/a#3"]).retried(2).hold(2);
+    assert_eq!(world.queue(), "1 blocked_by, 2 held, 3 awaiting_merge");
+}

@@ -66,6 +66,7 @@ fn the_prompt_gives_house_rules_then_delivery_rules_then_the_fenced_issue() {
 fn names_compare_without_case_in_any_script() {
     assert!(same_name("Prêt", "PRÊT") && same_name("a", "a"));
     assert!(!same_name("Prêt", "Pret") && !same_name("a", "ab"));
+    assert!(same_name("\u{212a}", "k"), "the Kelvin sign is a capital of an ASCII letter");
 }
 
 #[test]
