@@ -222,10 +222,11 @@ impl Sandbox {
     /// Kills the daemon, tmux, the panes, the workers and all else, leaving none of them time to record anything.
     pub fn power_cut(&self) -> Result<()> {
         wait_for("the sandbox's processes to end", || {
-            let processes = self.processes();
-            for signal in [Signal::STOP, Signal::KILL] {
-                processes.iter().for_each(|process| process.signal(signal));
-            }
+            let mut processes = self.processes();
+            processes.sort_unstable_by_key(|process| (process.started, process.pid));
+            // Parents stop first and die last. Otherwise tmux would wake a pane, or a hang-up let a worker tidy up.
+            processes.iter().for_each(|process| process.signal(Signal::STOP));
+            processes.iter().rev().for_each(|process| process.signal(Signal::KILL));
             process::wait_until_gone(&processes, PATIENCE);
             processes.is_empty().then_some(())
         })
