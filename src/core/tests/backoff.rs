@@ -100,3 +100,13 @@ fn a_probe_that_fails_in_another_way_is_blamed() {
     ];
     assert_eq!(blames, [Item, Item, Surroundings, Item, Surroundings]);
 }
+
+#[test]
+fn a_passing_fault_in_the_same_words_excuses_no_failed_preparation() {
+    let mut strikes = Strikes::default();
+    let mut fail = |fault, time| strikes.record(fault, "git failed", at(time));
+    assert_eq!(
+        [fail(Fault::Preparation, 0), fail(Fault::Passing, 1), fail(Fault::Preparation, 9)],
+        [Item, Surroundings, Item]
+    );
+}
