@@ -1,13 +1,12 @@
 //! What a launch makes, what its worker is given, and what stops one.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use robot_army::sandbox::{Mode, Ran, Sandbox};
 use serde_json::json;
 
-use crate::support::{APP, PROGRAM, World, assert_says, column};
+use crate::support::{APP, PROGRAM, World, assert_says, column, executable};
 
 #[test]
 fn a_worker_gets_its_worktree_arguments_environment_and_prompt() {
@@ -77,10 +76,7 @@ fn a_base_branch_and_a_shim_in_front_of_the_worker_are_honoured() {
     world.commit(&world.clone_of(APP), "only-on-develop", "").unwrap();
     world.git(&world.clone_of(APP), &["push", "origin", "develop"]).unwrap();
     world.set_repo(APP, "base_branch", "develop").unwrap();
-    // Written by another process: a file that a sibling test's fork still holds open could not be run.
-    let shim = format!("#!/bin/sh\n'{}' \"$@\"\nexit $?\n", world.worker_program().display());
-    Ran::with_input(world.tool("tee").arg("bin/shim"), &shim).unwrap();
-    fs::set_permissions(world.bin().join("shim"), fs::Permissions::from_mode(0o755)).unwrap();
+    executable(&world.bin().join("shim"), &format!("'{}' \"$@\"\nexit $?", world.worker_program().display()));
     world.set("worker.binary", "shim").unwrap();
     world.once();
     let worker = world.worker(APP, 1).unwrap();

@@ -195,8 +195,9 @@ pub fn entries(document: &Value) -> Vec<String> {
     list(&document["queue"]).iter().map(entry).collect()
 }
 
-/// Writes a shell script.
+/// Writes a shell script, from another process: a file that a sibling test's fork still holds open could not be run.
 pub fn executable(path: &Path, script: &str) {
-    std::fs::write(path, format!("#!/bin/sh\n{script}\n")).unwrap();
+    let written = Ran::with_input(std::process::Command::new("tee").arg(path), &format!("#!/bin/sh\n{script}\n"));
+    written.unwrap().success().unwrap();
     std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
 }
