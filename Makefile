@@ -24,7 +24,7 @@ lint: tools
 test-graphql: tools
 	@scripts/ensure node npm
 	npm install --prefix tests/graphql --no-audit --no-fund
-	cargo test --locked --all-features --lib shell::github::tests::schema -- --ignored
+	cargo test --locked --all-features --lib forge::github::tests::schema -- --ignored
 
 test-browser: tools
 	@scripts/ensure chromium chromedriver

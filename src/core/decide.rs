@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::backoff::Backoff;
 use super::capacity::{Capacity, Sight};
 use super::ids::{ItemId, RepoName};
+use super::item::backoff::Backoff;
 use super::lane::{Lane, Place};
 use super::order;
 use super::reason::{Cause, Gate, Holds, MachineLoad, Reason, RepoLoad, Scope, Setback};

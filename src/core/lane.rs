@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::ids::{ItemId, RepoName};
-use super::issue::has_label;
+use super::item::issue::has_label;
 use super::policy::RepoPolicy;
 use super::snapshot::{Arrival, Queued, Repo, Snapshot};
 

@@ -92,7 +92,7 @@ impl EffectLevel {
     }
 
     /// Whether it comments on issues and sends notifications.
-    pub fn speaks(self) -> bool {
+    pub fn may_post(self) -> bool {
         self == Self::Live
     }
 }

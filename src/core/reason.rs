@@ -7,8 +7,8 @@ use jiff::Timestamp;
 
 use super::capacity::Capacity;
 use super::ids::{ItemId, RepoName};
-use super::issue::BlockedBy;
-use super::lifecycle::State;
+use super::item::issue::BlockedBy;
+use super::item::lifecycle::State;
 use super::policy::Source;
 use super::snapshot::Unfinished;
 use super::text::{instant, one_line};

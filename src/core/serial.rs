@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::ids::{IssueRef, ItemId};
+use super::item::lifecycle::State;
 use super::lane::{Lane, Place};
-use super::lifecycle::State;
 use super::snapshot::{Arrival, Queued, Unfinished};
 
 /// The unfinished items of one repository that is worked serially.

@@ -8,11 +8,11 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::backoff::Backoff;
 use super::board::{self, Card};
 use super::ids::{ItemId, RepoName};
-use super::issue::BlockedBy;
-use super::lifecycle::State;
+use super::item::backoff::Backoff;
+use super::item::issue::BlockedBy;
+use super::item::lifecycle::State;
 use super::policy::{Policy, RepoPolicy};
 use super::pool::Pool;
 use super::text::one_line;

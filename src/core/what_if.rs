@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::decide::Decision;
 use super::ids::{ItemId, RepoName};
-use super::issue::BlockedBy;
+use super::item::issue::BlockedBy;
 use super::snapshot::Snapshot;
 
 #[derive(Clone, Debug, PartialEq, Eq)]

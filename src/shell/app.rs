@@ -4,16 +4,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::claude::ClaudeHome;
-use super::config::Config;
-use super::error::{Error, Result};
-use super::git::Git;
-use super::github::{ApiError, Client};
-use super::host::tmux::Host;
-use super::processes::{Processes, ThisMachine};
-use super::state::{Heartbeat, Nudge, StateDir};
-use super::store::{RepoRow, Source, Store, Tx};
 use crate::core::policy::{EffectLevel, Policy};
+use crate::shell::adapters::agent::claude::ClaudeHome;
+use crate::shell::adapters::agent::processes::{Processes, ThisMachine};
+use crate::shell::adapters::config::Config;
+use crate::shell::adapters::forge::github::{ApiError, Client};
+use crate::shell::adapters::git::{Git, GitError};
+use crate::shell::adapters::host::tmux::Host;
+use crate::shell::adapters::state::{Heartbeat, StateDir, Wake};
+use crate::shell::adapters::store::{RepoRow, Source, Store, Tx};
+use crate::shell::error::{Error, Result};
 
 /// One thread's access to robot-army's state.
 pub struct App {
@@ -75,7 +75,7 @@ impl App {
     /// Writes, and then wakes the daemon so that it acts on the change at once.
     pub fn change<T>(&self, change: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
         let value = self.store.write(change)?;
-        self.state.nudge(Nudge::Look);
+        self.state.wake(Wake::Look);
         Ok(value)
     }
 
@@ -114,8 +114,8 @@ impl From<ApiError> for Error {
     }
 }
 
-impl From<super::git::GitError> for Error {
-    fn from(error: super::git::GitError) -> Self {
+impl From<GitError> for Error {
+    fn from(error: GitError) -> Self {
         Self::failed(error)
     }
 }

@@ -11,11 +11,11 @@ use proptest::option::weighted as sometimes;
 use proptest::prelude::{BoxedStrategy, Just, Strategy, prop_oneof};
 use proptest::sample::select;
 
-use crate::core::backoff::Backoff;
 use crate::core::board::Card;
 use crate::core::ids::{IssueRef, ItemId, RepoName};
-use crate::core::issue::BlockedBy;
-use crate::core::lifecycle::State;
+use crate::core::item::backoff::Backoff;
+use crate::core::item::issue::BlockedBy;
+use crate::core::item::lifecycle::State;
 use crate::core::policy::{Order, Policy, RepoOverrides};
 use crate::core::snapshot::{Arrival, Census, OpenSession, Presence, Queued, Repo, Snapshot, Unfinished};
 

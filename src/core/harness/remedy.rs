@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use crate::core::decide::Decision;
 use crate::core::ids::ItemId;
-use crate::core::issue::BlockedBy;
-use crate::core::lifecycle::State;
+use crate::core::item::issue::BlockedBy;
+use crate::core::item::lifecycle::State;
 use crate::core::reason::{Cause, Scope, Setback};
 use crate::core::snapshot::{Census, OpenSession, Presence, Repo, Snapshot, Unfinished};
 

@@ -2,9 +2,9 @@
 //!
 //! Nothing here may call the code that it checks, or a mistake there would be made here too.
 
-use crate::core::backoff::Backoff;
 use crate::core::decide::Decision;
 use crate::core::ids::ItemId;
+use crate::core::item::backoff::Backoff;
 use crate::core::policy::RepoOverrides;
 use crate::core::reason::Gate;
 use crate::core::snapshot::{Arrival, Census, Presence, Queued, Repo, Snapshot};

@@ -1,9 +1,9 @@
 use jiff::Timestamp;
 
 use super::{at, table};
-use crate::core::activity::{Limit, Report, Status, Watched};
-use crate::core::lifecycle::State;
-use crate::core::reconcile::Ending;
+use crate::core::item::activity::{Limit, Report, Status, Watched};
+use crate::core::item::lifecycle::State;
+use crate::core::item::reconcile::Ending;
 use crate::core::snapshot::Presence;
 
 /// An active session that has had this status since noon.
@@ -104,7 +104,7 @@ fn any_doubt_leaves_a_session_running() {
 
 #[test]
 fn each_limit_arms_the_hold_once_and_an_answer_lifts_it() {
-    use crate::core::activity::hold_after;
+    use crate::core::item::activity::hold_after;
     let limit = |hit_at| Some(Limit { hit_at: at(hit_at), resets_at: Some(at(500)) });
     assert_eq!(hold_after(None, None, limit(1)), Some(at(500)));
     assert_eq!(hold_after(Some(at(900)), None, limit(1)), Some(at(900)));

@@ -2,8 +2,8 @@ use jiff::Timestamp;
 
 use super::at;
 use super::world::backoff;
-use crate::core::backoff::Blame::{Item, Surroundings};
-use crate::core::backoff::{Blame, Fault, Strikes, needs_a_person};
+use crate::core::item::backoff::Blame::{self, Item, Surroundings};
+use crate::core::item::backoff::{Fault, Strikes, needs_a_person};
 
 /// Fails again as soon as each wait is over. Gives each failure's blame and the seconds of its wait.
 fn failing(fault: Fault, times: usize) -> (Vec<Blame>, Vec<i64>) {

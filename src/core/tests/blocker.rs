@@ -1,6 +1,6 @@
 use super::strings;
-use crate::core::blocker::{Blocker, Check, Fingerprint, Obstacle, blocked, changed_files};
-use crate::core::lifecycle::State;
+use crate::core::item::lifecycle::State;
+use crate::core::safety::blocker::{Blocker, Check, Fingerprint, Obstacle, blocked, changed_files};
 
 fn blocker(obstacle: Obstacle) -> Blocker {
     Blocker { repo: "o/a".parse().unwrap(), obstacle }

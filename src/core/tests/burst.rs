@@ -1,5 +1,5 @@
 use super::at;
-use crate::core::burst::Burst;
+use crate::core::notify::burst::Burst;
 
 #[test]
 fn a_burst_is_cut_to_a_few_and_one_summary() {

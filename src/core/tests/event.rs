@@ -1,4 +1,4 @@
-use crate::core::event::EventKind;
+use crate::core::notify::event::EventKind;
 
 #[test]
 fn events_keep_the_names_that_configurations_and_webhooks_use() {

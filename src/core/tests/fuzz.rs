@@ -10,7 +10,7 @@ use super::words::prompt_for;
 use crate::core::board::ProjectRef;
 use crate::core::harness::snapshots;
 use crate::core::ids::{IssueRef, RepoName};
-use crate::core::naming;
+use crate::core::item::naming;
 use crate::core::snapshot::Snapshot;
 
 /// Mostly the pieces that mean something to the reader, since uniform noise rarely gets past its first check.

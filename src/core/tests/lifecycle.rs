@@ -1,7 +1,9 @@
 use super::table;
 use super::world::id;
-use crate::core::lifecycle::State::{Abandoned, Active, AwaitingReview, Dispatching, Done, Failed, Interrupted, Ready};
-use crate::core::lifecycle::{Event, Slot, Standing, State, Verb, next};
+use crate::core::item::lifecycle::State::{
+    self, Abandoned, Active, AwaitingReview, Dispatching, Done, Failed, Interrupted, Ready,
+};
+use crate::core::item::lifecycle::{Event, Situation, Slot, Verb, next};
 
 const STATES: [State; 8] = [Ready, Dispatching, Active, AwaitingReview, Interrupted, Failed, Done, Abandoned];
 const SLOTS: [Option<Slot>; 4] = [None, Some(Slot::Preparing), Some(Slot::Simulated), Some(Slot::Terminal)];
@@ -13,14 +15,14 @@ fn events() -> impl Iterator<Item = Event> {
     of_sessions.into_iter().chain(of_users).chain(STATES.map(Event::Returned))
 }
 
-fn standing(state: State, slot: Option<Slot>) -> Standing {
-    Standing { state, slot, kept: false, waiting_relaunch: false }
+fn situation(state: State, slot: Option<Slot>) -> Situation {
+    Situation { state, slot, kept: false, waiting_relaunch: false }
 }
 
-fn every_standing() -> impl Iterator<Item = Standing> {
+fn every_standing() -> impl Iterator<Item = Situation> {
     let flags = [(false, false), (false, true), (true, false), (true, true)];
-    let plain = STATES.into_iter().flat_map(|state| SLOTS.map(|slot| standing(state, slot)));
-    plain.flat_map(move |plain| flags.map(|(kept, waiting_relaunch)| Standing { kept, waiting_relaunch, ..plain }))
+    let plain = STATES.into_iter().flat_map(|state| SLOTS.map(|slot| situation(state, slot)));
+    plain.flat_map(move |plain| flags.map(|(kept, waiting_relaunch)| Situation { kept, waiting_relaunch, ..plain }))
 }
 
 #[test]
@@ -50,7 +52,7 @@ fn a_state_is_stored_under_the_name_that_is_shown() {
 
 #[test]
 fn every_state_meets_every_verb() {
-    for standing @ Standing { state, slot, kept, waiting_relaunch } in every_standing() {
+    for situation @ Situation { state, slot, kept, waiting_relaunch } in every_standing() {
         let from = |states: &[State]| slot.is_none() && states.contains(&state);
         for verb in Verb::ALL {
             let legal = match verb {
@@ -62,32 +64,32 @@ fn every_state_meets_every_verb() {
                 Verb::Abandon => ![Done, Abandoned].contains(&state) && [None, Some(Slot::Preparing)].contains(&slot),
                 Verb::Keep | Verb::Unkeep => kept || !from(&[Done, Abandoned]),
             };
-            assert_eq!(standing.allows(verb), legal, "{verb:?} from {standing:?}");
-            let refusal = standing.check(id(7), verb).err();
+            assert_eq!(situation.allows(verb), legal, "{verb:?} from {situation:?}");
+            let refusal = situation.check(id(7), verb).err();
             assert_eq!(refusal.is_none(), legal);
-            assert!(refusal.is_none_or(|refusal| refusal.instead.ends_with(" 7`")), "{standing:?} has no way on");
+            assert!(refusal.is_none_or(|refusal| refusal.instead.ends_with(" 7`")), "{situation:?} has no way on");
         }
     }
 }
 
 #[test]
 fn of_keep_and_unkeep_only_the_one_that_changes_something_is_offered() {
-    let offered = |standing: Standing| standing.verbs().into_iter().map(Verb::name).collect::<Vec<_>>();
-    let running = standing(Active, Some(Slot::Terminal));
+    let offered = |situation: Situation| situation.verbs().into_iter().map(Verb::name).collect::<Vec<_>>();
+    let running = situation(Active, Some(Slot::Terminal));
     assert_eq!(offered(running), ["attach", "cancel", "keep"]);
-    assert_eq!(offered(Standing { kept: true, ..running }), ["attach", "cancel", "unkeep"]);
+    assert_eq!(offered(Situation { kept: true, ..running }), ["attach", "cancel", "unkeep"]);
 }
 
 #[test]
 fn a_refusal_says_why_and_what_to_do_instead() {
     let refusals = [
-        (standing(Dispatching, Some(Slot::Preparing)), Verb::Attach),
-        (standing(Active, Some(Slot::Terminal)), Verb::Abandon),
-        (standing(Failed, None), Verb::Attach),
-        (standing(Ready, None), Verb::Cancel),
-        (standing(Interrupted, None), Verb::Retry),
-        (standing(Done, None), Verb::Keep),
+        (situation(Dispatching, Some(Slot::Preparing)), Verb::Attach),
+        (situation(Active, Some(Slot::Terminal)), Verb::Abandon),
+        (situation(Failed, None), Verb::Attach),
+        (situation(Ready, None), Verb::Cancel),
+        (situation(Interrupted, None), Verb::Retry),
+        (situation(Done, None), Verb::Keep),
     ];
-    let refusals = refusals.map(|(standing, verb)| standing.check(id(7), verb).unwrap_err());
+    let refusals = refusals.map(|(situation, verb)| situation.check(id(7), verb).unwrap_err());
     pinned!("refusals", refusals.map(|refusal| format!("{}\n  {}\n", refusal.why, refusal.instead)).concat());
 }

@@ -2,7 +2,7 @@
 
 use super::table;
 use super::world::{World, backoff};
-use crate::core::lifecycle::State;
+use crate::core::item::lifecycle::State;
 use crate::core::reason::Gate;
 use crate::core::snapshot::{Census, Presence};
 

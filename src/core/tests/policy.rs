@@ -75,7 +75,7 @@ fn an_empty_section_is_no_difference() {
 
 #[test]
 fn each_effect_level_makes_one_more_thing_real() {
-    let effects = |level: EffectLevel| (level.name(), level.makes_worktrees(), !level.rehearses(), level.speaks());
+    let effects = |level: EffectLevel| (level.name(), level.makes_worktrees(), !level.rehearses(), level.may_post());
     let expected = [
         ("plan", false, false, false),
         ("local", true, false, false),

@@ -1,9 +1,9 @@
 use jiff::SignedDuration;
 
 use super::at;
-use crate::core::lifecycle::{Event, State};
-use crate::core::reconcile::Life::{Alive, Dead, Unknown};
-use crate::core::reconcile::{Aftermath, Ending, Exit, Finding, Phase, SessionFacts, aftermath};
+use crate::core::item::lifecycle::{Event, State};
+use crate::core::item::reconcile::Life::{Alive, Dead, Unknown};
+use crate::core::item::reconcile::{Aftermath, Ending, Exit, Finding, Phase, SessionFacts, aftermath};
 use crate::core::snapshot::Presence;
 
 /// Every process of it is gone.

@@ -1,5 +1,5 @@
 use super::world::World;
-use crate::core::lifecycle::State;
+use crate::core::item::lifecycle::State;
 
 fn three() -> World {
     World::new().serial().ready("o/a", [1, 2, 3])

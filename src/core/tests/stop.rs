@@ -1,9 +1,9 @@
 use super::{strings, table};
-use crate::core::backoff::{Blame, Fault};
-use crate::core::blocker::{Blocker, Obstacle};
-use crate::core::issue::Ineligible;
-use crate::core::lifecycle::{State, next};
-use crate::core::stop::{Start, Stop};
+use crate::core::item::backoff::{Blame, Fault};
+use crate::core::item::issue::Ineligible;
+use crate::core::item::lifecycle::{State, next};
+use crate::core::item::stop::{Start, Stop};
+use crate::core::safety::blocker::{Blocker, Obstacle};
 
 const NEW: Start = Start { origin: State::Ready, relaunch_from: None };
 const RESUME: Start = Start { origin: State::AwaitingReview, relaunch_from: Some(State::AwaitingReview) };

@@ -1,5 +1,5 @@
 use super::world::{World, id};
-use crate::core::lifecycle::State;
+use crate::core::item::lifecycle::State;
 use crate::core::reason::Gate;
 use crate::core::snapshot::Presence;
 use crate::core::what_if::{Change, Spot, Supposition, changes, outcomes, suppose};

@@ -5,8 +5,8 @@ use jiff::SignedDuration;
 use super::at;
 use super::world::id;
 use crate::core::ids::{IssueRef, RepoName};
-use crate::core::naming;
-use crate::core::prompt::{self, Brief};
+use crate::core::item::naming;
+use crate::core::item::prompt::{self, Brief};
 use crate::core::text::{counted, instant, last_lines, one_line, printable, same_name};
 
 fn repo(name: &str) -> RepoName {

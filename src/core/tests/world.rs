@@ -1,13 +1,13 @@
 //! A snapshot told as a story. An item's id is its issue's number, and a lower number is an older issue.
 
 use super::at;
-use crate::core::backoff::Backoff;
 use crate::core::board::Card;
 use crate::core::decide::{Decision, decide};
 use crate::core::harness::{Law, check};
 use crate::core::ids::ItemId;
-use crate::core::issue::BlockedBy;
-use crate::core::lifecycle::State;
+use crate::core::item::backoff::Backoff;
+use crate::core::item::issue::BlockedBy;
+use crate::core::item::lifecycle::State;
 use crate::core::policy::{Policy, RepoOverrides};
 use crate::core::reason::{Gate, Reason};
 use crate::core::snapshot::{Arrival, Census, OpenSession, Presence, Queued, Repo, Snapshot, Unfinished};

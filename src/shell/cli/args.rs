@@ -8,8 +8,8 @@ use jiff::Timestamp;
 
 use crate::core::ids::{ItemId, RepoName};
 use crate::core::policy::EffectLevel;
-use crate::shell::age::ago;
-use crate::shell::target::Target;
+use crate::shell::ops::age::ago;
+use crate::shell::ops::target::Target;
 
 /// Turns labelled GitHub issues into attachable Claude Code sessions, and says why the rest wait
 #[derive(Debug, Parser)]
@@ -180,14 +180,14 @@ pub enum Command {
         #[arg(long, short, value_name = "TEXT", allow_hyphen_values = true)]
         message: Option<String>,
         #[command(flatten)]
-        gate: Gate,
+        timing: TimingFlags,
     },
     /// Begin a fresh conversation in an item's worktree
     Restart {
         #[command(flatten)]
         item: Item,
         #[command(flatten)]
-        gate: Gate,
+        timing: TimingFlags,
     },
     /// Queue a failed item again, with its worktree as it is
     Retry(Item),
@@ -272,7 +272,7 @@ pub struct Held {
 }
 
 #[derive(Debug, Args)]
-pub struct Gate {
+pub struct TimingFlags {
     /// Wait ahead of the queue for a slot, instead of being refused
     #[arg(long, conflicts_with = "force")]
     pub wait: bool,

@@ -7,7 +7,7 @@ use anstyle::{AnsiColor, Style};
 
 use super::args::Global;
 use super::output::{Reader, print};
-use crate::shell::console;
+use crate::shell::adapters::os::console;
 use crate::shell::demo::{self, Audience, Line};
 use crate::shell::error::Result;
 

@@ -11,12 +11,12 @@ use super::output::print;
 use crate::core::policy::Policy;
 use crate::core::snapshot::Snapshot;
 use crate::core::what_if::Supposition;
+use crate::shell::adapters::config::{Config, Overrides};
+use crate::shell::adapters::store::RecordedPass;
 use crate::shell::app::App;
-use crate::shell::config::{Config, Overrides};
 use crate::shell::error::{Error, Result};
-use crate::shell::observe;
 use crate::shell::report::{Decided, Replay, WhatIf, terminal_safe};
-use crate::shell::store::RecordedPass;
+use crate::shell::session::observe;
 
 impl OtherPolicy {
     /// What turns the policy that was in force into the one asked for.

@@ -16,18 +16,20 @@ use std::sync::Arc;
 use anstyle::AnsiColor;
 use clap::Parser;
 
-use self::args::{Cli, Command, Gate, Global, Held, Service};
-use super::app::App;
-use super::config::{self, Config};
-use super::error::{Error, Kind, Result};
-use super::ops::relaunch::{Request, Timing};
-use super::ops::{cancel, doctor, init, onboard, prompt, relaunch, requeue, service, steer, tidy};
-use super::report::text::Text;
-use super::report::{Anomalies, CapacityReport, Health, Holds, Items, LogRecord, Repos, Show, Status, Why};
-use super::store::{LogFilter, LogRow, Mode, Source};
-use super::target::Target;
-use super::{console, daemon, launch, web};
+use self::args::{Cli, Command, Global, Held, Service, TimingFlags};
 use crate::core::ids::ItemId;
+use crate::shell::adapters::config::{self, Config};
+use crate::shell::adapters::os::console;
+use crate::shell::adapters::store::{LogFilter, LogRow, Mode, Source};
+use crate::shell::app::App;
+use crate::shell::error::{Error, Kind, Result};
+use crate::shell::ops::relaunch::{self, Request, Timing};
+use crate::shell::ops::target::Target;
+use crate::shell::ops::{cancel, doctor, init, onboard, prompt, requeue, service, steer, tidy};
+use crate::shell::report::text::Text;
+use crate::shell::report::{Anomalies, CapacityReport, Health, Holds, Items, LogRecord, Repos, Show, Status, Why};
+use crate::shell::session::launch;
+use crate::shell::{daemon, web};
 
 pub fn main() -> ExitCode {
     let Cli { command, global } = Cli::parse();
@@ -131,11 +133,11 @@ fn run(command: Command, global: &Global) -> Result<()> {
         }
         Command::Cancel(item) => global.done(cancel::cancel(&app()?, &item.target, confirm)),
         Command::Resume { item: None, message, .. } => global.done(relaunch::resume_all(&app()?, message)),
-        Command::Resume { item: Some(item), message, gate, .. } => {
-            global.done(relaunch::relaunch(&app()?, &item, &request(Mode::Resume, message, &gate)))
+        Command::Resume { item: Some(item), message, timing, .. } => {
+            global.done(relaunch::relaunch(&app()?, &item, &request(Mode::Resume, message, &timing)))
         }
-        Command::Restart { item, gate } => {
-            global.done(relaunch::relaunch(&app()?, &item.target, &request(Mode::Restart, None, &gate)))
+        Command::Restart { item, timing } => {
+            global.done(relaunch::relaunch(&app()?, &item.target, &request(Mode::Restart, None, &timing)))
         }
         Command::Retry(item) => global.done(requeue::retry(&app()?, &item.target)),
         Command::Reset { item, force } => global.done(requeue::reset(&app()?, &item.target, force, confirm)),
@@ -167,11 +169,11 @@ fn hold(app: &App, held: Held, on: bool) -> Result<String> {
     }
 }
 
-fn request(mode: Mode, message: Option<String>, gate: &Gate) -> Request {
-    let timing = match gate {
-        Gate { wait: true, .. } => Timing::Wait,
-        Gate { force: true, .. } => Timing::Force,
-        Gate { .. } => Timing::Now,
+fn request(mode: Mode, message: Option<String>, flags: &TimingFlags) -> Request {
+    let timing = match flags {
+        TimingFlags { wait: true, .. } => Timing::Wait,
+        TimingFlags { force: true, .. } => Timing::Force,
+        TimingFlags { .. } => Timing::Now,
     };
     Request { mode, message, timing }
 }

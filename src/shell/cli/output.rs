@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::args::Global;
 use crate::core::text::one_line;
-use crate::shell::console;
+use crate::shell::adapters::os::console;
 use crate::shell::error::{Context, Error, Result};
 use crate::shell::report::Report;
 use crate::shell::report::text::Text;

@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use super::args::Global;
 use super::output::{Reader, print};
+use crate::shell::adapters::store::LogFilter;
 use crate::shell::app::App;
 use crate::shell::error::Result;
 use crate::shell::report::{LogRecord, Status};
-use crate::shell::store::LogFilter;
 
 const LOG_PAGE: u32 = 2000;
 

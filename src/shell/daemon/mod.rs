@@ -1,10 +1,9 @@
-//! The daemon. One thread decides, and sleeps until an event or a deadline; errands do all that takes time.
+//! The daemon. One thread decides, and sleeps until an event or a deadline; jobs do all that takes time.
 
-mod errands;
-mod lull;
+mod idle;
+mod jobs;
 mod notify;
 pub(super) mod pass;
-pub(super) mod poll;
 mod polling;
 mod turn;
 
@@ -18,20 +17,21 @@ use serde_json::json;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
-use self::errands::{Errand, Errands, Event};
-use self::lull::Lull;
+use self::idle::IdleWatch;
+use self::jobs::{Event, Job, Jobs};
 use self::notify::Notifier;
 use self::polling::Polling;
 use self::turn::{Deciding, Memory};
-use super::app::{App, InForce};
-use super::config::Config;
-use super::error::{Context, Error, Kind, Result};
-use super::github::Client;
-use super::host;
-use super::state::{Heartbeat, Nudge};
-use super::store::{About, LogFilter, LogRow, Source};
-use super::{console, launch, programs};
 use crate::core::text::counted;
+use crate::shell::adapters::config::Config;
+use crate::shell::adapters::forge::github::Client;
+use crate::shell::adapters::os::{console, memory};
+use crate::shell::adapters::state::{Heartbeat, Wake};
+use crate::shell::adapters::store::{About, LogFilter, LogRow, Source};
+use crate::shell::app::{App, InForce};
+use crate::shell::error::{Context, Error, Kind, Result};
+use crate::shell::ops::programs;
+use crate::shell::session::launch;
 
 /// How often sessions are looked at while any could matter.
 const TICK: Duration = Duration::from_secs(1);
@@ -44,9 +44,9 @@ struct Daemon {
     app: App,
     in_force: Arc<InForce>,
     github: Client,
-    errands: Errands,
+    jobs: Jobs,
     events: Receiver<Event>,
-    running: Vec<Errand>,
+    running: Vec<Job>,
     polling: Polling,
     notifier: Notifier,
     memory: Memory,
@@ -67,22 +67,22 @@ pub fn run(config: Arc<Config>, once: bool, narrate: fn(&LogRow)) -> Result<()> 
     let (sender, events) = crossbeam_channel::unbounded();
     stop_on_signals(sender.clone())?;
     app.store.check_integrity()?;
-    let (nudges, wake) = (app.state.nudges()?, sender.clone());
+    let (wakes, wake) = (app.state.wakes()?, sender.clone());
     thread::spawn(move || {
-        nudges
-            .map(|nudge| if nudge == Nudge::Poll { Event::PollNow } else { Event::Look })
+        wakes
+            .map(|wake| if wake == Wake::Poll { Event::PollNow } else { Event::Look })
             .try_for_each(|event| wake.send(event))
     });
     let in_force = Arc::new(app.in_force()?);
     programs::require(&app, in_force.level)?;
-    let errands = Errands { config, events: sender };
+    let jobs = Jobs { config, events: sender };
     let mut daemon = Daemon {
         github: app.github()?,
-        notifier: Notifier::start(&app.config.notifications, &errands),
+        notifier: Notifier::start(&app.config.notifications, &jobs),
         narrated: app.store.read(|tx| tx.log_end())?,
         app,
         in_force,
-        errands,
+        jobs,
         events,
         running: Vec::new(),
         polling: Polling::default(),
@@ -134,16 +134,16 @@ impl Daemon {
 
     fn serve(&mut self) -> Result<()> {
         let first_pass = Instant::now() + FIRST_LISTINGS;
-        let (mut listed, mut busy, mut lull) = (false, false, Lull::new(&self.app, &self.in_force));
+        let (mut listed, mut busy, mut lull) = (false, false, IdleWatch::new(&self.app, &self.in_force));
         while !self.stopping {
             lull.reset();
             let turned = self.poll_if_due().and_then(|()| {
                 listed |= self.polling.is_idle() || Instant::now() >= first_pass;
                 self.turn(if listed { Deciding::IfAnythingChanged } else { Deciding::No })
             });
-            let troubled = self.endure(turned)?;
+            let troubled = self.report_trouble(turned)?;
             if std::mem::replace(&mut busy, !self.running.is_empty()) && !busy {
-                host::memory::release_freed();
+                memory::release_freed();
             }
             let pressed = troubled || self.notifier.owes_a_summary();
             let beat = self.beat.as_ref().map(|(at, _)| *at + Heartbeat::INTERVAL);
@@ -161,7 +161,7 @@ impl Daemon {
     }
 
     /// A full disk or a locked database passes, so each is said once and the turn tried again. True while one lasts.
-    fn endure(&mut self, turned: Result<()>) -> Result<bool> {
+    fn report_trouble(&mut self, turned: Result<()>) -> Result<bool> {
         if turned.as_ref().is_err_and(|error| error.kind == Kind::Unusable) {
             return turned.map(|()| true);
         }
@@ -235,11 +235,11 @@ impl Daemon {
                 Event::Stop => self.stopping = true,
                 Event::Unusable(error) => return Err(error),
                 Event::Polled(outcomes) => self.polling.arrived.extend(outcomes),
-                Event::Done(errand) => {
-                    if let Some(index) = self.running.iter().position(|running| *running == errand) {
+                Event::Done(job) => {
+                    if let Some(index) = self.running.iter().position(|running| *running == job) {
                         self.running.swap_remove(index);
                     }
-                    if let Errand::Poll(repos) = errand {
+                    if let Job::Poll(repos) = job {
                         self.polling.round_over(&repos, &self.running);
                     }
                 }
@@ -249,10 +249,10 @@ impl Daemon {
         Ok(woken)
     }
 
-    fn start(&mut self, errand: Errand, work: impl FnOnce(App, &InForce, &Client) -> Result<()> + Send + 'static) {
+    fn start(&mut self, job: Job, work: impl FnOnce(App, &InForce, &Client) -> Result<()> + Send + 'static) {
         let (in_force, github) = (self.in_force.clone(), self.github.clone());
-        self.running.push(errand.clone());
-        self.errands.start(errand, move |app| work(app, &in_force, &github));
+        self.running.push(job.clone());
+        self.jobs.start(job, move |app| work(app, &in_force, &github));
     }
 
     fn keep_heartbeat(&mut self) -> Result<()> {
@@ -300,10 +300,8 @@ impl Daemon {
         let unstarted = self.app.store.write(|tx| {
             tx.log("daemon.stop", About::Machine, json!({"pid": std::process::id()}))?;
             tx.end_samples(tx.now)?;
-            let ours = tx
-                .open_sessions()?
-                .into_iter()
-                .filter(|s| s.is_claimed() && self.running.contains(&Errand::Launch(s.id)));
+            let ours =
+                tx.open_sessions()?.into_iter().filter(|s| s.is_claimed() && self.running.contains(&Job::Launch(s.id)));
             ours.map(|session| launch::revoke(tx, session)).collect::<Result<Vec<_>>>()
         });
         let recovered =

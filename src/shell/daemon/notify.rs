@@ -9,15 +9,16 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::json;
 
-use super::Errands;
-use crate::core::burst::Burst;
-use crate::core::event::EventKind;
+use super::Jobs;
 use crate::core::ids::{ItemId, RepoName};
+use crate::core::notify::burst::Burst;
+use crate::core::notify::event::EventKind;
 use crate::core::text::{counted, one_line};
-use crate::shell::config::NotificationSettings;
+use crate::shell::adapters::config::NotificationSettings;
+use crate::shell::adapters::os::subprocess;
+use crate::shell::adapters::store::{About, LogFilter, LogRow, Tx};
+use crate::shell::adapters::webhook;
 use crate::shell::error::Result;
-use crate::shell::store::{About, LogFilter, LogRow, Tx};
-use crate::shell::{subprocess, webhook};
 
 const DEADLINE: Duration = Duration::from_secs(10);
 /// Past this many, a channel that cannot keep up loses the newest.
@@ -84,7 +85,7 @@ pub struct Notifier {
 type Deliver = Box<dyn Fn(&[u8]) -> Result<(), String> + Send>;
 
 impl Notifier {
-    pub fn start(settings: &NotificationSettings, errands: &Errands) -> Self {
+    pub fn start(settings: &NotificationSettings, jobs: &Jobs) -> Self {
         let to_webhook =
             |url: String| -> (&str, Deliver) { ("webhook", Box::new(move |json| webhook::post(&url, json, DEADLINE))) };
         let to_command =
@@ -94,14 +95,13 @@ impl Notifier {
             settings.webhook_url.clone().map(to_webhook).into_iter().chain(settings.command.clone().map(to_command));
         let channels = channels.map(|(channel, deliver)| {
             let (sender, notifications) = crossbeam_channel::bounded::<Notification>(BACKLOG);
-            let (alive, errands): (Sender<()>, _) = (alive.clone(), errands.clone());
+            let (alive, jobs): (Sender<()>, _) = (alive.clone(), jobs.clone());
             thread::spawn(move || {
                 for notification in notifications {
                     let failure = deliver(format!("{}\n", json!(notification)).as_bytes()).err();
                     let outcome = if failure.is_some() { "failed" } else { "ok" };
                     let detail = json!({"channel": channel, "event": notification.event, "reason": failure});
-                    errands
-                        .attempt(|app| app.store.write(|tx| tx.log_outcome("notify", outcome, About::Machine, detail)));
+                    jobs.attempt(|app| app.store.write(|tx| tx.log_outcome("notify", outcome, About::Machine, detail)));
                 }
                 drop(alive);
             });

@@ -7,17 +7,17 @@ use sha2::{Digest, Sha256};
 
 use crate::core::capacity::{Capacity, Count, Sight};
 use crate::core::decide::{Decision, decide};
-use crate::core::issue::has_label;
-use crate::core::lifecycle::State;
+use crate::core::item::issue::has_label;
+use crate::core::item::lifecycle::State;
 use crate::core::what_if::{Outcome, outcomes};
+use crate::shell::adapters::os::crash;
+use crate::shell::adapters::store::{About, AnomalyKind, Load, RecordedPass, Tx};
 use crate::shell::app::{App, InForce};
-use crate::shell::blockers::Rechecked;
-use crate::shell::census::Machine;
-use crate::shell::crash;
 use crate::shell::error::Result;
-use crate::shell::launch::{self, Attempt};
-use crate::shell::observe::observe;
-use crate::shell::store::{About, AnomalyKind, Load, RecordedPass, Tx};
+use crate::shell::session::census::Machine;
+use crate::shell::session::launch::{self, Attempt};
+use crate::shell::session::observe::observe;
+use crate::shell::worktree::blockers::Rechecked;
 
 pub struct Pass {
     pub attempts: Vec<Attempt>,

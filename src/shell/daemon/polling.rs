@@ -5,15 +5,15 @@ use std::time::Instant;
 
 use jiff::Timestamp;
 
-use super::poll::{self, Lanes, Outcome};
-use super::{Daemon, Errand, Event};
+use super::{Daemon, Event, Job};
 use crate::core::ids::RepoName;
+use crate::shell::adapters::forge::github::ApiError;
+use crate::shell::adapters::os::console;
+use crate::shell::adapters::store::Tx;
 use crate::shell::app::{App, InForce};
-use crate::shell::console;
 use crate::shell::error::{Kind, Result};
-use crate::shell::github::ApiError;
-use crate::shell::store::Tx;
-use crate::shell::whereabouts::Doubt;
+use crate::shell::tracker::identity::ReadError;
+use crate::shell::tracker::poll::{self, Outcome, Readers};
 
 #[derive(Default)]
 pub struct Polling {
@@ -21,7 +21,7 @@ pub struct Polling {
     pub next_round: Option<Instant>,
     /// When the last round began by the wall clock, which unlike `next_round` goes on while a laptop sleeps.
     last_round: Option<Timestamp>,
-    lanes: Lanes,
+    readers: Readers,
     /// Asked about and not yet stored. A repository that hangs sits out the rounds that pass meanwhile.
     out: BTreeSet<RepoName>,
     /// Answered and not yet stored.
@@ -44,9 +44,8 @@ impl Polling {
     }
 
     /// A round that broke off has not reported all of its repositories, and they must not sit out for ever.
-    pub fn round_over(&mut self, repos: &[RepoName], running: &[Errand]) {
-        let in_a_later_round =
-            |repo| running.iter().any(|errand| matches!(errand, Errand::Poll(repos) if repos.contains(repo)));
+    pub fn round_over(&mut self, repos: &[RepoName], running: &[Job]) {
+        let in_a_later_round = |repo| running.iter().any(|job| matches!(job, Job::Poll(repos) if repos.contains(repo)));
         for repo in repos {
             if !in_a_later_round(repo) && !self.arrived.iter().any(|(arrived, _)| arrived == repo) {
                 self.out.remove(repo);
@@ -72,7 +71,7 @@ impl Polling {
             self.unlisted.retain(|(unlisted, _)| *unlisted != repo);
             match polled {
                 Ok(polled) => {
-                    self.token_rejected |= polled.trouble == Some(Doubt::Api(ApiError::Unauthorized));
+                    self.token_rejected |= polled.trouble == Some(ReadError::Api(ApiError::Unauthorized));
                     let cause = polled.trouble.filter(|_| polled.listing.is_none());
                     self.unlisted.extend(cause.map(|cause| (repo, cause.to_string())));
                 }
@@ -101,15 +100,17 @@ impl Daemon {
         // Those with a board go together, since each batch of board reads costs GraphQL points.
         repos.sort_by_key(|repo| (repo.poll_failure.is_some(), repo.board.is_none()));
         repos.retain(|repo| self.polling.out.insert(repo.name.clone()));
-        let (names, lanes) = (repos.iter().map(|repo| repo.name.clone()).collect(), self.polling.lanes.clone());
-        let (events, renew_token) = (self.errands.events.clone(), std::mem::take(&mut self.polling.token_rejected));
-        self.start(Errand::Poll(names), move |app, in_force, github| {
+        let (names, readers) = (repos.iter().map(|repo| repo.name.clone()).collect(), self.polling.readers.clone());
+        let (events, renew_token) = (self.jobs.events.clone(), std::mem::take(&mut self.polling.token_rejected));
+        self.start(Job::Poll(names), move |app, in_force, github| {
             let settings = &app.config.github;
             // The user may have replaced the token's file, or signed in again.
             if let Some(Ok(token)) = renew_token.then(|| settings.token.resolve(&settings.api_base)) {
                 github.set_token(token);
             }
-            poll::round(app, github, in_force, &lanes, &repos, &|outcomes| drop(events.send(Event::Polled(outcomes))));
+            poll::round(app, github, in_force, &readers, &repos, &|outcomes| {
+                drop(events.send(Event::Polled(outcomes)))
+            });
             Ok(())
         });
         self.memory.fetch_for_recheck = true;

@@ -1,4 +1,4 @@
-//! One turn of the loop: store what came in, reconcile, decide, and send out the errands that follow.
+//! One turn of the loop: store what came in, reconcile, decide, and send out the jobs that follow.
 
 use std::time::{Duration, Instant};
 
@@ -7,18 +7,19 @@ use serde_json::json;
 
 use super::notify::{self, Notification};
 use super::pass::{self, Pass};
-use super::{Daemon, Errand, lull};
-use crate::core::blocker::Check;
+use super::{Daemon, Job, idle};
 use crate::core::ids::ItemId;
-use crate::core::reconcile::Phase;
+use crate::core::item::reconcile::Phase;
+use crate::core::safety::blocker::Check;
 use crate::core::snapshot::{Census, Presence};
+use crate::shell::adapters::os::{crash, process};
+use crate::shell::adapters::store::{ItemRow, Revision, SessionRow, Tx};
 use crate::shell::app::{App, InForce};
 use crate::shell::error::Result;
-use crate::shell::host::process;
-use crate::shell::launch::{self, Launcher};
-use crate::shell::reconcile::{self, Chores};
-use crate::shell::store::{ItemRow, Revision, SessionRow, Tx};
-use crate::shell::{blockers, crash, discard, retire};
+use crate::shell::session::launch::{self, Launcher};
+use crate::shell::session::reconcile::{self, Chores};
+use crate::shell::session::retire;
+use crate::shell::worktree::{blockers, discard};
 
 /// How often a standing blocker is checked, and a session that could not be ended yet is tried again.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -75,7 +76,7 @@ struct Agenda {
 
 impl Daemon {
     pub(super) fn turn(&mut self, deciding: Deciding) -> Result<()> {
-        let agenda = self.app.store.write(|tx| self.draw_up(tx, deciding))?;
+        let agenda = self.app.store.write(|tx| self.plan_turn(tx, deciding))?;
         self.polling.stored();
         let Agenda { chores, pass, retirements, comments, cleanups, notifications, blocked, paused, sessions, steady } =
             agenda;
@@ -85,7 +86,7 @@ impl Daemon {
         self.memory.starting = sessions.contains(&(Phase::Started, Presence::Starting)) && process::readable().is_ok();
         if let Some((Pass { attempts, incomplete, record: pass }, inputs)) = pass {
             for attempt in attempts {
-                self.start(Errand::Launch(attempt.session.id), |app, in_force, github| {
+                self.start(Job::Launch(attempt.session.id), |app, in_force, github| {
                     Launcher { app: &app, in_force, github }.launch(attempt).map(drop)
                 });
             }
@@ -97,7 +98,7 @@ impl Daemon {
         let timeless = matches!(self.memory.decided, Some((_, _, None)));
         self.memory.steady = steady.filter(|_| timeless && !blocked);
         for session in comments {
-            self.start(Errand::Comment, move |app, _, github| launch::post_comment(&app, github, &session));
+            self.start(Job::Comment, move |app, _, github| launch::post_comment(&app, github, &session));
         }
         self.retire(retirements);
         self.clean_up(cleanups);
@@ -113,13 +114,13 @@ impl Daemon {
         self.narrate()
     }
 
-    fn draw_up(&self, tx: &Tx, deciding: Deciding) -> Result<Agenda> {
+    fn plan_turn(&self, tx: &Tx, deciding: Deciding) -> Result<Agenda> {
         let (app, in_force) = (&self.app, &*self.in_force);
         self.polling.store(tx, app, in_force)?;
         let paused = tx.update_meta(|meta| {
             let limits = self.github.limits();
             let blocked =
-                |limits: &crate::shell::github::Limits| (limits.rest.blocked_until, limits.graphql.blocked_until);
+                |limits: &crate::core::forge::Limits| (limits.rest.blocked_until, limits.graphql.blocked_until);
             // Once a round, and not once a repository: each write waits for the disk.
             let round_over = !self.polling.arrived.is_empty() && self.polling.is_idle();
             if round_over || blocked(&limits) != blocked(&meta.github) {
@@ -144,20 +145,20 @@ impl Daemon {
             *then == inputs && *made <= tx.now && expiry.is_none_or(|expiry| tx.now < expiry)
         });
         let decide = deciding == Deciding::Yes || (deciding == Deciding::IfAnythingChanged && !current);
-        let steady = lull::steady_processes(&machine, in_force, tx.now);
+        let steady = idle::steady_processes(&machine, in_force, tx.now);
         let pass = decide.then(|| pass::run(tx, app, in_force, machine)).transpose()?;
-        let speaks = in_force.level.speaks();
+        let may_post = in_force.level.may_post();
         Ok(Agenda {
             chores,
             pass: pass.map(|pass| (pass, inputs)),
             retirements,
-            comments: if speaks { launch::take_due_comments(tx)? } else { Vec::new() },
+            comments: if may_post { launch::take_due_comments(tx)? } else { Vec::new() },
             cleanups: due_cleanups(tx, app, in_force)?,
             // What a rehearsal records about real sessions is left for the next live run to tell.
             notifications: if in_force.level.rehearses() {
                 Vec::new()
             } else {
-                notify::take_due(tx, if speaks { &app.config.notifications.events } else { &[] })?
+                notify::take_due(tx, if may_post { &app.config.notifications.events } else { &[] })?
             },
             blocked: !tx.blocked_repos()?.is_empty(),
             paused,
@@ -170,9 +171,9 @@ impl Daemon {
         self.memory.tried_to_retire.retain(|(_, at)| at.elapsed() < PATIENCE);
         for item in items {
             let tried = self.memory.tried_to_retire.iter().any(|&(tried, _)| tried == item);
-            if !tried && !self.running.contains(&Errand::Retire(item)) {
+            if !tried && !self.running.contains(&Job::Retire(item)) {
                 self.memory.tried_to_retire.push((item, Instant::now()));
-                self.start(Errand::Retire(item), move |app, in_force, _| retire::retire(&app, in_force, item));
+                self.start(Job::Retire(item), move |app, in_force, _| retire::retire(&app, in_force, item));
             }
         }
     }
@@ -181,19 +182,19 @@ impl Daemon {
         let fresh: Vec<ItemId> = due.iter().copied().filter(|id| !self.memory.tried_to_clean.contains(id)).collect();
         self.memory.tried_to_clean = due;
         if !fresh.is_empty() {
-            self.start(Errand::Cleanup, move |app, in_force, _| {
+            self.start(Job::Cleanup, move |app, in_force, _| {
                 fresh.iter().try_for_each(|&id| clean_up(&app, in_force, id))
             });
         }
     }
 
     pub(super) fn recheck_blockers(&mut self) {
-        if self.running.contains(&Errand::Recheck) {
+        if self.running.contains(&Job::Recheck) {
             return;
         }
         self.memory.rechecked = Some(Instant::now());
         let fetch = std::mem::take(&mut self.memory.fetch_for_recheck) && self.in_force.level.makes_worktrees();
-        self.start(Errand::Recheck, move |app, in_force, _| {
+        self.start(Job::Recheck, move |app, in_force, _| {
             for repo in app.store.read(|tx| tx.blocked_repos())? {
                 let blocker = match blockers::check_fetching(&app, &in_force.claude, &repo, fetch) {
                     Check::Clear => None,

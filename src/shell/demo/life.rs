@@ -13,7 +13,7 @@ use super::Line;
 use super::sandbox::{Background, Sandbox, Worker, wait_for};
 use super::stage::{Halt, Issue, Stage, Step};
 use super::story::{API, Aftermath, DOCS, SHOP};
-use crate::shell::console;
+use crate::shell::adapters::os::console;
 use crate::shell::error::{Error, Result};
 
 /// Claude Code does not trust its clone.

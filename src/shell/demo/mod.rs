@@ -17,9 +17,9 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use self::life::Life;
 use self::sandbox::Sandbox;
 use self::stage::{Halt, Stage};
-use super::error::{Context, Result};
-use super::host::process;
-use super::{console, programs};
+use crate::shell::adapters::os::{console, process};
+use crate::shell::error::{Context, Result};
+use crate::shell::ops::programs;
 
 /// One piece of the narration.
 #[derive(Debug, Serialize)]

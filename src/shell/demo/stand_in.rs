@@ -16,11 +16,12 @@ use serde_json::{Value, json};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGUSR1};
 use signal_hook::iterator::Signals;
 
-use crate::shell::claude::CONFIG_VARIABLE;
+use crate::core::item::reconcile::Process;
+use crate::shell::adapters::agent::claude::CONFIG_VARIABLE;
+use crate::shell::adapters::os::files::replace_file;
+use crate::shell::adapters::os::subprocess;
+use crate::shell::demo::process;
 use crate::shell::error::{Context, Error, Result};
-use crate::shell::host::process::Process;
-use crate::shell::state::replace_file;
-use crate::shell::subprocess;
 
 pub const NAME_PREFIX: &str = "stand-in-";
 
@@ -115,7 +116,7 @@ fn run(mailbox: &Mailbox) -> Result<u8> {
         return Ok(0);
     }
     let mut signals = Signals::new([SIGHUP, SIGINT, SIGTERM, SIGUSR1]).context("cannot handle signals")?;
-    let process = Process::find(std::process::id()).ok().flatten();
+    let process = process::find(std::process::id()).ok().flatten();
     let start = Start {
         process: process.ok_or_else(|| Error::failed("the process table cannot be read"))?,
         started_at: Timestamp::now(),

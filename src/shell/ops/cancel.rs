@@ -7,17 +7,17 @@ use serde_json::json;
 
 use super::{Confirm, item_for, legal};
 use crate::core::ids::ItemId;
-use crate::core::lifecycle::{Event, Verb};
-use crate::core::reconcile::{Ending, Phase};
+use crate::core::item::lifecycle::{Event, Verb};
+use crate::core::item::reconcile::{Ending, Phase, Process};
+use crate::shell::adapters::os::{crash, process};
+use crate::shell::adapters::state::ItemLock;
+use crate::shell::adapters::store::{ItemRow, SessionRow, Tx};
 use crate::shell::app::App;
-use crate::shell::discard::busy;
 use crate::shell::error::{Error, Kind, Result};
-use crate::shell::host::process::{self, Process};
-use crate::shell::retire::{GRACE, end_tree};
-use crate::shell::state::ItemLock;
-use crate::shell::store::{ItemRow, SessionRow, Tx};
-use crate::shell::target::Target;
-use crate::shell::{crash, launch, reconcile};
+use crate::shell::ops::target::Target;
+use crate::shell::session::retire::{GRACE, end_tree};
+use crate::shell::session::{launch, reconcile};
+use crate::shell::worktree::discard::busy;
 
 pub fn cancel(app: &App, target: &Target, confirm: Confirm) -> Result<String> {
     let ask = |item: &ItemRow| {

@@ -6,20 +6,23 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::core::blocker::{Check, unchecked};
 use crate::core::board::{Ungoverned, dispatch_column};
+use crate::core::safety::blocker::{Check, unchecked};
 use crate::core::text::counted;
+use crate::shell::adapters::agent::processes::{self, Found};
+use crate::shell::adapters::config::Config;
+use crate::shell::adapters::forge::github::{BoardOutcome, BoardRequest, Cache, Client, TokenKind, Viewer};
+use crate::shell::adapters::git;
+use crate::shell::adapters::host::tmux::Host;
+use crate::shell::adapters::os::console;
+use crate::shell::adapters::store::{RepoRow, Source};
 use crate::shell::app::{App, InForce};
-use crate::shell::boards::board_request;
-use crate::shell::census::Found;
-use crate::shell::config::Config;
-use crate::shell::github::{BoardOutcome, BoardRequest, Cache, Client, TokenKind, Viewer};
-use crate::shell::host::tmux::Host;
+use crate::shell::ops::programs;
 use crate::shell::report::CheckStatus::{self, Fail, Warn};
 use crate::shell::report::{Checkup, Finding};
-use crate::shell::store::{RepoRow, Source};
-use crate::shell::whereabouts::verify_repo;
-use crate::shell::{blockers, census, console, git, programs};
+use crate::shell::tracker::boards::board_request;
+use crate::shell::tracker::identity::verify_repo;
+use crate::shell::worktree::blockers;
 
 /// Past this, or ten polls if that is longer, the order of a repository with queued work is called old.
 const OLD_BOARD: SignedDuration = SignedDuration::from_mins(15);
@@ -90,7 +93,7 @@ fn examine(checkup: &mut Checkup, file: &Path) -> Option<()> {
 fn registry(checkup: &mut Checkup, app: &App, in_force: &InForce) {
     let directory = in_force.claude.registry();
     let (directory, cap) = (directory.display(), in_force.policy.max_concurrent_sessions);
-    match census::live_sessions(&in_force.claude, &app.config.worker_binary) {
+    match processes::live_sessions(&in_force.claude, &app.config.worker_binary) {
         Ok(Found::InRegistry(live)) => {
             checkup.ok("registry", format!("{} in {directory}; the cap is {cap}", counted(live.len(), "live session")))
         }
@@ -242,7 +245,8 @@ fn board(
     };
     let patience = OLD_BOARD.unsigned_abs().max(app.config.daemon.poll * 10);
     let queued = app.store.read(|tx| tx.live_items_in(&repo.name));
-    let queued = queued.is_ok_and(|items| items.iter().any(|item| item.state == crate::core::lifecycle::State::Ready));
+    let queued =
+        queued.is_ok_and(|items| items.iter().any(|item| item.state == crate::core::item::lifecycle::State::Ready));
     let old = queued && last_read.is_some_and(|time| Timestamp::now().duration_since(time).unsigned_abs() > patience);
     let (status, fix) = if old { (Warn, "; is the daemon running?") } else { (CheckStatus::Ok, "") };
     checkup.note(&name, status, format!("column {column:?} of {}{age}{fix}", read.url));

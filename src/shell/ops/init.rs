@@ -8,15 +8,16 @@ use std::time::Duration;
 
 use super::Confirm;
 use super::onboard::{clone_here, onboard};
+use crate::core::forge::Limits;
 use crate::core::text::counted;
+use crate::shell::adapters::agent::claude::ClaudeHome;
+use crate::shell::adapters::agent::processes::{self, Found};
+use crate::shell::adapters::config::{self, Config, TokenSource};
+use crate::shell::adapters::forge::github::Client;
+use crate::shell::adapters::os::console;
+use crate::shell::adapters::store::Source;
 use crate::shell::app::App;
-use crate::shell::census::Found;
-use crate::shell::claude::ClaudeHome;
-use crate::shell::config::{self, Config, TokenSource};
 use crate::shell::error::{Context, Error, Result};
-use crate::shell::github::{Client, Limits};
-use crate::shell::store::Source;
-use crate::shell::{census, console};
 
 pub fn init(file: &Path, api_base: Option<&str>, worker: Option<PathBuf>, confirm: Confirm) -> Result<()> {
     clone_here()?;
@@ -42,7 +43,7 @@ fn write_configuration(file: &Path, api_base: Option<&str>, worker: Option<PathB
         |worker: PathBuf| if worker.components().count() > 1 { std::path::absolute(worker) } else { Ok(worker) };
     let worker = worker.map(absolute).transpose().context("--worker")?;
     let found =
-        census::live_sessions(&ClaudeHome::from_environment()?, worker.as_deref().unwrap_or(Path::new("claude")));
+        processes::live_sessions(&ClaudeHome::from_environment()?, worker.as_deref().unwrap_or(Path::new("claude")));
     let (Found::InRegistry(live) | Found::ByName(live, _)) = found.map_err(Error::failed)?;
     let running = live.len();
     let cap = u32::try_from(running + 2).unwrap_or(u32::MAX);

@@ -2,24 +2,27 @@
 //!
 //! An operation returns a sentence that says what it did. One that refuses has changed nothing.
 
+pub mod age;
 pub mod cancel;
 pub mod doctor;
 pub mod init;
 pub mod onboard;
+pub mod programs;
 pub mod prompt;
 pub mod relaunch;
 pub mod requeue;
 pub mod service;
 pub mod steer;
+pub mod target;
 pub mod tidy;
 
-use super::app::{App, InForce};
-use super::error::{Error, Result};
-use super::reconcile;
-use super::store::{ItemRow, Tx};
-use super::target::Target;
 use crate::core::ids::ItemId;
-use crate::core::lifecycle::{Refusal, Verb};
+use crate::core::item::lifecycle::{Refusal, Verb};
+use crate::shell::adapters::store::{ItemRow, Tx};
+use crate::shell::app::{App, InForce};
+use crate::shell::error::{Error, Result};
+use crate::shell::ops::target::Target;
+use crate::shell::session::reconcile;
 
 /// Asks the user a question, and is an error unless they say yes.
 pub type Confirm<'a> = &'a dyn Fn(&str) -> Result<()>;
@@ -35,7 +38,7 @@ fn item_for(app: &App, target: &Target, verb: Verb) -> Result<(InForce, ItemRow)
 /// Asked again inside the transaction that acts, since anything may have happened in between.
 fn legal(tx: &Tx, id: ItemId, verb: Verb) -> Result<ItemRow> {
     let item = tx.item(id)?;
-    let allowed = item.standing(tx.open_session(id)?.as_ref()).check(id, verb);
+    let allowed = item.situation(tx.open_session(id)?.as_ref()).check(id, verb);
     allowed.map_err(|Refusal { why, instead }| Error::refused(why).with_hint(instead))?;
     Ok(item)
 }

@@ -7,18 +7,20 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::Confirm;
-use crate::core::blocker::{Check, Fingerprint, changed_files, unchecked};
 use crate::core::ids::RepoName;
-use crate::core::lifecycle::State;
-use crate::core::origin::{origin_matches, repo_of_origin, without_credentials};
+use crate::core::item::lifecycle::State;
+use crate::core::safety::blocker::{Check, Fingerprint, changed_files, unchecked};
+use crate::core::safety::origin::{origin_matches, repo_of_origin, without_credentials};
 use crate::core::text::counted;
+use crate::shell::adapters::forge::github::{ApiError, Cache, Client};
+use crate::shell::adapters::git::{self, Git, Origin};
+use crate::shell::adapters::os::console;
+use crate::shell::adapters::state::Wake;
+use crate::shell::adapters::store::{About, AnomalyKind, RepoRow, Tx};
 use crate::shell::app::{App, InForce};
 use crate::shell::error::{Context, Error, Result};
-use crate::shell::git::{self, Git, Origin};
-use crate::shell::github::{ApiError, Cache, Client};
-use crate::shell::state::Nudge;
-use crate::shell::store::{About, AnomalyKind, RepoRow, Tx};
-use crate::shell::{blockers, console, programs};
+use crate::shell::ops::programs;
+use crate::shell::worktree::blockers;
 
 /// The clone that the user stands in, and the repository that its origin names.
 pub fn clone_here() -> Result<(RepoName, PathBuf)> {
@@ -96,7 +98,7 @@ pub fn onboard(app: &App, name: Option<RepoName>, hold: bool, confirm: Confirm) 
     describe(app, &in_force, &github, &repo, earlier.map(|earlier| &earlier.fingerprint), held)?;
     confirm(&format!("Onboard {}?", repo.name))?;
     app.store.write(|tx| store(tx, &repo, hold))?;
-    let next = if app.state.nudge(Nudge::Poll) { "" } else { "; start the daemon with `robot-army run`" };
+    let next = if app.state.wake(Wake::Poll) { "" } else { "; start the daemon with `robot-army run`" };
     Ok(format!("{} is onboarded{}{next}", repo.name, if held { " and held" } else { "" }))
 }
 

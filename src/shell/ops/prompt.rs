@@ -1,13 +1,13 @@
 //! `prompt`: what a session for an issue would be told. It creates nothing.
 
 use crate::core::ids::{IssueRef, RepoName};
-use crate::core::naming;
-use crate::core::prompt::Brief;
+use crate::core::item::naming;
+use crate::core::item::prompt::Brief;
+use crate::shell::adapters::forge::github::ApiError;
+use crate::shell::adapters::os::console;
 use crate::shell::app::App;
-use crate::shell::console;
 use crate::shell::error::{Error, Result};
-use crate::shell::github::ApiError;
-use crate::shell::launch::compose_prompt;
+use crate::shell::session::launch::compose_prompt;
 
 pub fn prompt(app: &App, name: &RepoName, number: u32) -> Result<String> {
     let (in_force, repo) = (app.in_force()?, app.store.read(|tx| tx.repo(name))?);

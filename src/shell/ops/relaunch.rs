@@ -10,23 +10,25 @@ use super::{item_for, legal, require_daemons_level, require_level};
 
 use crate::core::decide::launch_gate;
 use crate::core::ids::ItemId;
-use crate::core::issue::check_author;
-use crate::core::lifecycle::{Event, State, Verb};
-use crate::core::reconcile::Phase;
+use crate::core::item::issue::check_author;
+use crate::core::item::lifecycle::{Event, State, Verb};
+use crate::core::item::reconcile::Phase;
+use crate::core::item::stop::Stop;
 use crate::core::snapshot::Presence;
-use crate::core::stop::Stop;
 use crate::core::text::counted;
+use crate::shell::adapters::forge::github::Client;
+use crate::shell::adapters::os::console;
+use crate::shell::adapters::state::Wake;
+use crate::shell::adapters::store::{ItemRow, Mode, Relaunch, SessionRow, Source, Tx};
 use crate::shell::app::{App, InForce};
-use crate::shell::blockers::Rechecked;
-use crate::shell::discard::{busy, require_vacant};
 use crate::shell::error::{Error, Kind, Result};
-use crate::shell::github::Client;
-use crate::shell::launch::{self, Attempt, Launcher};
-use crate::shell::observe::observe;
-use crate::shell::state::Nudge;
-use crate::shell::store::{ItemRow, Mode, Relaunch, SessionRow, Source, Tx};
-use crate::shell::target::Target;
-use crate::shell::{census, console, programs, reconcile};
+use crate::shell::ops::programs;
+use crate::shell::ops::target::Target;
+use crate::shell::session::launch::{self, Attempt, Launcher};
+use crate::shell::session::observe::observe;
+use crate::shell::session::{census, reconcile};
+use crate::shell::worktree::blockers::Rechecked;
+use crate::shell::worktree::discard::{busy, require_vacant};
 
 #[derive(Clone, Debug)]
 pub struct Request {
@@ -82,7 +84,7 @@ pub fn relaunch(app: &App, target: &Target, request: &Request) -> Result<String>
     let session = attempt.session.id;
     console::progress(format_args!("starting {}", item.name()));
     let stop = Launcher { app, in_force: &in_force, github: &github }.launch(attempt);
-    app.state.nudge(Nudge::Look);
+    app.state.wake(Wake::Look);
     match stop? {
         None => await_outcome(app, &in_force, &github, session),
         Some(stop @ (Stop::Fault(..) | Stop::Failed(_))) => {
@@ -155,13 +157,13 @@ fn await_outcome(app: &App, in_force: &InForce, github: &Client, session: i64) -
             SessionRow { phase: Phase::Confirmed | Phase::Simulated, .. } => {
                 let comments =
                     app.change(
-                        |tx| if in_force.level.speaks() { launch::take_due_comments(tx) } else { Ok(Vec::new()) },
+                        |tx| if in_force.level.may_post() { launch::take_due_comments(tx) } else { Ok(Vec::new()) },
                     )?;
                 comments.iter().try_for_each(|session| launch::post_comment(app, github, session))?;
                 return Ok(format!("item {id} is active; join it with `robot-army attach {id}`"));
             }
             SessionRow { closed_at: Some(_), failure, .. } => {
-                app.state.nudge(Nudge::Look);
+                app.state.wake(Wake::Look);
                 return Err(Error::failed(
                     failure.unwrap_or_else(|| format!("the launch of item {id} was called off")),
                 ));

@@ -1,19 +1,21 @@
 //! `retry` and `reset`: the ways back into the queue. Both pass the checks that a new issue passes.
 
 use super::{Confirm, item_for, legal, require_level};
-use crate::core::blocker::{Check, unchecked};
 use crate::core::ids::ItemId;
-use crate::core::issue::{BlockedBy, Issue};
-use crate::core::lifecycle::{Event, Verb};
+use crate::core::item::issue::{BlockedBy, Issue};
+use crate::core::item::lifecycle::{Event, Verb};
+use crate::core::safety::blocker::{Check, unchecked};
+use crate::shell::adapters::os::crash;
+use crate::shell::adapters::state::Wake;
+use crate::shell::adapters::store::{ItemRow, Tx};
 use crate::shell::app::{App, InForce};
-use crate::shell::boards::{board_request, store_board};
-use crate::shell::discard::{Remains, busy, require_vacant};
 use crate::shell::error::{Error, Result};
-use crate::shell::state::Nudge;
-use crate::shell::store::{ItemRow, Tx};
-use crate::shell::target::Target;
-use crate::shell::whereabouts::{self, Whereabouts};
-use crate::shell::{blockers, census, crash};
+use crate::shell::ops::target::Target;
+use crate::shell::session::census;
+use crate::shell::tracker::boards::{board_request, store_board};
+use crate::shell::tracker::identity::{self, Whereabouts};
+use crate::shell::worktree::blockers;
+use crate::shell::worktree::discard::{Remains, busy, require_vacant};
 
 /// Refuses in the words that `show` uses.
 pub(super) fn require_unblocked(app: &App, in_force: &InForce, item: &ItemRow, fetch: bool) -> Result<()> {
@@ -33,7 +35,7 @@ fn eligible_issue(app: &App, in_force: &InForce, item: &ItemRow) -> Result<Issue
     require_unblocked(app, in_force, item, true)?;
     let repo = app.store.read(|tx| tx.repo(&item.repo))?;
     let github = app.github()?;
-    let read = whereabouts::reread(&github, &repo, item);
+    let read = identity::reread(&github, &repo, item);
     match read.map_err(|doubt| Error::failed(format!("cannot read {}: {doubt}", item.name())))? {
         Whereabouts::Vanished(why) => {
             Err(Error::refused(why).with_hint(format!("let it go with `robot-army abandon {}`", item.id)))
@@ -55,7 +57,7 @@ fn eligible_issue(app: &App, in_force: &InForce, item: &ItemRow) -> Result<Issue
 /// The user has dealt with what was wrong, so nothing waits on its account any longer.
 fn requeue(tx: &Tx, mut item: ItemRow, issue: &Issue, event: Event, verb: Verb) -> Result<()> {
     item.refresh(issue);
-    item.blocked_by = BlockedBy::after(item.blocked_by.as_ref(), issue.open_blockers, None);
+    item.blocked_by = BlockedBy::after(item.blocked_by.as_ref(), issue.open_dependencies, None);
     tx.transition(&mut item, event, verb.name())?;
     blockers::record(tx, &item.repo, None)?;
     tx.update_repo(&item.repo, |repo| repo.strikes.end_wait())?;
@@ -115,6 +117,6 @@ pub fn reset(app: &App, target: &Target, force: bool, confirm: Confirm) -> Resul
     crash::point("reset.after_requeue");
     // The claim goes first, or the daemon would wake to find the item busy.
     drop(remains);
-    app.state.nudge(Nudge::Look);
+    app.state.wake(Wake::Look);
     Ok(format!("item {id} starts over from the queue{}", left.unwrap_or_default()))
 }

@@ -4,10 +4,10 @@ use std::{env, fs};
 
 use etcetera::BaseStrategy;
 
-use crate::shell::claude::CONFIG_VARIABLE;
-use crate::shell::config::{Config, TokenSource};
+use crate::shell::adapters::agent::claude::CONFIG_VARIABLE;
+use crate::shell::adapters::config::{Config, TokenSource};
+use crate::shell::adapters::os::systemd;
 use crate::shell::error::{Context, Result};
-use crate::shell::host::systemd;
 
 /// What the daemon must agree on with the user's terminal. None of them is a secret.
 const RECORDED: [&str; 4] = ["PATH", CONFIG_VARIABLE, "XDG_STATE_HOME", "LANG"];

@@ -9,13 +9,13 @@ use serde_json::json;
 
 use super::{item_for, legal};
 use crate::core::ids::{ItemId, RepoName};
-use crate::core::lifecycle::Verb;
+use crate::core::item::lifecycle::Verb;
+use crate::shell::adapters::state::Wake;
+use crate::shell::adapters::store::{About, ItemRow, Tx};
 use crate::shell::app::App;
 use crate::shell::error::{Error, Result};
-use crate::shell::reconcile;
-use crate::shell::state::Nudge;
-use crate::shell::store::{About, ItemRow, Tx};
-use crate::shell::target::Target;
+use crate::shell::ops::target::Target;
+use crate::shell::session::reconcile;
 
 /// Sets or lifts something that remembers when it was first set. Says whether that changed it.
 fn switch(since: &mut Option<Timestamp>, on: bool, now: Timestamp) -> bool {
@@ -109,7 +109,7 @@ pub fn acknowledge(app: &App, anomaly: i64) -> Result<String> {
 }
 
 pub fn poll(app: &App) -> Result<String> {
-    if app.state.nudge(Nudge::Poll) {
+    if app.state.wake(Wake::Poll) {
         return Ok("the daemon is polling".to_owned());
     }
     Err(Error::refused("no daemon is running")

@@ -3,15 +3,16 @@
 use serde_json::json;
 
 use super::{Confirm, require_daemons_level, require_level};
-use crate::core::backoff::Strikes;
+use crate::core::item::backoff::Strikes;
 use crate::core::text::counted;
+use crate::shell::adapters::os::console;
+use crate::shell::adapters::store::{About, ItemRow};
 use crate::shell::app::App;
-use crate::shell::discard::{self, Remains, Tidied};
 use crate::shell::error::{Error, Result};
+use crate::shell::ops::target::Target;
 use crate::shell::report::Cleanup;
-use crate::shell::store::{About, ItemRow};
-use crate::shell::target::Target;
-use crate::shell::{console, reconcile};
+use crate::shell::session::reconcile;
+use crate::shell::worktree::discard::{self, Remains, Tidied};
 
 fn left_alone(item: &ItemRow, why: &Error) -> Tidied {
     Tidied { id: item.id, removed_worktree: None, removed_branch: None, kept: Some(format!("everything: {why}")) }

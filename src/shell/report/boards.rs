@@ -8,7 +8,7 @@ use super::Time;
 use crate::core::board::{Ungoverned, dispatch_column};
 use crate::core::ids::RepoName;
 use crate::core::policy::Policy;
-use crate::shell::store::RepoRow;
+use crate::shell::adapters::store::RepoRow;
 
 #[derive(Debug, Serialize)]
 pub struct BoardView {

@@ -9,17 +9,17 @@ use super::status::count_reasons;
 use super::{Entry, ItemView, Time, notices};
 use crate::core::decide::{self, decide};
 use crate::core::ids::{IssueRef, ItemId, RepoName};
-use crate::core::lifecycle::State;
+use crate::core::item::lifecycle::State;
 use crate::core::policy::Policy;
 use crate::core::reason::Gate;
 use crate::core::snapshot::Snapshot;
 use crate::core::text::{counted, instant};
 use crate::core::what_if::{self, Outcome, Spot, Supposition, outcomes};
+use crate::shell::adapters::store::Tx;
 use crate::shell::app::{App, InForce};
 use crate::shell::error::Result;
-use crate::shell::observe::{self, Observation};
-use crate::shell::store::Tx;
-use crate::shell::target::Target;
+use crate::shell::ops::target::Target;
+use crate::shell::session::observe::{self, Observation};
 
 #[derive(Debug, Serialize)]
 pub struct Why {

@@ -6,17 +6,17 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{LogRecord, Time};
-use crate::core::activity::Doing;
-use crate::core::blocker::{self, Blocked};
-use crate::core::cleanup::{branch_work, worktree_work};
 use crate::core::ids::{ItemId, RepoName};
-use crate::core::issue::{PullRequest, PullState};
-use crate::core::lifecycle::{State, Verb};
+use crate::core::item::activity::Doing;
+use crate::core::item::issue::{PullRequest, PullState};
+use crate::core::item::lifecycle::{State, Verb};
+use crate::core::safety::blocker::{self, Blocked};
+use crate::core::safety::cleanup::{branch_work, worktree_work};
+use crate::shell::adapters::store::{ItemRow, LogFilter, Mode, SessionRow};
 use crate::shell::app::{App, InForce};
-use crate::shell::census::{self, Seen};
 use crate::shell::error::Result;
-use crate::shell::store::{ItemRow, LogFilter, Mode, SessionRow};
-use crate::shell::{blockers, discard};
+use crate::shell::session::census::{self, Seen};
+use crate::shell::worktree::{blockers, discard};
 
 const HISTORY: u32 = 50;
 
@@ -81,7 +81,7 @@ impl ItemView {
             activity_detail: activity.and_then(|activity| activity.detail),
             pull_request: pulls.last().map(PullView::from),
             failure: item.failure.clone().filter(|_| item.state == State::Failed),
-            verbs: item.standing(seen.map(|seen| &seen.session)).verbs(),
+            verbs: item.situation(seen.map(|seen| &seen.session)).verbs(),
         }
     }
 

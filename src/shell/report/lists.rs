@@ -7,11 +7,11 @@ use serde::Serialize;
 
 use super::{ItemView, Time};
 use crate::core::ids::{ItemId, RepoName};
+use crate::shell::adapters::store::{AnomalyKind, AnomalyRow, LogRow, Source, Tx};
 use crate::shell::app::App;
-use crate::shell::census;
-use crate::shell::discard::Tidied;
 use crate::shell::error::Result;
-use crate::shell::store::{AnomalyKind, AnomalyRow, LogRow, Source, Tx};
+use crate::shell::session::census;
+use crate::shell::worktree::discard::Tidied;
 
 #[derive(Debug, Serialize)]
 pub struct Items {

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use crate::core::issue::PullState;
+use crate::core::item::issue::PullState;
 use crate::core::snapshot::Census;
 use crate::core::text::instant;
+use crate::shell::adapters::agent::claude::ClaudeHome;
+use crate::shell::adapters::store::Source;
 use crate::shell::app::{App, InForce};
-use crate::shell::claude::ClaudeHome;
-use crate::shell::observe::Observation;
-use crate::shell::store::Source;
+use crate::shell::session::observe::Observation;
 
 pub fn gather(app: &App, in_force: &InForce, seen: &Observation) -> Vec<String> {
     let mut notices = about_the_daemon(app, in_force, seen);

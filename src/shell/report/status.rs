@@ -12,10 +12,10 @@ use crate::core::decide::{Decision, decide};
 use crate::core::ids::{ItemId, RepoName};
 use crate::core::policy::{EffectLevel, Order};
 use crate::core::snapshot::Snapshot;
+use crate::shell::adapters::store::Tx;
 use crate::shell::app::{App, InForce};
 use crate::shell::error::Result;
-use crate::shell::observe::{self, Observation};
-use crate::shell::store::Tx;
+use crate::shell::session::observe::{self, Observation};
 
 #[derive(Debug, Serialize)]
 pub struct Status {

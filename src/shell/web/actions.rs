@@ -5,14 +5,14 @@ use super::pages::{self, Problem, Visit, Waiting};
 use super::reply::{self, Reply};
 use super::route::{self, Action, Fields};
 use crate::core::ids::ItemId;
-use crate::core::lifecycle::Verb;
+use crate::core::item::lifecycle::Verb;
 use crate::core::reason::Gate;
+use crate::shell::adapters::store::Mode;
 use crate::shell::app::App;
 use crate::shell::error::{Error, Result};
-use crate::shell::ops::relaunch::{Request, Timing};
-use crate::shell::ops::{cancel, relaunch, requeue, steer};
-use crate::shell::store::Mode;
-use crate::shell::target::Target;
+use crate::shell::ops::relaunch::{self, Request, Timing};
+use crate::shell::ops::target::Target;
+use crate::shell::ops::{cancel, requeue, steer};
 
 pub fn post(visit: &Visit, action: &Action, form: &Fields) -> Result<Reply, Problem> {
     let back = form.get("back").and_then(route::own_page).unwrap_or_else(|| home(action));

@@ -3,12 +3,12 @@
 use http::StatusCode;
 
 use super::reply::{self, Reply};
-use crate::core::activity::Doing;
+use crate::core::item::activity::Doing;
 use crate::core::reason::Gate;
 use crate::shell::app::App;
 use crate::shell::error::Result;
-use crate::shell::observe;
 use crate::shell::report::Status;
+use crate::shell::session::observe;
 
 pub fn reply(app: &App) -> Result<Reply> {
     let (status, github, now) =

@@ -25,11 +25,11 @@ use signal_hook::iterator::Signals;
 use self::connections::Connections;
 use self::secret::Secret;
 use self::site::Site;
-use super::app::App;
-use super::config::Config;
-use super::console;
-use super::error::{Context, Error, Result};
-use super::store::Source;
+use crate::shell::adapters::config::Config;
+use crate::shell::adapters::os::console;
+use crate::shell::adapters::store::Source;
+use crate::shell::app::App;
+use crate::shell::error::{Context, Error, Result};
 
 /// Serves until SIGINT or SIGTERM. Once it is listening, `announce` is given the link that signs a browser in.
 pub fn serve(config: Arc<Config>, announce: impl FnOnce(&str) -> Result<()>) -> Result<()> {

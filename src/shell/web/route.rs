@@ -3,7 +3,7 @@
 use url::form_urlencoded;
 
 use crate::core::ids::{ItemId, RepoName};
-use crate::core::lifecycle::Verb;
+use crate::core::item::lifecycle::Verb;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Route {

@@ -9,8 +9,8 @@ use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 use url::form_urlencoded;
 
+use crate::shell::adapters::state::StateDir;
 use crate::shell::error::{Error, Result};
-use crate::shell::state::StateDir;
 
 pub struct Secret {
     token: String,

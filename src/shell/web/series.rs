@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::Serialize;
 
+use crate::shell::adapters::store::Sample;
 use crate::shell::report::Time;
-use crate::shell::store::Sample;
 
 #[derive(Debug, Serialize)]
 pub struct Series {
@@ -85,7 +85,7 @@ impl Series {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::shell::store::Load;
+    use crate::shell::adapters::store::Load;
 
     fn at(second: i64) -> Timestamp {
         Timestamp::from_second(second).unwrap()

@@ -13,10 +13,10 @@ use super::route::{Fields, Route};
 use super::secret::Secret;
 use super::wire::Request;
 use super::{actions, metrics};
+use crate::shell::adapters::config::Config;
+use crate::shell::adapters::store::Source;
 use crate::shell::app::App;
-use crate::shell::config::Config;
 use crate::shell::error::Error;
-use crate::shell::store::Source;
 
 /// They hold no data, and the sign-in page needs them, so they are served to anyone.
 const ASSETS: [(&str, &str, &str); 3] = [

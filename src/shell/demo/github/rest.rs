@@ -150,7 +150,7 @@ impl Route<'_> {
 
     fn issue(&self, place @ (repo, number): Place) -> Value {
         let issue = self.world.issue(place);
-        let open_blockers = issue.blockers.iter().filter(|&&blocker| self.world.issue(blocker).fate == Fate::Open);
+        let open_dependencies = issue.blockers.iter().filter(|&&blocker| self.world.issue(blocker).fate == Fate::Open);
         json!({
             "id": 5_000_000_000 + issue.serial,
             "number": number,
@@ -161,7 +161,7 @@ impl Route<'_> {
             "labels": issue.labels.iter().map(|name| json!({ "name": name })).collect::<Value>(),
             "created_at": FIRST_OPENED + SignedDuration::from_secs(issue.serial),
             "state": state(issue),
-            "issue_dependencies_summary": { "blocked_by": open_blockers.count() },
+            "issue_dependencies_summary": { "blocked_by": open_dependencies.count() },
             "pull_request": issue.head.as_ref().map(|_| json!({})),
         })
     }

@@ -9,9 +9,9 @@ use serde_json::Value;
 use tempfile::NamedTempFile;
 
 use super::{PATIENCE, Sandbox, wait_for};
+use crate::shell::adapters::os::subprocess;
 use crate::shell::demo::stand_in::read_json;
 use crate::shell::error::{Context, Error, Result};
-use crate::shell::subprocess;
 
 /// How a command ended.
 #[derive(Clone, Debug)]

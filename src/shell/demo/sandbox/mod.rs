@@ -24,10 +24,12 @@ pub use self::commands::{Background, Ran};
 pub use self::workers::Worker;
 use super::github::FakeGitHub;
 use super::stand_in::{Mailbox, Mode, NAME_PREFIX, write_json};
-use crate::shell::claude::CONFIG_VARIABLE;
+use crate::core::item::reconcile::Process;
+use crate::shell::adapters::agent::claude::CONFIG_VARIABLE;
+use crate::shell::adapters::os::files::replace_file;
+use crate::shell::adapters::os::process;
+use crate::shell::adapters::state;
 use crate::shell::error::{Context, Error, Result};
-use crate::shell::host::process::{self, Process};
-use crate::shell::state::{self, replace_file};
 
 /// How long any wait may take. It is only ever reached when something is wrong.
 pub const PATIENCE: Duration = Duration::from_secs(45);
@@ -225,8 +227,8 @@ impl Sandbox {
             let mut processes = self.processes();
             processes.sort_unstable_by_key(|process| (process.started, process.pid));
             // Parents stop first and die last. Otherwise tmux would wake a pane, or a hang-up let a worker tidy up.
-            processes.iter().for_each(|process| process.signal(Signal::STOP));
-            processes.iter().rev().for_each(|process| process.signal(Signal::KILL));
+            processes.iter().for_each(|process| process::signal(process, Signal::STOP));
+            processes.iter().rev().for_each(|process| process::signal(process, Signal::KILL));
             process::wait_until_gone(&processes, PATIENCE);
             processes.is_empty().then_some(())
         })

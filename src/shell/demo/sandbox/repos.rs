@@ -7,9 +7,9 @@ use jiff::Timestamp;
 
 use super::{Ran, Sandbox};
 use crate::core::ids::RepoName;
+use crate::shell::adapters::state::StateDir;
+use crate::shell::adapters::store::{RepoRow, Source, Store};
 use crate::shell::error::{Context, Error, Result};
-use crate::shell::state::StateDir;
-use crate::shell::store::{RepoRow, Source, Store};
 
 /// In each clone's own configuration, so that it also holds for a session started from the user's terminal.
 const CLONE_SETTINGS: [(&str, &str); 5] = [

@@ -9,7 +9,8 @@ use jiff::Timestamp;
 use rustix::process::Signal;
 
 use super::{Sandbox, locked, wait_for};
-use crate::core::reconcile::Life;
+use crate::core::item::reconcile::Life;
+use crate::shell::demo::process;
 use crate::shell::demo::stand_in::{Mailbox, Mode, Order, Start, read_json, write_json};
 use crate::shell::error::{Context, Error, Result};
 
@@ -34,7 +35,7 @@ impl Worker {
     }
 
     pub fn is_alive(&self) -> bool {
-        self.process.life() == Life::Alive
+        process::life(&self.process) == Life::Alive
     }
 
     pub fn wait_until_gone(&self) -> Result<()> {
@@ -42,7 +43,7 @@ impl Worker {
     }
 
     pub fn signal(&self, signal: Signal) {
-        self.process.signal(signal);
+        process::signal(&self.process, signal);
     }
 
     /// With SIGKILL, which leaves its registry entry behind.

@@ -1,8 +1,8 @@
 //! `status` and `capacity`. The answer comes first, and the length does not grow with the queue.
 
 use super::{BAD, BOLD, Cell, DIM, GOOD, Text, WAITING, cell, plain, title};
-use crate::core::activity::Doing;
-use crate::core::lifecycle::{State, Verb};
+use crate::core::item::activity::Doing;
+use crate::core::item::lifecycle::{State, Verb};
 use crate::core::policy::EffectLevel;
 use crate::core::text::counted;
 use crate::shell::report::notices::some_of;

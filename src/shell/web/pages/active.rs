@@ -4,7 +4,7 @@ use askama::Template;
 use http::StatusCode;
 
 use super::Frame;
-use crate::core::activity::Doing;
+use crate::core::item::activity::Doing;
 use crate::shell::report::ItemView;
 use crate::shell::web::reply::{self, Reply};
 

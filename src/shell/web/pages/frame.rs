@@ -1,14 +1,14 @@
 //! What every page shows around its own content, and the words and colours that pages share.
 
 use super::Visit;
-use crate::core::activity::Doing;
-use crate::core::lifecycle::State;
+use crate::core::item::activity::Doing;
+use crate::core::item::lifecycle::State;
 use crate::core::text::{counted, one_line};
+use crate::shell::adapters::store::Tx;
 use crate::shell::app::InForce;
 use crate::shell::error::Result;
-use crate::shell::observe::{self, Observation};
 use crate::shell::report::{ItemView, Status};
-use crate::shell::store::Tx;
+use crate::shell::session::observe::{self, Observation};
 
 /// The terms of the session count, each with its style and its name.
 pub const TERMS: [(&str, &str); 4] =

@@ -5,10 +5,10 @@ use http::StatusCode;
 
 use super::frame::TERMS;
 use super::{Frame, Problem, Visit};
-use crate::shell::age::ago;
+use crate::shell::adapters::store::{Sample, Tx};
 use crate::shell::error::{Error, Result};
+use crate::shell::ops::age::ago;
 use crate::shell::report::{Time, span};
-use crate::shell::store::{Sample, Tx};
 use crate::shell::web::reply::{self, Reply};
 use crate::shell::web::series::{Series, Slots, Wait};
 

@@ -5,10 +5,10 @@ use http::StatusCode;
 
 use super::{Frame, Problem, Visit};
 use crate::core::ids::ItemId;
-use crate::core::lifecycle::Verb;
+use crate::core::item::lifecycle::Verb;
 use crate::shell::app::InForce;
+use crate::shell::ops::target::Target;
 use crate::shell::report::{ItemView, Show, Why};
-use crate::shell::target::Target;
 use crate::shell::web::reply::{self, Reply};
 
 #[derive(Template)]

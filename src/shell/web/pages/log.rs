@@ -8,11 +8,11 @@ use http::StatusCode;
 use serde::Serialize;
 
 use super::{Frame, Problem, Visit};
-use crate::shell::age::ago;
+use crate::shell::adapters::store::{LogFilter, Tx};
 use crate::shell::error::{Error, Result};
+use crate::shell::ops::age::ago;
+use crate::shell::ops::target::Target;
 use crate::shell::report::LogRecord;
-use crate::shell::store::{LogFilter, Tx};
-use crate::shell::target::Target;
 use crate::shell::web::reply::{self, Reply};
 use crate::shell::web::route::Fields;
 

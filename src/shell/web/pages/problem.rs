@@ -5,7 +5,7 @@ use http::StatusCode;
 use serde_json::json;
 
 use super::{Frame, Visit, document};
-use crate::core::lifecycle::Verb;
+use crate::core::item::lifecycle::Verb;
 use crate::shell::error::{Error, Kind};
 use crate::shell::web::reply::{self, Reply};
 

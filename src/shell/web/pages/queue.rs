@@ -7,11 +7,11 @@ use http::StatusCode;
 
 use super::{Frame, Problem, Visit};
 use crate::core::ids::RepoName;
-use crate::core::lifecycle::State;
+use crate::core::item::lifecycle::State;
 use crate::core::text::counted;
 use crate::shell::error::Error;
-use crate::shell::observe::Observation;
 use crate::shell::report::{BoardView, Entry, ItemView, Status, Time};
+use crate::shell::session::observe::Observation;
 use crate::shell::web::reply::{self, Reply};
 
 const ROWS: usize = 500;

@@ -1,0 +1,200 @@
+//! An item's states, what moves it between them, and which verbs are legal where.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::core::ids::ItemId;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    Ready,
+    Dispatching,
+    Active,
+    AwaitingReview,
+    Interrupted,
+    Failed,
+    Done,
+    Abandoned,
+}
+
+impl State {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Ready => "ready",
+            Self::Dispatching => "dispatching",
+            Self::Active => "active",
+            Self::AwaitingReview => "awaiting_review",
+            Self::Interrupted => "interrupted",
+            Self::Failed => "failed",
+            Self::Done => "done",
+            Self::Abandoned => "abandoned",
+        }
+    }
+
+    /// Only `reset` leaves a terminal state.
+    pub fn is_terminal(self) -> bool {
+        matches!(self, Self::Done | Self::Abandoned)
+    }
+
+    /// Whether `resume` and `restart` start from here.
+    fn can_relaunch(self) -> bool {
+        matches!(self, Self::Interrupted | Self::AwaitingReview)
+    }
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// Something that happened to an item.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Event {
+    Claimed,
+    /// Its worker is in the registry.
+    Confirmed,
+    /// A launch or a waiting relaunch was called off, and the item goes back to where it came from.
+    Returned(State),
+    /// Its worker exited 0, or was released.
+    Finished,
+    Interrupted,
+    Failed,
+    /// Its issue is closed.
+    Closed,
+    Retried,
+    Reset,
+    Abandoned,
+    RelaunchQueued,
+}
+
+/// The state that follows, or None where the event cannot move the item.
+pub fn next(state: State, event: Event) -> Option<State> {
+    use State::{Abandoned, Active, AwaitingReview, Dispatching, Done, Failed, Interrupted, Ready};
+    match (state, event) {
+        (Ready | Interrupted | AwaitingReview, Event::Claimed) => Some(Dispatching),
+        (Dispatching, Event::Confirmed) => Some(Active),
+        (Dispatching, Event::Returned(Ready)) => Some(Ready),
+        (Dispatching | Ready, Event::Returned(origin)) if origin.can_relaunch() => Some(origin),
+        (Active, Event::Finished) => Some(AwaitingReview),
+        (Dispatching | Active, Event::Interrupted) => Some(Interrupted),
+        (Dispatching | Active, Event::Failed) => Some(Failed),
+        (_, Event::Closed) if !state.is_terminal() => Some(Done),
+        (Failed, Event::Retried) => Some(Ready),
+        (Failed | Interrupted | AwaitingReview | Done | Abandoned, Event::Reset) => Some(Ready),
+        (_, Event::Abandoned) if !state.is_terminal() => Some(Abandoned),
+        (Interrupted | AwaitingReview, Event::RelaunchQueued) => Some(Ready),
+        _ => None,
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verb {
+    Attach,
+    Cancel,
+    Resume,
+    Restart,
+    Retry,
+    Reset,
+    Abandon,
+    Keep,
+    Unkeep,
+}
+
+impl Verb {
+    pub const ALL: [Self; 9] = [
+        Self::Attach,
+        Self::Cancel,
+        Self::Resume,
+        Self::Restart,
+        Self::Retry,
+        Self::Reset,
+        Self::Abandon,
+        Self::Keep,
+        Self::Unkeep,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Attach => "attach",
+            Self::Cancel => "cancel",
+            Self::Resume => "resume",
+            Self::Restart => "restart",
+            Self::Retry => "retry",
+            Self::Reset => "reset",
+            Self::Abandon => "abandon",
+            Self::Keep => "keep",
+            Self::Unkeep => "unkeep",
+        }
+    }
+}
+
+/// What an item's open session offers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Slot {
+    /// No worker has been started yet.
+    Preparing,
+    Simulated,
+    Terminal,
+}
+
+/// All that decides which verbs are legal for an item.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Situation {
+    pub state: State,
+    pub slot: Option<Slot>,
+    pub kept: bool,
+    pub waiting_relaunch: bool,
+}
+
+impl Situation {
+    pub fn allows(self, verb: Verb) -> bool {
+        let moves = |event| self.slot.is_none() && next(self.state, event).is_some();
+        match verb {
+            Verb::Attach => self.slot == Some(Slot::Terminal),
+            Verb::Cancel => self.slot.is_some() || self.waiting_relaunch,
+            Verb::Resume | Verb::Restart => moves(Event::RelaunchQueued),
+            Verb::Retry => moves(Event::Retried),
+            Verb::Reset => moves(Event::Reset),
+            Verb::Abandon => {
+                matches!(self.slot, None | Some(Slot::Preparing)) && next(self.state, Event::Abandoned).is_some()
+            }
+            Verb::Keep | Verb::Unkeep => self.slot.is_some() || !self.state.is_terminal() || self.kept,
+        }
+    }
+
+    /// The verbs worth offering: the legal ones, less whichever of `keep` and `unkeep` would change nothing.
+    pub fn verbs(self) -> Vec<Verb> {
+        let idle = if self.kept { Verb::Keep } else { Verb::Unkeep };
+        Verb::ALL.into_iter().filter(|&verb| verb != idle && self.allows(verb)).collect()
+    }
+
+    /// Why the verb is not legal, and what to do instead.
+    pub fn check(self, id: ItemId, verb: Verb) -> Result<(), Refusal> {
+        if self.allows(verb) {
+            return Ok(());
+        }
+        let situation = match (verb, self.slot) {
+            (Verb::Attach, Some(_)) => " and its session has no terminal",
+            (_, Some(_)) => " and its session is still open",
+            (Verb::Attach | Verb::Cancel, None) => " and has no session",
+            (_, None) => "",
+        };
+        let instead: Vec<String> = (self.verbs().into_iter())
+            .filter(|verb| !matches!(verb, Verb::Keep | Verb::Unkeep))
+            .map(|verb| format!("`robot-army {} {id}`", verb.name()))
+            .collect();
+        Err(Refusal {
+            why: format!("cannot {} item {id}: it is {}{situation}", verb.name(), self.state),
+            instead: format!("from here you can use {}", instead.join(", ")),
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Refusal {
+    pub why: String,
+    pub instead: String,
+}

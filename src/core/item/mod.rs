@@ -1,0 +1,10 @@
+//! What follows once an issue is an item: its states, its launches and its sessions.
+
+pub mod activity;
+pub mod backoff;
+pub mod issue;
+pub mod lifecycle;
+pub mod naming;
+pub mod prompt;
+pub mod reconcile;
+pub mod stop;

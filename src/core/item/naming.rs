@@ -1,0 +1,27 @@
+//! The names that an item's branch, worktree and session get.
+
+use crate::core::ids::RepoName;
+
+const SLUG_LENGTH: usize = 48;
+
+/// Valid whatever the title. Each `reset` raises the generation, so an old pull request no longer counts.
+pub fn branch(issue: u32, title: &str, generation: u32, simulated: bool) -> String {
+    let slug: String = slug::slugify(title).chars().take(SLUG_LENGTH).collect();
+    let slug = Some(slug.trim_end_matches('-')).filter(|slug| !slug.is_empty()).unwrap_or("untitled");
+    let suffix = if generation > 1 { format!("-{generation}") } else { String::new() };
+    format!("robot-army/{}-{slug}{suffix}", folder(issue, simulated))
+}
+
+/// Relative to the worktree root.
+pub fn worktree(repo: &RepoName, issue: u32, simulated: bool) -> String {
+    format!("{repo}/{}", folder(issue, simulated))
+}
+
+fn folder(issue: u32, simulated: bool) -> String {
+    format!("{}-{issue}", if simulated { "simulated" } else { "issue" })
+}
+
+/// As Claude Code shows it.
+pub fn session(repo: &RepoName, issue: u32) -> String {
+    format!("{}#{issue}", repo.name().trim_start_matches('-'))
+}

@@ -1,0 +1,155 @@
+//! What has become of an open session, and what that means for its item.
+
+use std::fmt;
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::lifecycle::{Event, State};
+use crate::core::snapshot::Presence;
+
+/// One process for all time: a pid alone is reused, and so is a start time after a reboot.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Process {
+    pub pid: u32,
+    /// Clock ticks from boot to its start.
+    pub started: u64,
+    pub boot: String,
+}
+
+/// What a look at the process table showed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Life {
+    Alive,
+    Dead,
+    /// The table could not be read. Nothing is concluded from that.
+    Unknown,
+}
+
+/// How far a launch has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    /// The slot is taken and the launcher is preparing.
+    Claimed,
+    /// Called off before it started. No pane can start it now, and its leftovers are being ended.
+    Revoked,
+    /// The pane has committed to starting the worker.
+    Started,
+    /// The worker has been seen in the registry.
+    Confirmed,
+    Simulated,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Exit {
+    Code(i32),
+    Signal(i32),
+    /// Gone with no record, as after a reboot.
+    Unrecorded,
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Code(code) => write!(f, "exited with code {code}"),
+            Self::Signal(signal) => write!(f, "was killed by signal {signal}"),
+            Self::Unrecorded => f.write_str("is gone and left no record of its exit"),
+        }
+    }
+}
+
+/// Why robot-army itself is ending a session. It is stored before the signal is sent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    Cancel,
+    /// Its item is done.
+    Retire,
+    /// It is idle with a pull request open.
+    Release,
+}
+
+impl fmt::Display for Ending {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Cancel => "cancelled",
+            Self::Retire => "retired, since its item is done",
+            Self::Release => "released, since it was idle with a pull request open",
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SessionFacts {
+    pub phase: Phase,
+    pub phase_since: Timestamp,
+    /// Of whoever prepares the launch.
+    pub launcher: Life,
+    /// Alive if the pane or the worker is.
+    pub host: Life,
+    /// Of the process that registered; `Dead` when none has.
+    pub registered: Life,
+    /// Whether it has a live entry in the registry now.
+    pub listed: bool,
+    /// As its pane recorded it.
+    pub exit: Option<Exit>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Finding {
+    Unchanged,
+    /// Its launcher is gone and it never started: revoke it, end its leftovers and requeue its item.
+    Orphaned,
+    Registered,
+    Ended(Exit),
+}
+
+impl SessionFacts {
+    /// Only its process, never a missing registry entry, proves a session dead.
+    pub fn finding(&self) -> Finding {
+        match (self.phase, self.exit) {
+            (Phase::Simulated, _) => Finding::Unchanged,
+            (Phase::Claimed, _) if self.launcher != Life::Dead => Finding::Unchanged,
+            (Phase::Claimed | Phase::Revoked, _) => Finding::Orphaned,
+            (Phase::Started, _) if self.listed => Finding::Registered,
+            // A shim may exit and leave the real worker running.
+            _ if self.registered == Life::Alive => Finding::Unchanged,
+            (_, Some(exit)) => Finding::Ended(exit),
+            (_, None) if (self.host, self.registered) == (Life::Dead, Life::Dead) => Finding::Ended(Exit::Unrecorded),
+            (_, None) => Finding::Unchanged,
+        }
+    }
+
+    pub fn presence(&self, now: Timestamp, confirm_timeout: SignedDuration) -> Presence {
+        // Either way, or a clock that was set back would hide a stuck worker until it had caught up.
+        let overdue = now.duration_since(self.phase_since).abs() >= confirm_timeout;
+        match self.phase {
+            Phase::Simulated => Presence::Simulated,
+            _ if self.listed => Presence::Registered,
+            Phase::Started if overdue && self.host == Life::Alive && self.exit.is_none() => Presence::Stuck,
+            Phase::Claimed | Phase::Revoked | Phase::Started => Presence::Starting,
+            Phase::Confirmed => Presence::Unlisted,
+        }
+    }
+}
+
+/// What a session's end does to its item.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Aftermath {
+    Event(Event),
+    /// The worker exited before it registered, so this is a launch that failed.
+    FailedLaunch,
+}
+
+pub fn aftermath(state: State, exit: Exit, ending: Option<Ending>) -> Aftermath {
+    Aftermath::Event(match (ending, exit) {
+        (Some(Ending::Cancel), _) => Event::Interrupted,
+        _ if state == State::Dispatching => return Aftermath::FailedLaunch,
+        (Some(Ending::Retire | Ending::Release), _) | (None, Exit::Code(0)) => Event::Finished,
+        // A shell, and Claude Code itself, reports signal N as 128 + N.
+        (None, Exit::Signal(_) | Exit::Unrecorded | Exit::Code(129..=192)) => Event::Interrupted,
+        (None, Exit::Code(_)) => Event::Failed,
+    })
+}

@@ -1,0 +1,4 @@
+//! What the user is told of, and how often.
+
+pub mod burst;
+pub mod event;

@@ -1,0 +1,108 @@
+//! What on this machine stops any launch in a repository, in the one wording that launches, verbs and `show` share.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use crate::core::ids::RepoName;
+use crate::core::item::lifecycle::State;
+
+/// The digest of each committed file that makes Claude Code run code unasked.
+pub type Fingerprint = BTreeMap<String, String>;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Blocker {
+    pub repo: RepoName,
+    pub obstacle: Obstacle,
+}
+
+/// In the order in which they are checked.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Obstacle {
+    Offboarded,
+    CloneMissing { approved: String },
+    CloneElsewhere { approved: String, configured: String },
+    OtherOrigin { clone: String, origin: String },
+    Untrusted { clone: String },
+    SettingsChanged { base: String, files: Vec<String> },
+}
+
+impl Obstacle {
+    pub fn is_a_moved_clone(&self) -> bool {
+        matches!(self, Self::CloneMissing { .. } | Self::CloneElsewhere { .. } | Self::OtherOrigin { .. })
+    }
+}
+
+impl fmt::Display for Blocker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let repo = &self.repo;
+        let onboard = format!("`robot-army onboard {repo}`");
+        match &self.obstacle {
+            Obstacle::Offboarded => write!(f, "{repo} is not onboarded; run {onboard}"),
+            Obstacle::CloneMissing { approved } => {
+                write!(
+                    f,
+                    "the clone of {repo} is no longer at {approved}; put it back, or run {onboard} in its new place"
+                )
+            }
+            Obstacle::CloneElsewhere { approved, configured } => write!(
+                f,
+                "the clone of {repo} was approved at {approved}, but `path` now says {configured}; approve it with {onboard}"
+            ),
+            Obstacle::OtherOrigin { clone, origin } => {
+                write!(
+                    f,
+                    "{clone} is no longer a clone of {repo}: its origin is {origin}; set it back, or run {onboard}"
+                )
+            }
+            Obstacle::Untrusted { clone } => {
+                write!(f, "Claude Code does not trust {clone}; run `claude` there once and accept its trust dialog")
+            }
+            Obstacle::SettingsChanged { base, files } => write!(
+                f,
+                "{} changed on origin/{base} since {repo} was approved, and can run code unasked; review it, then run {onboard}",
+                files.join(" and ")
+            ),
+        }
+    }
+}
+
+/// The files that were added, removed or edited since approval.
+pub fn changed_files(approved: &Fingerprint, found: &Fingerprint) -> Vec<String> {
+    let names: BTreeSet<&String> = approved.keys().chain(found.keys()).collect();
+    names.into_iter().filter(|&name| approved.get(name) != found.get(name)).cloned().collect()
+}
+
+/// The outcome of checking a repository's blockers.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Check {
+    Clear,
+    Blocked(Blocker),
+    /// The check could not be made, for this cause.
+    Unknown(String),
+}
+
+pub fn unchecked(cause: &str) -> String {
+    format!("could not be checked now: {cause}")
+}
+
+/// Why an item is blocked, as `show` says it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Blocked {
+    pub verdict: &'static str,
+    pub text: String,
+}
+
+/// Only a failed item is checked; in any other state a stored sentence is marked as history.
+pub fn blocked(state: State, failure: Option<&str>, check: impl FnOnce() -> Check) -> Option<Blocked> {
+    let failure = failure?;
+    let (verdict, text) = match (state == State::Failed).then(check) {
+        None => ("recorded", format!("{failure} (recorded, not re-checked)")),
+        Some(Check::Clear) => ("clear", "nothing on this machine blocks it now".to_owned()),
+        Some(Check::Unknown(cause)) => ("unknown", unchecked(&cause)),
+        Some(Check::Blocked(blocker)) if blocker.to_string() == failure => ("same", format!("{blocker} (checked now)")),
+        Some(Check::Blocked(blocker)) => {
+            ("different", format!("{blocker} (checked now; not the reason recorded when it failed)"))
+        }
+    };
+    Some(Blocked { verdict, text })
+}

@@ -1,0 +1,154 @@
+//! What would be lost by removing an item's worktree or its branch.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::core::text::{counted, one_line};
+
+/// One file or link that `copy` or `link` put into a worktree.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Placed {
+    /// Relative to the worktree.
+    pub path: String,
+    pub digest: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct WorkFacts {
+    /// Every modified, staged or untracked file, relative to the worktree.
+    pub changed: Vec<String>,
+    /// A rebase, merge or the like that is under way.
+    pub operation: Option<String>,
+    /// Commits that only the worktree's HEAD holds.
+    pub detached_commits: u32,
+    /// Submodules and other nested repositories that hold something found nowhere else.
+    pub submodule_work: Vec<String>,
+    /// Commits on the item's branch that the remote lacks.
+    pub unpushed_commits: u32,
+    /// Why the remote could not be asked, so that its tracking refs may be stale.
+    pub unverified: Option<String>,
+    /// `None` if the branch is gone.
+    pub branch_head: Option<String>,
+    /// The user ran `git worktree lock`.
+    pub locked: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Work {
+    Uncommitted(Vec<String>),
+    Operation(String),
+    DetachedCommits(u32),
+    Submodules(Vec<String>),
+    Locked,
+    UnpushedCommits(u32),
+    Unverified(String),
+}
+
+/// What removing the worktree would lose. Commits on a branch outlive it, so they are not listed.
+pub fn worktree_work(facts: &WorkFacts) -> Vec<Work> {
+    let WorkFacts {
+        changed,
+        operation,
+        detached_commits,
+        submodule_work,
+        locked,
+        unpushed_commits: _,
+        unverified: _,
+        branch_head: _,
+    } = facts;
+    let found = [
+        (!changed.is_empty()).then(|| Work::Uncommitted(changed.clone())),
+        operation.clone().map(Work::Operation),
+        (*detached_commits > 0).then_some(Work::DetachedCommits(*detached_commits)),
+        (!submodule_work.is_empty()).then(|| Work::Submodules(submodule_work.clone())),
+        locked.then_some(Work::Locked),
+    ];
+    found.into_iter().flatten().collect()
+}
+
+/// What deleting the branch would lose. `merged_heads` are the head commits of its merged pull requests: a squash
+/// leaves the commits on no remote branch, yet proves that the remote has had everything up to that one.
+pub fn branch_work(facts: &WorkFacts, merged_heads: &[String]) -> Option<Work> {
+    match (&facts.branch_head, facts.unpushed_commits) {
+        (Some(head), _) if merged_heads.contains(head) => None,
+        (_, count @ 1..) => Some(Work::UnpushedCommits(count)),
+        (head, 0) => head.as_ref().and(facts.unverified.clone()).map(Work::Unverified),
+    }
+}
+
+/// `5 files (a, b, c, …)`.
+pub(super) fn some_of(paths: &[String], noun: &str) -> String {
+    const NAMED: usize = 3;
+    let named: Vec<String> = paths.iter().take(NAMED).map(|path| one_line(path)).collect();
+    format!("{} ({}{})", counted(paths.len(), noun), named.join(", "), if paths.len() > NAMED { ", …" } else { "" })
+}
+
+impl fmt::Display for Work {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Uncommitted(paths) => f.write_str(&some_of(paths, "uncommitted file")),
+            Self::Operation(operation) => write!(f, "a {operation} in progress"),
+            Self::DetachedCommits(count) => write!(f, "{} on a detached HEAD", counted(*count as usize, "commit")),
+            Self::Submodules(paths) => write!(f, "unpushed work in {}", some_of(paths, "submodule")),
+            Self::Unverified(cause) => write!(f, "commits that could not be proved to be on the remote ({cause})"),
+            Self::Locked => f.write_str("a lock (git worktree lock)"),
+            Self::UnpushedCommits(count) => f.write_str(&counted(*count as usize, "unpushed commit")),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn names(text: &str) -> Vec<String> {
+        text.split(' ').map(str::to_owned).collect()
+    }
+
+    fn lost(facts: WorkFacts) -> String {
+        worktree_work(&facts).iter().map(Work::to_string).collect::<Vec<_>>().join("; ")
+    }
+
+    fn branch(unpushed_commits: u32) -> WorkFacts {
+        WorkFacts { unpushed_commits, branch_head: Some("abc".into()), ..WorkFacts::default() }
+    }
+
+    #[test]
+    fn a_clean_worktree_loses_nothing_whatever_its_branch_holds() {
+        assert_eq!(worktree_work(&branch(2)), []);
+    }
+
+    #[test]
+    fn each_kind_of_work_is_enough() {
+        assert_eq!(lost(WorkFacts { changed: names("a b c"), ..branch(0) }), "3 uncommitted files (a, b, c)");
+        assert_eq!(lost(WorkFacts { operation: Some("merge".into()), ..branch(0) }), "a merge in progress");
+        assert_eq!(lost(WorkFacts { detached_commits: 1, ..branch(0) }), "1 commit on a detached HEAD");
+        assert_eq!(lost(WorkFacts { submodule_work: names("lib"), ..branch(0) }), "unpushed work in 1 submodule (lib)");
+        assert_eq!(lost(WorkFacts { locked: true, ..branch(0) }), "a lock (git worktree lock)");
+    }
+
+    #[test]
+    fn all_work_is_listed_and_file_names_stay_short_and_printable() {
+        let facts = WorkFacts { changed: names("a\u{1b}\nz b c d"), detached_commits: 2, ..branch(0) };
+        assert_eq!(lost(facts), "4 uncommitted files (a z, b, c, …); 2 commits on a detached HEAD");
+    }
+
+    #[test]
+    fn a_remote_that_cannot_be_asked_proves_nothing() {
+        let offline = WorkFacts { unverified: Some("offline".into()), ..branch(0) };
+        let work = branch_work(&offline, &[]).unwrap().to_string();
+        assert_eq!(work, "commits that could not be proved to be on the remote (offline)");
+        assert_eq!(branch_work(&offline, &names("abc")), None);
+        assert_eq!(branch_work(&WorkFacts { branch_head: None, ..offline }, &[]), None);
+    }
+
+    #[test]
+    fn a_branch_needs_its_commits_on_the_remote_or_a_merge_at_its_very_head() {
+        assert_eq!(branch_work(&branch(0), &[]), None);
+        assert_eq!(branch_work(&branch(2), &names("older abc")), None);
+        assert_eq!(branch_work(&branch(2), &names("older ab")), Some(Work::UnpushedCommits(2)));
+        assert_eq!(branch_work(&branch(1), &[]).unwrap().to_string(), "1 unpushed commit");
+        assert!(branch_work(&WorkFacts { branch_head: None, ..branch(1) }, &names("abc")).is_some());
+    }
+}

@@ -1,0 +1,118 @@
+//! Claude Code's session registry: one `<pid>.json` for each session. It is internal, so unknown values are ignored.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::ClaudeHome;
+use crate::core::item::activity::{Report, Status};
+
+const FILE_LIMIT: u64 = 1 << 20;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Entry {
+    /// When its process started, in clock ticks since boot.
+    pub process_started: Option<u64>,
+    pub conversation: Option<String>,
+    pub directory: Option<PathBuf>,
+    pub report: Report,
+}
+
+impl Entry {
+    /// False if it was left by an earlier process with the same pid.
+    pub fn belongs_to(&self, process_started: u64) -> bool {
+        self.process_started.is_none_or(|started| started == process_started)
+    }
+}
+
+impl ClaudeHome {
+    /// The pids that have an entry. A killed session leaves its entry behind, so these need not be alive.
+    pub fn registered_pids(&self) -> io::Result<Vec<u32>> {
+        let mut pids = Vec::new();
+        for file in fs::read_dir(self.registry())? {
+            // The directory also holds secret keys. Nothing but `<digits>.json` is ever opened.
+            let name = file?.file_name();
+            let stem = name.to_str().and_then(|name| name.strip_suffix(".json"));
+            pids.extend(stem.and_then(|stem| stem.parse::<u32>().ok().filter(|pid| pid.to_string() == stem)));
+        }
+        Ok(pids)
+    }
+
+    /// None if the entry is missing, too large or not understood.
+    pub fn entry(&self, pid: u32) -> Option<Entry> {
+        let file = self.registry().join(format!("{pid}.json"));
+        // Entries are rewritten in place, so one read may catch half of one.
+        read(&file).or_else(|| read(&file))
+    }
+}
+
+fn read(file: &Path) -> Option<Entry> {
+    fs::metadata(file).ok().filter(|file| file.is_file() && file.len() <= FILE_LIMIT)?;
+    let mut bytes = Vec::new();
+    File::open(file).ok()?.take(FILE_LIMIT).read_to_end(&mut bytes).ok()?;
+    parse(&bytes)
+}
+
+fn parse(bytes: &[u8]) -> Option<Entry> {
+    let entry: Value = serde_json::from_slice(bytes).ok().filter(Value::is_object)?;
+    let text = |key: &str| entry[key].as_str().map(str::to_owned);
+    let status = match entry["status"].as_str() {
+        Some("busy") => Status::Busy,
+        Some("shell") => Status::Shell,
+        Some("idle") => Status::Idle,
+        Some("waiting") => Status::Waiting(text("waitingFor")),
+        _ => Status::Other,
+    };
+    let since = entry["statusUpdatedAt"].as_i64().and_then(|time| Timestamp::from_millisecond(time).ok());
+    Some(Entry {
+        process_started: text("procStart").and_then(|ticks| ticks.parse().ok()),
+        // It becomes a file name and an argument, so nothing but a UUID will do.
+        conversation: text("sessionId").filter(|id| uuid::Uuid::try_parse(id).is_ok()),
+        directory: text("cwd").map(PathBuf::from),
+        report: Report { status, since, prompted: entry["promptedAt"].is_number() },
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::shell::tests::fuzz;
+
+    const IDLE: &str = r#"{"sessionId":"0a1b2c3d-0000-4000-8000-123456789abc","cwd":"/w","procStart":"4242","status":"idle","statusUpdatedAt":1767229200000,"promptedAt":1}"#;
+
+    #[test]
+    fn an_entry_is_read_whole_or_not_at_all() {
+        let entry = parse(IDLE.as_bytes()).unwrap();
+        assert!(entry.belongs_to(4242) && !entry.belongs_to(4243));
+        let since = "2026-01-01T01:00:00Z".parse().ok();
+        assert_eq!(entry.report, Report { status: Status::Idle, since, prompted: true });
+        assert!((0..IDLE.len()).all(|written| parse(&IDLE.as_bytes()[..written]).is_none()));
+    }
+
+    #[test]
+    fn only_files_named_as_a_pid_are_entries_and_a_pipe_is_not_opened() {
+        let home = tempfile::tempdir().unwrap();
+        let claude = ClaudeHome { home: home.path().into(), config_dir: None };
+        fs::create_dir_all(claude.registry()).unwrap();
+        for name in ["7.key", "07.json", "+7.json", "-1.json", "4294967296.json", "7.json.tmp", ".json"] {
+            fs::write(claude.registry().join(name), IDLE).unwrap();
+        }
+        rustix::fs::mkfifoat(rustix::fs::CWD, claude.registry().join("8.json"), rustix::fs::Mode::RWXU).unwrap();
+        assert_eq!((claude.registered_pids().unwrap(), claude.entry(8)), (vec![8], None));
+    }
+
+    proptest::proptest! {
+        #![proptest_config(fuzz::seeded())]
+
+        #[test]
+        fn damage_never_yields_a_path_for_an_id_or_invents_idleness(bytes in fuzz::damaged(IDLE.into())) {
+            if let Some(entry) = parse(&bytes) {
+                assert!(entry.conversation.unwrap_or_default().bytes().all(|b| b.is_ascii_hexdigit() || b == b'-'));
+                assert!(entry.report.status != Status::Idle || String::from_utf8_lossy(&bytes).contains("\"idle\""));
+            }
+        }
+    }
+}

@@ -1,0 +1,4 @@
+//! The coding agent that runs in a session.
+
+pub mod claude;
+pub mod processes;

@@ -1,0 +1,101 @@
+//! All that the keeping of sessions asks of the machine's processes, so that a test can put another machine there.
+
+use std::path::Path;
+use std::time::Duration;
+
+use super::claude::ClaudeHome;
+use super::claude::registry::Entry;
+use crate::core::item::reconcile::{Life, Process};
+use crate::shell::adapters::os::process;
+use crate::shell::adapters::os::subprocess::ATTEMPT_VARIABLE;
+
+pub trait Processes: Send + Sync {
+    /// Every live session, whoever started it, or why they cannot be counted.
+    fn sessions(&self, claude: &ClaudeHome, worker: &Path) -> Result<Found, String>;
+    /// The registry's entry under this pid, which may have outlived its process.
+    fn entry(&self, claude: &ClaudeHome, pid: u32) -> Option<Entry>;
+    fn life(&self, process: &Process) -> Life;
+    /// How many generations `pid` is below `root`.
+    fn distance(&self, root: &Process, pid: u32) -> Option<usize>;
+    /// Ends the programs that were run to prepare an attempt.
+    fn end_leftovers(&self, attempt: &str);
+}
+
+pub struct ThisMachine;
+
+impl Processes for ThisMachine {
+    fn sessions(&self, claude: &ClaudeHome, worker: &Path) -> Result<Found, String> {
+        live_sessions(claude, worker)
+    }
+
+    fn entry(&self, claude: &ClaudeHome, pid: u32) -> Option<Entry> {
+        claude.entry(pid)
+    }
+
+    fn life(&self, process: &Process) -> Life {
+        process::life(process)
+    }
+
+    fn distance(&self, root: &Process, pid: u32) -> Option<usize> {
+        process::distance(root, pid)
+    }
+
+    fn end_leftovers(&self, attempt: &str) {
+        // A script that is ended may have started its next program a moment before.
+        for _ in 0..10 {
+            let leftovers = process::marked(ATTEMPT_VARIABLE, attempt);
+            if leftovers.is_empty() {
+                break;
+            }
+            process::end(&leftovers, Duration::from_millis(500));
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Live {
+    pub process: Process,
+    /// None if it cannot be parsed, or there is no registry.
+    pub entry: Option<Entry>,
+}
+
+pub enum Found {
+    InRegistry(Vec<Live>),
+    /// The registry could not be read, for this cause.
+    ByName(Vec<Live>, std::io::Error),
+}
+
+/// Every live session, whoever started it, or why they cannot be counted.
+pub fn live_sessions(claude: &ClaudeHome, worker: &Path) -> Result<Found, String> {
+    let by_name = |cause| {
+        let processes = process::named(&worker.file_name().unwrap_or_default().to_string_lossy())?;
+        Ok(Found::ByName(processes.into_iter().map(|process| Live { process, entry: None }).collect(), cause))
+    };
+    let found = process::readable().and_then(|()| registered(claude).map(Found::InRegistry).or_else(by_name));
+    found.map_err(|error| format!("the process table in /proc cannot be read ({error}); check that it is mounted"))
+}
+
+/// The registry's entries whose processes live.
+pub fn registered(claude: &ClaudeHome) -> std::io::Result<Vec<Live>> {
+    let mut live = Vec::new();
+    for pid in claude.registered_pids()? {
+        let Some(process) = process::find(pid)? else { continue };
+        let entry = claude.entry(pid);
+        if entry.as_ref().is_none_or(|entry| entry.belongs_to(process.started)) {
+            live.push(Live { process, entry });
+        }
+    }
+    Ok(live)
+}
+
+/// The entry nearest below one of `roots`. A deeper one is a session that ours has started as a tool.
+pub fn nearest<'a, 'b>(
+    processes: &dyn Processes,
+    roots: impl IntoIterator<Item = &'b Process>,
+    live: &'a [Live],
+) -> Option<&'a Live> {
+    roots.into_iter().find_map(|root| {
+        let below = live.iter().filter_map(|live| Some((processes.distance(root, live.process.pid)?, live)));
+        below.min_by_key(|&(distance, _)| distance).map(|(_, live)| live)
+    })
+}

@@ -1,0 +1,192 @@
+//! Finds the GitHub token, and recognises one that was written where it should not be.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::Duration;
+
+use url::Url;
+
+use super::file::read_past;
+use super::rules::is_loopback;
+use crate::shell::adapters::os::subprocess::{self, RunError};
+use crate::shell::error::{Error, Result};
+
+pub const WRITTEN_TOKEN: &str = "a token must not be written into the configuration; remove it, and name its \
+                                 variable with token_env or its file with token_file, under [github]";
+
+const PREFIXES: [&str; 6] = ["ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"];
+const SHORTEST: usize = 40;
+const LONGEST: usize = 4096;
+/// gh may be waiting for a locked keyring.
+const GH_TIMEOUT: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum TokenSource {
+    Env(String),
+    File(PathBuf),
+    /// `GH_TOKEN`, `GITHUB_TOKEN`, then `gh auth token`.
+    Default,
+}
+
+impl TokenSource {
+    /// The token, fit for a header. A source that the configuration names has no fallback.
+    pub fn resolve(&self, api_base: &str) -> Result<String> {
+        self.resolve_in(api_base, |name| std::env::var_os(name), Command::new("gh"))
+    }
+
+    fn resolve_in(&self, api_base: &str, variable: impl Fn(&str) -> Option<OsString>, gh: Command) -> Result<String> {
+        let from_variable = |name: &str| clean(&variable(name).unwrap_or_default().into_vec(), name);
+        match self {
+            Self::Env(name) => from_variable(name)?.ok_or_else(|| {
+                absent(
+                    format!("{name}, which token_env names, is not set or is empty"),
+                    "export it, or remove token_env",
+                )
+            }),
+            Self::File(path) => {
+                let origin = format!("the token_file {}", path.display());
+                let unfit =
+                    |why: String| absent(format!("{origin} {why}"), "put the token there, or remove token_file");
+                let bytes = read_past(path, LONGEST).map_err(|cause| unfit(format!("cannot be read: {cause}")))?;
+                clean(&bytes, &origin)?.ok_or_else(|| unfit("is empty".to_owned()))
+            }
+            Self::Default => ["GH_TOKEN", "GITHUB_TOKEN"]
+                .into_iter()
+                .find_map(|name| from_variable(name).transpose())
+                .unwrap_or_else(|| from_gh(gh, api_base)),
+        }
+    }
+}
+
+fn absent(cause: String, fix: &str) -> Error {
+    Error::usage(format!("no GitHub token: {cause}")).with_hint(fix)
+}
+
+fn from_gh(mut gh: Command, api_base: &str) -> Result<String> {
+    gh.args(["auth", "token"]);
+    if let Some(host) = gh_host(api_base) {
+        gh.args(["--hostname", &host]);
+    }
+    // What gh printed is never repeated: it may be the token.
+    let why = match subprocess::run(&mut gh, GH_TIMEOUT) {
+        Ok(done) if done.status.success() => match clean(&done.stdout, "the output of `gh auth token`")? {
+            Some(token) => return Ok(token),
+            None => "printed nothing".to_owned(),
+        },
+        Ok(done) => format!("failed ({})", done.status),
+        Err(RunError::TimedOut { .. }) => "timed out".to_owned(),
+        Err(cause @ RunError::Io(_)) => cause.to_string(),
+    };
+    Err(absent(
+        format!("GH_TOKEN and GITHUB_TOKEN are not set, and `gh auth token` {why}"),
+        "run `gh auth login`, export GH_TOKEN, or set token_env or token_file under [github]",
+    ))
+}
+
+/// The host as gh knows it, so that one server is never sent another's token. gh has no login for a local proxy.
+fn gh_host(api_base: &str) -> Option<String> {
+    let url = Url::parse(api_base).ok().filter(|url| !is_loopback(url))?;
+    let host = url.authority();
+    let site = host.strip_prefix("api.").filter(|site| *site == "github.com" || site.ends_with(".ghe.com"));
+    Some(site.unwrap_or(host).to_owned())
+}
+
+/// The token without what an editor or a shell put around it. None if that leaves nothing.
+fn clean(bytes: &[u8], origin: &str) -> Result<Option<String>> {
+    let text = String::from_utf8_lossy(bytes);
+    let token = text.trim_start_matches('\u{feff}').trim();
+    if bytes.len() > LONGEST || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+        let fix = "it must be the token alone: one short line of ASCII, with no spaces";
+        return Err(Error::usage(format!("{origin} does not hold a GitHub token")).with_hint(fix));
+    }
+    Ok((!token.is_empty()).then(|| token.to_owned()))
+}
+
+/// The loose test, for a key where a token is an easy mistake. Older tokens are forty hexadecimal digits.
+pub fn starts_like_token(text: &str) -> bool {
+    has_prefix(text) || text.len() == SHORTEST && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// The strict test, for any text at all.
+pub fn holds_token(text: &str) -> bool {
+    text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').any(|word| word.len() >= SHORTEST && has_prefix(word))
+}
+
+fn has_prefix(text: &str) -> bool {
+    PREFIXES.iter().any(|prefix| text.starts_with(prefix))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::shell::error::Kind;
+
+    const GITHUB: &str = "https://api.github.com";
+
+    /// `gh` is played by a shell script.
+    fn resolve(source: &TokenSource, api_base: &str, variables: &[(&str, &str)], gh: &str) -> Result<String> {
+        let mut command = Command::new("sh");
+        command.args(["-c", gh, "gh"]);
+        let variable = |name: &str| variables.iter().find(|(set, _)| *set == name).map(|(_, value)| value.into());
+        source.resolve_in(api_base, variable, command)
+    }
+
+    #[test]
+    fn the_default_takes_the_first_source_that_is_not_empty() {
+        let found = |variables| resolve(&TokenSource::Default, GITHUB, variables, "echo third").unwrap();
+        assert_eq!(found(&[("GH_TOKEN", "first\r\n"), ("GITHUB_TOKEN", "second")]), "first");
+        assert_eq!(found(&[("GH_TOKEN", " "), ("GITHUB_TOKEN", "second")]), "second");
+        assert_eq!(found(&[("GITHUB_TOKEN", "")]), "third");
+    }
+
+    #[test]
+    fn gh_is_asked_for_the_token_of_the_configured_server() {
+        for (api_base, arguments) in [
+            (GITHUB, "auth,token,--hostname,github.com"),
+            ("https://git.example:8443/api/v3", "auth,token,--hostname,git.example:8443"),
+            ("https://api.example/api/v3", "auth,token,--hostname,api.example"),
+            ("https://api.corp.ghe.com", "auth,token,--hostname,corp.ghe.com"),
+            ("http://127.0.0.1:9", "auth,token"),
+        ] {
+            assert_eq!(resolve(&TokenSource::Default, api_base, &[], r#"IFS=,; echo "$*""#).unwrap(), arguments);
+        }
+    }
+
+    #[test]
+    fn when_gh_has_no_token_the_error_gives_the_fix_and_none_of_its_output() {
+        let missing = TokenSource::Default.resolve_in(GITHUB, |_| None, Command::new("/nonexistent/gh"));
+        let with = |gh| resolve(&TokenSource::Default, GITHUB, &[], gh);
+        for result in [missing, with("echo secret; echo secret >&2; exit 1"), with("true")] {
+            let error = result.unwrap_err();
+            assert_eq!(error.kind, Kind::Usage);
+            assert!(error.to_string().contains("gh auth login") && !error.to_string().contains("secret"), "{error}");
+        }
+    }
+
+    #[test]
+    fn a_named_variable_has_no_fallback() {
+        let source = TokenSource::Env("MINE".to_owned());
+        assert_eq!(resolve(&source, GITHUB, &[("MINE", "a"), ("GH_TOKEN", "b")], "echo c").unwrap(), "a");
+        assert!(resolve(&source, GITHUB, &[("GH_TOKEN", "b")], "echo c").unwrap_err().message.contains("MINE"));
+    }
+
+    #[test]
+    fn a_file_must_hold_one_token_that_fits_a_header() {
+        let scratch = tempfile::tempdir().unwrap();
+        let path = scratch.path().join("token");
+        let source = TokenSource::File(path.clone());
+        assert!(source.resolve(GITHUB).unwrap_err().message.contains("cannot be read"));
+        let holding = |text: &str| {
+            std::fs::write(&path, text).unwrap();
+            source.resolve(GITHUB).map_err(|error| error.to_string())
+        };
+        assert_eq!(holding("\u{feff}secret\r\n").unwrap(), "secret");
+        assert!(holding("\n").unwrap_err().contains("is empty"));
+        for text in ["secret\r\nX-Other: 1", "Bearer secret", "secret\u{e9}", &"secret".repeat(1000)] {
+            let error = holding(text).unwrap_err();
+            assert!(error.contains("does not hold a GitHub token") && !error.contains("secret"), "{error}");
+        }
+    }
+}

@@ -1,0 +1,275 @@
+//! One HTTP exchange with GitHub: the token, the deadline, redirects, and what each status means.
+
+use std::io::{self, BufReader, ErrorKind, Read};
+use std::sync::{Arc, PoisonError, RwLock};
+use std::time::{Duration, Instant};
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use ureq::http::{HeaderMap, HeaderValue, Response};
+use ureq::tls::{RootCerts, TlsConfig};
+use ureq::{Agent, Body, RequestBuilder};
+use url::{Host, Url};
+
+use super::ApiError;
+use super::error::TIMED_OUT;
+use super::limits::{Api, OPEN_REQUESTS, Permit, Throttle, is_limit};
+use crate::core::forge::Limits;
+use crate::core::text::one_line;
+
+const RESPONSE_MIB: u64 = 32;
+const REDIRECTS: usize = 5;
+/// Each idle connection keeps two of these, and ureq's own size is 128 KiB.
+const BUFFER: usize = 16 * 1024;
+
+/// Clones share the connections, the token and the limits.
+#[derive(Clone)]
+pub struct Client(Arc<Shared>);
+
+struct Shared {
+    agent: Agent,
+    base: Option<Url>,
+    token: RwLock<String>,
+    timeout: Duration,
+    throttle: Throttle,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Call<'a> {
+    Get {
+        etag: Option<&'a str>,
+    },
+    /// A GraphQL query, which only reads.
+    Query {
+        json: &'a str,
+        timeout: Duration,
+    },
+    /// Must not happen twice.
+    Write {
+        json: &'a str,
+    },
+}
+
+/// A response whose body has yet to be read. It counts as an open request until it is dropped.
+pub(super) struct Reply<'a> {
+    response: Response<Body>,
+    permit: Permit<'a>,
+}
+
+impl Client {
+    pub fn new(api_base: &str, token: String, timeout: Duration, limits: Limits) -> Self {
+        let base = Url::parse(api_base).ok().filter(|base| matches!(base.scheme(), "http" | "https"));
+        let mut config = Agent::config_builder()
+            .user_agent(concat!("robot-army/", env!("CARGO_PKG_VERSION")))
+            .accept("application/vnd.github+json")
+            .http_status_as_error(false)
+            .max_redirects(0)
+            .max_idle_connections_per_host(OPEN_REQUESTS)
+            .input_buffer_size(BUFFER)
+            .output_buffer_size(BUFFER)
+            .max_response_header_size(BUFFER)
+            .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build());
+        if base.as_ref().is_some_and(is_loopback) {
+            config = config.proxy(None);
+        }
+        let agent = config.build().new_agent();
+        Self(Arc::new(Shared { agent, base, token: RwLock::new(token), timeout, throttle: Throttle::new(limits) }))
+    }
+
+    pub fn set_token(&self, token: String) {
+        *self.0.token.write().unwrap_or_else(PoisonError::into_inner) = token;
+    }
+
+    pub fn redact(&self, text: &str) -> String {
+        let token = self.token();
+        if token.is_empty() { text.to_owned() } else { text.replace(&token, "***") }
+    }
+
+    pub fn limits(&self) -> Limits {
+        self.0.throttle.limits()
+    }
+
+    pub(super) fn token(&self) -> String {
+        self.0.token.read().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    pub(super) fn timeout(&self) -> Duration {
+        self.0.timeout
+    }
+
+    /// Someone else's words, fit for an error message.
+    pub(super) fn quote(&self, text: &str) -> String {
+        self.redact(&one_line(text)).trim_end_matches('.').chars().take(300).collect()
+    }
+
+    fn base(&self) -> Result<&Url, ApiError> {
+        let fix = "`api_base` is not an HTTP address; set it to one such as https://api.github.com";
+        self.0.base.as_ref().ok_or_else(|| ApiError::Refused(fix.into()))
+    }
+
+    /// The address of a resource. Each segment is escaped.
+    pub(super) fn url<'a>(&self, segments: impl IntoIterator<Item = &'a str>) -> Result<Url, ApiError> {
+        let mut url = self.base()?.clone();
+        url.path_segments_mut().expect("an HTTP address has a path").pop_if_empty().extend(segments);
+        Ok(url)
+    }
+
+    /// Follows redirects, and turns every status but 2xx and 304 into an error.
+    pub(super) fn send(&self, url: &Url, call: Call) -> Result<Reply<'_>, ApiError> {
+        let mut url = url.clone();
+        for _ in 0..=REDIRECTS {
+            let mut reply = self.exchange(&url, call)?;
+            match (reply.status(), call) {
+                (200..=299 | 304, _) => return Ok(reply),
+                (301..=303, Call::Get { .. }) | (307 | 308, _) => {
+                    let target = reply.header("location").and_then(|location| url.join(location).ok());
+                    url = target.ok_or_else(ApiError::unexpected)?;
+                    reply.discard();
+                }
+                _ => return Err(self.refusal(reply)),
+            }
+        }
+        Err(ApiError::Malformed("it redirects without end; check `api_base`".into()))
+    }
+
+    fn exchange(&self, url: &Url, call: Call) -> Result<Reply<'_>, ApiError> {
+        if url.origin() != self.base()?.origin() {
+            let cause = "it points to another host, and the token is not sent there; check `api_base`";
+            return Err(ApiError::Malformed(cause.into()));
+        }
+        let (api, timeout) = match call {
+            Call::Query { timeout, .. } => (Api::Graphql, timeout),
+            Call::Get { .. } | Call::Write { .. } => (Api::Rest, self.timeout()),
+        };
+        let permit = self.0.throttle.enter(api)?;
+        let mut bearer = HeaderValue::try_from(format!("Bearer {}", self.token())).map_err(|_| {
+            ApiError::Refused("the token holds a line break or a control character; copy it again".into())
+        })?;
+        bearer.set_sensitive(true);
+        let started = Instant::now();
+        let attempt = |fresh: bool| {
+            let left = timeout.saturating_sub(started.elapsed());
+            match call {
+                Call::Get { etag } => {
+                    let request = prepare(self.0.agent.get(url.as_str()), &bearer, left, fresh);
+                    etag.into_iter().fold(request, |request, etag| request.header("if-none-match", etag)).call()
+                }
+                Call::Query { json, .. } | Call::Write { json } => {
+                    let request = prepare(self.0.agent.post(url.as_str()), &bearer, left, fresh);
+                    request.content_type("application/json").send(json)
+                }
+            }
+        };
+        // The other end may have closed an idle connection. A read tries again; a write cannot, so it never uses one.
+        let response = match call {
+            Call::Write { .. } => attempt(true),
+            Call::Get { .. } | Call::Query { .. } => {
+                attempt(false).or_else(|error| if was_closed(&error) { attempt(true) } else { Err(error) })
+            }
+        };
+        let response = response.map_err(|error| ApiError::Unreachable(self.quote(&describe(&error))))?;
+        Ok(Reply { response, permit })
+    }
+
+    fn refusal(&self, mut reply: Reply) -> ApiError {
+        #[derive(Deserialize)]
+        struct Explanation {
+            message: String,
+        }
+        let status = reply.status();
+        let message = reply.json().map_or("no reason given".into(), |said: Explanation| self.quote(&said.message));
+        if status == 429 || (status == 403 && is_limit(reply.headers(), &message)) {
+            return reply.limited();
+        }
+        match status {
+            401 => ApiError::Unauthorized,
+            403 => ApiError::Forbidden(message),
+            404 => ApiError::NotFound,
+            // The same status as for a deleted issue, but these issues come back.
+            410 if message.contains("disabled") => {
+                ApiError::Refused("issues are disabled in the repository; turn them on in its settings".into())
+            }
+            410 => ApiError::Gone,
+            500.. => ApiError::Unreachable(format!("it answered with status {status}")),
+            _ => ApiError::Refused(format!(
+                "GitHub refused the request ({status}): {message}; `robot-army doctor` checks the set-up"
+            )),
+        }
+    }
+}
+
+impl Reply<'_> {
+    pub fn status(&self) -> u16 {
+        self.response.status().as_u16()
+    }
+
+    fn headers(&self) -> &HeaderMap {
+        self.response.headers()
+    }
+
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers().get(name)?.to_str().ok()
+    }
+
+    /// Records that this reply is no rate limit, and the quota that is left.
+    pub fn answered(&self) {
+        self.permit.answered(self.headers());
+    }
+
+    /// Records that this reply is a rate limit, which stops every request to its API.
+    pub fn limited(&self) -> ApiError {
+        self.permit.limited(self.headers())
+    }
+
+    /// Parses as it reads, so that the fields nobody wants are never held in memory.
+    pub fn json<T: DeserializeOwned>(&mut self) -> Result<T, ApiError> {
+        // ureq's own limit counts bytes before they are decompressed.
+        let mut body = self.response.body_mut().as_reader().take((RESPONSE_MIB << 20) + 1);
+        let parsed = serde_json::from_reader(BufReader::new(&mut body));
+        if body.limit() == 0 {
+            return Err(ApiError::Malformed(format!("it is larger than {RESPONSE_MIB} MiB; check `api_base`")));
+        }
+        parsed.map_err(|error| {
+            if error.is_io() {
+                ApiError::Unreachable(describe(&io::Error::from(error).into()))
+            } else {
+                ApiError::unexpected()
+            }
+        })
+    }
+
+    /// A connection is used again only once its body has been read. Failing to read it costs no more than that.
+    fn discard(&mut self) {
+        let _ = io::copy(&mut self.response.body_mut().as_reader().take(BUFFER as u64), &mut io::sink());
+    }
+}
+
+fn prepare<B>(request: RequestBuilder<B>, bearer: &HeaderValue, timeout: Duration, fresh: bool) -> RequestBuilder<B> {
+    let request = request.header("authorization", bearer).header("x-github-api-version", "2022-11-28");
+    let config = request.config().timeout_global(Some(timeout));
+    if fresh { config.max_idle_age(Duration::ZERO) } else { config }.build()
+}
+
+fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        Some(Host::Domain(name)) => name == "localhost",
+        None => false,
+    }
+}
+
+fn was_closed(error: &ureq::Error) -> bool {
+    use ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
+    matches!(error, ureq::Error::Io(cause)
+        if matches!(cause.kind(), BrokenPipe | ConnectionAborted | ConnectionReset | UnexpectedEof))
+}
+
+fn describe(error: &ureq::Error) -> String {
+    match error {
+        ureq::Error::Timeout(_) => TIMED_OUT.into(),
+        _ if was_closed(error) => "the connection was closed before the answer was complete".into(),
+        ureq::Error::Io(cause) => cause.to_string(),
+        other => other.to_string(),
+    }
+}

@@ -1,0 +1,3 @@
+//! The service that holds the issues and the pull requests.
+
+pub mod github;

@@ -1,0 +1,141 @@
+//! What stands at a worktree's path, and what the clone has on record about it.
+//!
+//! The records under `.git/worktrees` are read directly, as gitrepository-layout(5) describes them: git's own commands
+//! fail on a half-written one, and can prune only all of them at once.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use super::program::path_of;
+use super::{Git, GitError, Result, cannot};
+
+/// The lock reason that `git worktree add` writes first and removes last.
+const BEING_MADE: &[u8] = b"initializing";
+
+/// One directory under `.git/worktrees`.
+pub(super) struct Registration {
+    pub dir: PathBuf,
+}
+
+impl Registration {
+    pub fn being_made(&self) -> bool {
+        self.read("locked").is_some_and(|reason| reason == BEING_MADE)
+    }
+
+    pub fn locked_by_user(&self) -> bool {
+        self.read("locked").is_some_and(|reason| reason != BEING_MADE)
+    }
+
+    /// Whether git can open it.
+    pub fn is_readable(&self) -> bool {
+        self.is_written("commondir") && self.is_written("HEAD")
+    }
+
+    /// An empty file, or the all-zero HEAD that some versions of git begin with, is only a placeholder.
+    fn is_written(&self, file: &str) -> bool {
+        self.read(file).is_some_and(|content| content.iter().any(|&byte| byte != b'0'))
+    }
+
+    fn worktree(&self) -> Option<PathBuf> {
+        let link = self.read("gitdir").filter(|link| !link.is_empty())?;
+        Some(resolved(self.dir.join(path_of(&link)).parent()?))
+    }
+
+    fn read(&self, file: &str) -> Option<Vec<u8>> {
+        fs::read(self.dir.join(file)).ok().map(|content| content.trim_ascii_end().to_vec())
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Condition {
+    Absent,
+    /// Left by a git that was killed while making it or taking it back, or else cut off from its record.
+    HalfMade,
+    Whole,
+}
+
+pub(super) struct Survey {
+    /// Absolute, and free of links.
+    pub path: PathBuf,
+    pub condition: Condition,
+    pub registration: Option<Registration>,
+}
+
+impl Git {
+    /// Fails if something is at `path` that is no worktree of this clone.
+    pub(super) fn survey(&self, given: &Path) -> Result<Survey> {
+        let path = resolved(&std::path::absolute(given).map_err(cannot("find", given))?);
+        let records = self.common_dir()?.join("worktrees");
+        let registration = registrations(&records)?.into_iter().find(|found| found.worktree().as_ref() == Some(&path));
+        let condition = match given.symlink_metadata() {
+            Err(error) if error.kind() == ErrorKind::NotFound => Some(Condition::Absent),
+            Err(error) => return Err(cannot("read", given)(error)),
+            Ok(found) if found.is_dir() => condition_of(&path, registration.as_ref(), &records),
+            Ok(_) => None,
+        };
+        let condition = condition.ok_or_else(|| {
+            GitError::Failed(format!(
+                "{} is not a worktree of {} and was left untouched; move it away, or run `git worktree repair` on it if \
+                 either has been moved",
+                given.display(),
+                self.clone.display()
+            ))
+        })?;
+        Ok(Survey { path, condition, registration })
+    }
+
+    /// The git directories of all the clone's working trees, the main one included.
+    pub(super) fn git_dirs(&self) -> Result<Vec<PathBuf>> {
+        let common = self.common_dir()?;
+        let linked = registrations(&common.join("worktrees"))?;
+        Ok(linked.into_iter().map(|registration| registration.dir).chain([common]).collect())
+    }
+
+    /// Removes the placeholders of a killed `git worktree add`, which fail every fetch in the clone, and so every
+    /// launch before it can repair that worktree. Says whether there were any.
+    pub(super) fn drop_placeholders(&self) -> Result<bool> {
+        let mut dropped = false;
+        for registration in registrations(&self.common_dir()?.join("worktrees"))? {
+            for file in ["HEAD", "commondir"] {
+                if registration.being_made() && !registration.is_written(file) {
+                    dropped |= fs::remove_file(registration.dir.join(file)).is_ok();
+                }
+            }
+        }
+        Ok(dropped)
+    }
+}
+
+fn condition_of(path: &Path, registration: Option<&Registration>, records: &Path) -> Option<Condition> {
+    let link = fs::read(path.join(".git"));
+    let points_at = link.as_ref().ok().and_then(|link| link.trim_ascii_end().strip_prefix(b"gitdir: "));
+    let points_at = points_at.map(|dir| resolved(&path.join(path_of(dir))));
+    let not_linked_yet = link.map_or_else(|error| error.kind() == ErrorKind::NotFound, |link| link.is_empty());
+    match (registration, points_at) {
+        (Some(record), Some(dir)) if dir == record.dir => {
+            Some(if record.being_made() || !record.is_readable() { Condition::HalfMade } else { Condition::Whole })
+        }
+        (Some(record), None) if record.being_made() && not_linked_yet => Some(Condition::HalfMade),
+        (None, Some(dir)) if dir.parent() == Some(records) && !dir.exists() => Some(Condition::HalfMade),
+        _ => fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_none()).then_some(Condition::HalfMade),
+    }
+}
+
+fn registrations(records: &Path) -> Result<Vec<Registration>> {
+    match fs::read_dir(records) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+        listing => listing
+            .and_then(|entries| entries.map(|entry| Ok(Registration { dir: entry?.path() })).collect())
+            .map_err(cannot("read", records)),
+    }
+}
+
+/// The path with as much of it made canonical as exists.
+fn resolved(path: &Path) -> PathBuf {
+    match (path.canonicalize(), path.parent(), path.file_name()) {
+        (Ok(real), ..) => real,
+        (_, Some(parent), Some(name)) => resolved(parent).join(name),
+        _ => path.to_owned(),
+    }
+}

@@ -1,0 +1,3 @@
+//! Where a session's terminal lives.
+
+pub mod tmux;

@@ -1,0 +1,114 @@
+//! The session host: a tmux server on a socket and configuration of our own.
+//!
+//! The rest of the program knows only this interface. No text of a user's reaches tmux, which would interpret it.
+
+use std::env;
+use std::ffi::OsStr;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use crate::core::text::last_lines;
+use crate::shell::adapters::os::subprocess::{self, Finished};
+use crate::shell::adapters::os::systemd;
+use crate::shell::error::{Context, Error, Result};
+
+const DEADLINE: Duration = Duration::from_secs(10);
+/// All that the server gets of our environment. It outlives us, and must not keep a token.
+const INHERITED: [&str; 12] = [
+    "HOME",
+    "PATH",
+    "SHELL",
+    "USER",
+    "LANG",
+    "LC_ALL",
+    "LC_CTYPE",
+    "TMPDIR",
+    "LD_LIBRARY_PATH",
+    "XDG_RUNTIME_DIR",
+    "DBUS_SESSION_BUS_ADDRESS",
+    "ROBOT_ARMY_CRASH_AT",
+];
+
+#[derive(Clone, Debug)]
+pub struct Host {
+    socket: PathBuf,
+}
+
+impl Host {
+    /// The variables by which a program inside a pane knows its terminal.
+    pub const TERMINAL_VARIABLES: [&str; 5] = ["TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "TMUX", "TMUX_PANE"];
+
+    pub fn new(socket: PathBuf) -> Self {
+        Self { socket }
+    }
+
+    pub fn version() -> Result<String> {
+        Ok(succeeded(Command::new("tmux").arg("-V"))?.stdout_text().trim().to_owned())
+    }
+
+    /// Runs `command`, of two words or more, in a new detached session. Success does not prove that it ran.
+    pub fn start(&self, name: &str, command: &[&OsStr]) -> Result<()> {
+        let configuration = self.socket.with_extension("conf");
+        if UnixStream::connect(&self.socket).is_err() {
+            crate::shell::adapters::os::files::replace_file(&configuration, include_bytes!("tmux.conf"))?;
+            if let Some(mut scoped) = systemd::in_own_scope("tmux") {
+                // If this fails, `new-session` starts the server, and the unit's KillMode still protects it.
+                let _ = succeeded(self.aim(&mut scoped).arg("-f").arg(&configuration).arg("start-server"));
+            }
+        }
+        let mut tmux = self.tmux();
+        tmux.arg("-f").arg(&configuration).args(["new-session", "-d", "-x", "160", "-y", "48", "-s", name, "--"]);
+        succeeded(tmux.args(command)).map(drop)
+    }
+
+    /// The last lines on its screen; empty if it is gone.
+    pub fn last_lines(&self, name: &str) -> String {
+        let screen = succeeded(self.tmux().args(["capture-pane", "-p", "-J", "-S", "-50", "-t", &format!("={name}:")]));
+        screen.map(|screen| last_lines(&screen.stdout_text())).unwrap_or_default()
+    }
+
+    /// False also if tmux does not answer.
+    pub fn has(&self, name: &str) -> bool {
+        succeeded(self.tmux().args(["has-session", "-t", &format!("={name}")])).is_ok()
+    }
+
+    pub fn is_attached(&self, name: &str) -> Result<bool> {
+        Ok(!succeeded(self.tmux().args(["list-clients", "-t", &format!("={name}")]))?.stdout.is_empty())
+    }
+
+    /// The command that joins a session's terminal, from inside another tmux too.
+    pub fn attach_command(&self, name: &str) -> Command {
+        let server = env::var("TMUX").ok().and_then(|tmux| Some(PathBuf::from(tmux.rsplitn(3, ',').nth(2)?)));
+        let mut tmux = Command::new("tmux");
+        tmux.arg("-S").arg(&self.socket);
+        if server.as_deref() == Some(Path::new(&self.socket)) {
+            tmux.arg("switch-client");
+        } else {
+            tmux.env_remove("TMUX").arg("attach-session");
+        }
+        tmux.args(["-t", &format!("={name}")]);
+        tmux
+    }
+
+    fn tmux(&self) -> Command {
+        let mut tmux = Command::new("tmux");
+        self.aim(&mut tmux);
+        tmux
+    }
+
+    fn aim<'a>(&self, tmux: &'a mut Command) -> &'a mut Command {
+        let inherited = INHERITED.iter().filter_map(|name| Some((name, env::var_os(name)?)));
+        tmux.env_clear().envs(inherited).current_dir("/").arg("-u").arg("-S").arg(&self.socket)
+    }
+}
+
+fn succeeded(tmux: &mut Command) -> Result<Finished> {
+    let finished = subprocess::run(tmux, DEADLINE).context("tmux")?;
+    if finished.status.success() {
+        Ok(finished)
+    } else {
+        Err(Error::failed(format!("tmux: {}", finished.last_words())))
+    }
+}

@@ -1,0 +1,19 @@
+//! Writing a file so that no reader and no crash meets half of it.
+
+use std::fs;
+use std::io::Write;
+use std::path::Path;
+
+use crate::shell::error::{Context, Result};
+
+/// Replaces a file so that a reader sees all of the old one or all of the new. Only its owner can read it.
+pub fn replace_file(path: &Path, contents: &[u8]) -> Result<fs::File> {
+    let write = || {
+        let (name, directory) = path.file_name().zip(path.parent()).ok_or(std::io::ErrorKind::InvalidInput)?;
+        let mut file = tempfile::NamedTempFile::with_prefix_in(name, directory)?;
+        // Through the plain file, whose errors do not name the temporary one and so read the same each time.
+        file.as_file_mut().write_all(contents)?;
+        std::io::Result::Ok(file.persist(path)?)
+    };
+    write().context(format_args!("cannot write {}", path.display()))
+}

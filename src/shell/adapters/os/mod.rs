@@ -1,0 +1,11 @@
+//! The operating system: processes, files, standard error and the service manager.
+
+pub mod console;
+pub mod crash;
+pub mod files;
+pub mod memory;
+pub mod process;
+pub mod subprocess;
+pub mod suspended;
+pub mod systemd;
+pub mod watch;

@@ -1,0 +1,270 @@
+//! Items and their pull requests.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::column::{get, json_columns, table, values, word_columns};
+use super::{About, SessionRow, Tx};
+use crate::core::ids::{IssueRef, ItemId, RepoName};
+use crate::core::item::issue::{BlockedBy, Issue, PullRequest, PullState};
+use crate::core::item::lifecycle::{self, Event, Situation, State};
+use crate::core::safety::cleanup::Placed;
+use crate::shell::error::{Error, Result};
+
+table!(
+    "items",
+    pub struct ItemRow {
+        pub id: ItemId,
+        pub repo: RepoName,
+        pub issue: u32,
+        pub github_id: i64,
+        pub simulated: bool,
+        pub title: String,
+        pub author: Option<String>,
+        pub labels: Vec<String>,
+        pub created_at: Timestamp,
+        pub blocked_by: Option<BlockedBy>,
+        pub state: State,
+        pub state_since: Timestamp,
+        /// Whether a launch has come to anything, which makes the item unfinished until it is terminal.
+        pub dispatched: bool,
+        pub kept: bool,
+        pub held_since: Option<Timestamp>,
+        /// The sentence recorded when it last failed. Never wiped.
+        pub failure: Option<String>,
+        pub relaunch: Option<Relaunch>,
+        /// 1, and one more for each branch of its own that was discarded.
+        pub generation: u32,
+        /// Stored before they are created: this record is what makes a branch and a directory ours.
+        pub branch: Option<String>,
+        pub worktree: Option<PathBuf>,
+        /// When every `post_create` step had succeeded in this worktree.
+        pub prepared_at: Option<Timestamp>,
+        pub placed: Option<Vec<Placed>>,
+        /// The id that its last conversation had last.
+        pub conversation: Option<String>,
+        pub cleanup_due: bool,
+    }
+);
+
+table!(
+    "items",
+    /// The part of an item that the queue needs.
+    pub struct QueuedRow {
+        pub id: ItemId,
+        pub issue: u32,
+        pub title: String,
+        pub labels: Vec<String>,
+        pub created_at: Timestamp,
+        pub blocked_by: Option<BlockedBy>,
+        pub dispatched: bool,
+        pub held_since: Option<Timestamp>,
+        pub relaunch: Option<Relaunch>,
+    }
+);
+
+/// How a session begins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    Dispatch,
+    Resume,
+    Restart,
+}
+
+impl Mode {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Dispatch => "dispatch",
+            Self::Resume => "resume",
+            Self::Restart => "restart",
+        }
+    }
+}
+
+/// A `resume` or `restart`, waiting or under way.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Relaunch {
+    pub mode: Mode,
+    pub message: Option<String>,
+    /// The state that the item returns to if it comes to nothing.
+    pub from: State,
+    pub requested_at: Timestamp,
+    pub faulted: bool,
+}
+
+json_columns!(Vec<String>, BlockedBy, Relaunch, Vec<Placed>);
+word_columns!(State, Mode, PullState);
+
+impl ItemRow {
+    pub fn name(&self) -> IssueRef {
+        IssueRef { repo: self.repo.clone(), number: self.issue }
+    }
+
+    pub fn about(&self) -> About<'_> {
+        About::Item(self.id, &self.repo)
+    }
+
+    pub fn situation(&self, open_session: Option<&SessionRow>) -> Situation {
+        Situation {
+            state: self.state,
+            slot: open_session.map(SessionRow::slot),
+            kept: self.kept,
+            waiting_relaunch: self.state == State::Ready && self.relaunch.is_some(),
+        }
+    }
+
+    pub fn is_unfinished(&self) -> bool {
+        !self.state.is_terminal() && (self.dispatched || self.state == State::Dispatching)
+    }
+
+    /// Takes over what a new read of its issue says.
+    pub fn refresh(&mut self, issue: &Issue) {
+        (self.title, self.author, self.labels) = (issue.title.clone(), issue.author.clone(), issue.labels.clone());
+    }
+}
+
+const LIVE: &str = "INDEXED BY items_live WHERE state NOT IN ('done', 'abandoned')";
+
+impl Tx<'_> {
+    pub fn add_item(
+        &self,
+        repo: &RepoName,
+        issue: &Issue,
+        simulated: bool,
+        failure: Option<String>,
+    ) -> Result<ItemRow> {
+        let mut item = ItemRow {
+            id: ItemId(0),
+            repo: repo.clone(),
+            issue: issue.number,
+            github_id: issue.id,
+            simulated,
+            title: issue.title.clone(),
+            author: issue.author.clone(),
+            labels: issue.labels.clone(),
+            created_at: issue.created_at,
+            blocked_by: None,
+            state: if failure.is_some() { State::Failed } else { State::Ready },
+            state_since: self.now,
+            dispatched: false,
+            kept: false,
+            held_since: None,
+            failure,
+            relaunch: None,
+            generation: 1,
+            branch: None,
+            worktree: None,
+            prepared_at: None,
+            placed: None,
+            conversation: None,
+            cleanup_due: false,
+        };
+        item.id = ItemId(self.append(&item)?);
+        let detail = json!({"issue": item.issue, "to": item.state, "reason": item.failure, "simulated": simulated});
+        self.log("item.found", item.about(), detail)?;
+        Ok(item)
+    }
+
+    /// The only way in which an item changes state. It saves the row, moved or not, and says whether it moved.
+    pub fn transition(&self, item: &mut ItemRow, event: Event, reason: &str) -> Result<bool> {
+        let next = lifecycle::next(item.state, event);
+        if let Some(next) = next {
+            self.log("item.transition", item.about(), json!({"from": item.state, "to": next, "reason": reason}))?;
+            (item.state, item.state_since) = (next, self.now);
+            if !matches!(next, State::Ready | State::Dispatching) {
+                item.relaunch = None;
+            }
+            if next == State::Failed {
+                item.failure = Some(reason.to_owned());
+            }
+        }
+        self.save(item)?;
+        Ok(next.is_some())
+    }
+
+    pub fn item(&self, id: ItemId) -> Result<ItemRow> {
+        self.first("WHERE id = ?", values![id])?.ok_or_else(|| {
+            Error::refused(format!("there is no item {id}")).with_hint("`robot-army items --all` lists them")
+        })
+    }
+
+    /// The real item of an issue and its simulated one, as far as they exist, newest first.
+    pub fn items_of_issue(&self, issue: &IssueRef) -> Result<Vec<ItemRow>> {
+        self.select("WHERE repo = ? AND issue = ? ORDER BY id DESC", values![issue.repo, issue.number])
+    }
+
+    pub fn item_of(&self, repo: &RepoName, issue: &Issue, simulated: bool) -> Result<Option<ItemRow>> {
+        let key = values![*repo, issue.number, simulated, issue.id];
+        self.first("WHERE repo = ? AND issue = ? AND simulated = ? AND github_id = ?", key)
+    }
+
+    /// Those that are not terminal, in no particular order.
+    pub fn live_items(&self) -> Result<Vec<ItemRow>> {
+        self.select(LIVE, [])
+    }
+
+    /// Those that are neither terminal nor `ready`, in no particular order.
+    pub fn unqueued_items(&self) -> Result<Vec<ItemRow>> {
+        self.select(&format!("{LIVE} AND state != 'ready'"), [])
+    }
+
+    pub fn queued_in(&self, repo: &RepoName, simulated: bool) -> Result<Vec<QueuedRow>> {
+        self.select(&format!("{LIVE} AND repo = ? AND state = 'ready' AND simulated = ?"), values![*repo, simulated])
+    }
+
+    pub fn live_items_in(&self, repo: &RepoName) -> Result<Vec<ItemRow>> {
+        self.select(&format!("{LIVE} AND repo = ?"), values![*repo])
+    }
+
+    pub fn done_items_with_sessions(&self, repo: &RepoName) -> Result<Vec<ItemRow>> {
+        let open = "SELECT item FROM sessions INDEXED BY sessions_open WHERE closed_at IS NULL";
+        self.select(&format!("WHERE id IN ({open}) AND state = 'done' AND +repo = ?"), values![*repo])
+    }
+
+    pub fn all_items(&self) -> Result<Vec<ItemRow>> {
+        self.select("ORDER BY id", [])
+    }
+
+    pub fn held_items(&self) -> Result<Vec<ItemRow>> {
+        self.select("INDEXED BY items_held WHERE held_since IS NOT NULL", [])
+    }
+
+    pub fn items_due_for_cleanup(&self) -> Result<Vec<ItemRow>> {
+        self.select("INDEXED BY items_cleanup_due WHERE cleanup_due", [])
+    }
+
+    /// The `done` items that still have a worktree or a branch.
+    pub fn items_with_remains(&self) -> Result<Vec<ItemRow>> {
+        self.select("WHERE state = 'done' AND (worktree IS NOT NULL OR branch IS NOT NULL) ORDER BY id", [])
+    }
+
+    pub fn simulated_items(&self) -> Result<Vec<ItemRow>> {
+        self.select("WHERE simulated ORDER BY id", [])
+    }
+
+    /// Its sessions, pull requests and anomalies go with it.
+    pub fn delete_simulated_item(&self, id: ItemId) -> Result<()> {
+        self.execute("DELETE FROM items WHERE id = ? AND simulated", values![id]).map(drop)
+    }
+
+    /// Those of the item's present branch.
+    pub fn pull_requests(&self, item: ItemId) -> Result<Vec<PullRequest>> {
+        let sql = "SELECT number, state, head_sha, url FROM pull_requests WHERE item = ? ORDER BY number";
+        self.query(sql, values![item], |row| {
+            Ok(PullRequest { number: get(row, 0)?, state: get(row, 1)?, head_sha: get(row, 2)?, url: get(row, 3)? })
+        })
+    }
+
+    pub fn set_pull_requests(&self, item: ItemId, pulls: &[PullRequest]) -> Result<()> {
+        self.execute("DELETE FROM pull_requests WHERE item = ?", values![item])?;
+        for pull in pulls {
+            let row = values![item, pull.number, pull.state, pull.head_sha, pull.url];
+            self.execute("INSERT OR REPLACE INTO pull_requests VALUES (?, ?, ?, ?, ?)", row)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,44 @@
+//! The facts that belong to the whole machine.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::Tx;
+use super::column::{json_columns, values};
+use crate::core::forge::Limits;
+use crate::core::item::backoff::Strikes;
+use crate::shell::error::Result;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Meta {
+    pub paused_since: Option<Timestamp>,
+    pub usage_limit_until: Option<Timestamp>,
+    /// Workers that exited before registering.
+    pub strikes: Strikes,
+    pub last_poll: Option<Timestamp>,
+    pub github: Limits,
+    /// Of the decisions of the last recorded pass.
+    pub pass_digest: Option<String>,
+    /// The id of the last log record that notifications have considered.
+    pub notified_through: i64,
+}
+
+json_columns!(Meta);
+
+impl Tx<'_> {
+    pub fn meta(&self) -> Result<Meta> {
+        Ok(self.value("SELECT value FROM meta WHERE key = 'machine'", [])?.unwrap_or_default())
+    }
+
+    /// Writes only if `change` changed something.
+    pub fn update_meta<T>(&self, change: impl FnOnce(&mut Meta) -> T) -> Result<T> {
+        let before = self.meta()?;
+        let mut meta = before.clone();
+        let value = change(&mut meta);
+        if meta != before {
+            self.execute("INSERT OR REPLACE INTO meta VALUES ('machine', ?)", values![meta])?;
+        }
+        Ok(value)
+    }
+}

@@ -1,0 +1,75 @@
+//! Whatever may take time is done on a thread of its own, which reports back when it is over.
+
+use std::sync::Arc;
+use std::thread;
+
+use crossbeam_channel::Sender;
+
+use crate::core::ids::ItemId;
+use crate::shell::adapters::config::Config;
+use crate::shell::adapters::os::console;
+use crate::shell::adapters::store::Source;
+use crate::shell::app::App;
+use crate::shell::error::{Error, Kind, Result};
+use crate::shell::tracker::poll::Outcome;
+
+/// What wakes the thread that decides.
+pub enum Event {
+    Look,
+    PollNow,
+    Stop,
+    /// An job found the database unusable, which this thread's cached pages may hide from it.
+    Unusable(Error),
+    Polled(Vec<Outcome>),
+    Done(Job),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Job {
+    /// Of these repositories.
+    Poll(Vec<crate::core::ids::RepoName>),
+    /// Of this session.
+    Launch(i64),
+    Comment,
+    Retire(ItemId),
+    Cleanup,
+    /// Checks whether the blockers that launches met still stand.
+    Recheck,
+}
+
+#[derive(Clone)]
+pub struct Jobs {
+    pub config: Arc<Config>,
+    pub events: Sender<Event>,
+}
+
+/// Reports the job as over when dropped, so also after a panic.
+struct Report(Job, Sender<Event>);
+
+impl Drop for Report {
+    fn drop(&mut self) {
+        let _ = self.1.send(Event::Done(self.0.clone()));
+    }
+}
+
+impl Jobs {
+    pub fn start(&self, job: Job, work: impl FnOnce(App) -> Result<()> + Send + 'static) {
+        let (jobs, report) = (self.clone(), Report(job, self.events.clone()));
+        let spawned = thread::Builder::new().spawn(move || {
+            jobs.attempt(work);
+            drop(report);
+        });
+        if let Err(error) = spawned {
+            console::warn(format_args!("cannot start a thread: {error}"));
+        }
+    }
+
+    /// Does the work on this thread, with a connection of its own. A passing failure is said, and stops nothing.
+    pub fn attempt(&self, work: impl FnOnce(App) -> Result<()>) {
+        match App::open(self.config.clone(), Source::Daemon).and_then(work) {
+            Err(error) if error.kind == Kind::Unusable => drop(self.events.send(Event::Unusable(error))),
+            Err(error) => console::warn(error),
+            Ok(()) => {}
+        }
+    }
+}

@@ -1,0 +1,222 @@
+//! The one command that every pane runs: it starts the worker, sees it register, and records its exit.
+//!
+//! It needs no daemon and no configuration, so all of that happens whatever has become of the launcher.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+use std::{env, fs, thread};
+
+use crossbeam_channel::{Receiver, RecvTimeoutError};
+use rustix::io::Errno;
+use rustix::process::{Pid, Signal, WaitOptions, wait};
+use serde::{Deserialize, Serialize};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+use signal_hook::iterator::Signals;
+
+use super::secrets::Secrets;
+use super::{abort, called_off, confirm};
+use crate::core::item::reconcile::{Exit, Phase, Process};
+use crate::shell::adapters::agent::claude::ClaudeHome;
+use crate::shell::adapters::agent::processes::{self, Live, ThisMachine};
+use crate::shell::adapters::host::tmux::Host;
+use crate::shell::adapters::os::suspended::Suspended;
+use crate::shell::adapters::os::{crash, process};
+use crate::shell::adapters::state::{ExitRecord, StateDir, Wake};
+use crate::shell::adapters::store::{Mode, SessionRow, Source, Store, Tx};
+use crate::shell::error::{Context, Error, Result};
+
+/// All that a pane is told. Only its owner can read it, and the pane deletes it first thing.
+#[derive(Serialize, Deserialize)]
+pub struct LaunchFile {
+    pub state_dir: PathBuf,
+    pub session: i64,
+    pub source: Source,
+    pub claude: ClaudeHome,
+    pub program: PathBuf,
+    pub arguments: Vec<String>,
+    pub environment: Vec<(OsString, OsString)>,
+    pub directory: PathBuf,
+    pub prompt: String,
+    pub(super) secrets: Secrets,
+}
+
+pub fn run(file: &Path) -> Result<()> {
+    crash::point("pane.before_reading");
+    let unreadable = format!("cannot read the launch file {}", file.display());
+    let launch: LaunchFile = serde_json::from_slice(&fs::read(file).context(&unreadable)?).context(&unreadable)?;
+    fs::remove_file(file).context(&unreadable)?;
+    let state = StateDir::open(&launch.state_dir)?;
+    let store = Store::open(&state.database(), launch.source)?;
+    let signals = Signals::new([SIGHUP, SIGTERM, SIGINT, SIGQUIT]).context("cannot handle signals")?;
+    process::adopt_orphans().context("cannot adopt the worker's orphans")?;
+    let me = process::find(std::process::id()).ok().flatten();
+    let me = me.ok_or_else(|| Error::failed("the process table cannot be read"))?;
+    let suspended = Suspended::fork(command(&launch)).context("cannot start a process")?;
+    let worker = suspended.process.clone();
+    crash::point("pane.before_start");
+    let Some(session) = store.write(|tx| take_attempt(tx, &state, launch.session, &me, worker))? else {
+        state.wake(Wake::Look);
+        return Ok(());
+    };
+    crash::point("pane.after_start");
+    let record = match suspended.release() {
+        Ok(worker) => Pane { launch: &launch, state: &state, session: &session, me }.attend(store, worker, signals),
+        Err(error) => ExitRecord {
+            exit: Exit::Code(127),
+            registered: false,
+            conversation: None,
+            last_lines: format!(
+                "{} could not be run in {}: {error}",
+                launch.program.display(),
+                launch.directory.display()
+            ),
+        },
+    };
+    crash::point("pane.before_exit_record");
+    // On a full disk the pane stays, and with it the knowledge of how the worker ended.
+    while let Err(error) = record.write(&state, &session.attempt) {
+        if !state.sessions().is_dir() {
+            return Err(error);
+        }
+        thread::sleep(Duration::from_secs(1));
+    }
+    crash::point("pane.after_exit_record");
+    Ok(())
+}
+
+/// The atomic step: the attempt is started, or it never will be.
+pub fn take_attempt(
+    tx: &Tx,
+    state: &StateDir,
+    id: i64,
+    me: &Process,
+    worker: Option<Process>,
+) -> Result<Option<SessionRow>> {
+    let mut session = tx.session(id)?;
+    match called_off(tx, &session)? {
+        Some(stop) if session.is_claimed() => abort(tx, state, session, &stop).map(|()| None),
+        Some(_) => Ok(None),
+        None => {
+            session.enter(Phase::Started, tx.now);
+            (session.pane, session.worker) = (Some(me.clone()), worker);
+            let detail = serde_json::json!({"mode": session.mode, "session": session.conversation});
+            tx.log("session.started", tx.item(session.item)?.about(), detail)?;
+            tx.save(&session).map(|()| Some(session))
+        }
+    }
+}
+
+/// Confirms the attempt, unless someone who reconciles has been quicker.
+pub fn note_registration(tx: &Tx, id: i64, process: &Process) -> Result<()> {
+    let mut session = tx.session(id)?;
+    if session.is_open() && session.phase == Phase::Started {
+        confirm(tx, &mut session, Some(process.clone()))?;
+    }
+    Ok(())
+}
+
+fn command(launch: &LaunchFile) -> Command {
+    let mut command = Command::new(&launch.program);
+    command.args(&launch.arguments).current_dir(&launch.directory).stdin(Stdio::piped());
+    command.env_clear().envs(launch.environment.iter().cloned()).env("PWD", &launch.directory);
+    for name in Host::TERMINAL_VARIABLES {
+        match env::var_os(name) {
+            Some(value) => command.env(name, value),
+            None => command.env_remove(name),
+        };
+    }
+    command
+}
+
+struct Pane<'a> {
+    launch: &'a LaunchFile,
+    state: &'a StateDir,
+    session: &'a SessionRow,
+    me: Process,
+}
+
+impl Pane<'_> {
+    fn attend(self, store: Store, mut child: Child, signals: Signals) -> ExitRecord {
+        let (stdin, prompt) = (child.stdin.take(), self.launch.prompt.clone());
+        // A worker that exits without reading its prompt is reported by its exit.
+        thread::spawn(move || stdin.map(|mut stdin| stdin.write_all(prompt.as_bytes())));
+        let exits = reap(Pid::from_child(&child));
+        forward(signals, self.session.worker.clone());
+        crash::point("pane.after_spawn");
+        let (began, claude, mut store) = (Instant::now(), &self.launch.claude, Some(store));
+        let (mut registered, mut conversation) = (None::<Process>, None);
+        let exit = loop {
+            if let Some(process) = &registered {
+                let entry = claude.entry(process.pid).filter(|entry| entry.belongs_to(process.started));
+                conversation = entry.and_then(|entry| entry.conversation).or(conversation);
+            } else if let Some(live) = self.own_entry() {
+                if let Some(store) = store.take() {
+                    self.confirm(&store, &live);
+                }
+                registered = Some(live.process);
+            }
+            let eager = registered.is_none() && began.elapsed() < Duration::from_secs(10);
+            match exits.recv_timeout(Duration::from_millis(if eager { 10 } else { 500 })) {
+                Err(RecvTimeoutError::Timeout) => {}
+                ended => break ended.unwrap_or(Exit::Unrecorded),
+            }
+        };
+        // A new conversation has a transcript only if the session got as far as its prompt, however briefly.
+        let registered = registered.is_some()
+            || (self.session.mode != Mode::Resume
+                && claude.transcript(&self.launch.directory, &self.session.conversation).is_some());
+        let wanted = !registered || matches!(exit, Exit::Code(1..=128 | 193..));
+        let last_lines = wanted.then(|| Host::new(self.state.tmux_socket()).last_lines(&self.session.host_name()));
+        ExitRecord {
+            exit,
+            registered,
+            conversation,
+            last_lines: self.launch.secrets.redact(last_lines.unwrap_or_default()),
+        }
+    }
+
+    fn own_entry(&self) -> Option<Live> {
+        processes::nearest(&ThisMachine, [&self.me], &processes::registered(&self.launch.claude).ok()?).cloned()
+    }
+
+    fn confirm(&self, store: &Store, live: &Live) {
+        crash::point("pane.before_confirm");
+        // Failing to write must not cost the session its pane. Whoever reconciles next finds the same facts.
+        let _ = store.write(|tx| note_registration(tx, self.session.id, &live.process));
+        self.state.wake(Wake::Look);
+        crash::point("pane.after_confirm");
+    }
+}
+
+/// Collects every child, adopted ones too, and reports the worker's exit.
+fn reap(worker: Pid) -> Receiver<Exit> {
+    let (report, exits) = crossbeam_channel::bounded(1);
+    thread::spawn(move || {
+        loop {
+            match wait(WaitOptions::empty()) {
+                Ok(Some((pid, status))) if pid == worker => {
+                    let exit = status.exit_status().map(Exit::Code).or(status.terminating_signal().map(Exit::Signal));
+                    return report.send(exit.unwrap_or(Exit::Unrecorded));
+                }
+                Ok(_) | Err(Errno::INTR) => {}
+                Err(_) => return Ok(()),
+            }
+        }
+    });
+    exits
+}
+
+/// tmux signals the pane alone. The keyboard's signals reach the worker by themselves, and must only spare the pane.
+fn forward(mut signals: Signals, worker: Option<Process>) {
+    thread::spawn(move || {
+        for signal in signals.forever().filter(|signal| [SIGHUP, SIGTERM].contains(signal)) {
+            worker
+                .iter()
+                .zip(Signal::from_named_raw(signal))
+                .for_each(|(worker, signal)| process::signal(worker, signal));
+        }
+    });
+}

@@ -1,0 +1,230 @@
+//! From a claim to a prepared worktree and a prompt.
+
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::{Attempt, Launcher};
+use crate::core::item::backoff::Fault;
+use crate::core::item::issue::Ineligible;
+use crate::core::item::naming;
+use crate::core::item::prompt::{self, Brief};
+use crate::core::item::stop::Stop;
+use crate::core::safety::blocker::Check;
+use crate::shell::adapters::forge::github::{ApiError, Cache};
+use crate::shell::adapters::git::{Ensured, Git, GitError};
+use crate::shell::adapters::os::crash;
+use crate::shell::adapters::store::{AnomalyKind, ItemRow, Mode, RepoRow};
+use crate::shell::error::Error;
+use crate::shell::session::census;
+use crate::shell::tracker::identity::{self, ReadError, Whereabouts};
+use crate::shell::worktree::blockers;
+use crate::shell::worktree::discard::require_vacant;
+use crate::shell::worktree::steps::{Site, run_step};
+
+const HOUSE_RULES: &str = ".claude/robot-army.md";
+const MCP_SERVERS: &str = ".mcp.json";
+
+pub struct Prepared {
+    pub worktree: PathBuf,
+    pub prompt: String,
+    /// Whether the worktree's `.mcp.json` is the very one that the user approved.
+    pub approved_mcp_servers: bool,
+}
+
+impl From<GitError> for Stop {
+    fn from(error: GitError) -> Self {
+        match error {
+            GitError::Passing(why) => Self::Fault(Fault::Passing, why),
+            GitError::Failed(why) => Self::Fault(Fault::Preparation, why),
+        }
+    }
+}
+
+/// The first prompt, with the house rules as they are at `head` and a new fence.
+pub fn compose_prompt(git: &Git, head: Option<&str>, brief: &Brief) -> Result<String, GitError> {
+    let house_rules = head.map(|head| git.file_at(head, HOUSE_RULES)).transpose()?.flatten();
+    let house_rules = house_rules.as_deref().map(String::from_utf8_lossy);
+    let delimiter = uuid::Uuid::new_v4().simple().to_string();
+    Ok(prompt::first(brief, house_rules.as_deref(), &delimiter))
+}
+
+impl Launcher<'_> {
+    /// None where the session is simulated.
+    pub(super) fn prepare(self, attempt: &mut Attempt) -> Result<Option<Prepared>, Stop> {
+        let Self { app, in_force, .. } = self;
+        attempt.end_predecessors_leftovers(app)?;
+        let repo = app.store.read(|tx| tx.repo(&attempt.item.repo))?;
+        let mut body = self.read_issue(attempt, &repo)?;
+        // It was checked when the item was queued, which may be hours ago.
+        if attempt.item.worktree.is_some() {
+            let machine = app.store.read(|tx| census::look(tx, app, in_force))?;
+            require_vacant(&attempt.item, &machine).map_err(|why| Stop::Failed(why.to_string()))?;
+        }
+        let git = app.git(&repo.clone).for_attempt(&attempt.session.attempt);
+        crash::point("launch.before_fetch");
+        self.check_blockers(&repo, &git)?;
+        crash::point("launch.after_fetch");
+        if !in_force.level.makes_worktrees() {
+            return Ok(None);
+        }
+        let base = app.base_branch(&repo);
+        let head = git.fetched_head(&base)?.ok_or_else(|| Error::failed(format!("origin/{base} has disappeared")))?;
+        if in_force.policy.for_repo(&repo.name).wait_for_merge && !attempt.item.simulated {
+            crash::point("launch.before_fast_forward");
+            self.fast_forward(attempt, &git, &base)?;
+        }
+        let (worktree, branch) = self.make_worktree(attempt, &git, &head)?;
+        crash::point("launch.after_worktree");
+        // Steps can take minutes, in which the issue may have been edited, unlabelled or deleted.
+        if self.run_steps(attempt, &repo, &worktree)? {
+            body = self.read_issue(attempt, &repo)?;
+        }
+        crash::point("launch.after_steps");
+        if attempt.item.simulated {
+            return Ok(None);
+        }
+        let item = &attempt.item;
+
+        let prompt = if attempt.session.mode == Mode::Resume {
+            attempt.message.as_deref().unwrap_or(prompt::CONTINUE).to_owned()
+        } else {
+            let (issue, may_push) = (&item.name(), in_force.level.may_push());
+            let (title, body, branch, base) = (&item.title, &body, &branch, &base);
+            let brief = Brief { issue, title, body, branch, base, may_push };
+            compose_prompt(&git, Some(&head), &brief)?
+        };
+        let approved =
+            repo.fingerprint.contains_key(MCP_SERVERS).then(|| git.file_at(&head, MCP_SERVERS)).transpose()?;
+        let approved_mcp_servers =
+            approved.is_some_and(|approved| approved == std::fs::read(worktree.join(MCP_SERVERS)).ok());
+        Ok(Some(Prepared { worktree, prompt, approved_mcp_servers }))
+    }
+
+    /// Stores what the issue says now, and returns its body if it may be worked on.
+    fn read_issue(self, attempt: &mut Attempt, repo: &RepoRow) -> Result<String, Stop> {
+        let read = identity::reread(self.github, repo, &attempt.item);
+        if matches!(read, Err(ReadError::Api(ApiError::NotFound))) && attempt.session.mode == Mode::Dispatch {
+            self.set_aside_if_unlisted(attempt, repo)?;
+        }
+        match read.map_err(|doubt| Error::failed(format!("reading {}: {doubt}", attempt.item.name())))? {
+            Whereabouts::Vanished(why) => Err(Stop::Vanished(why)),
+            Whereabouts::Here(issue, body) => {
+                self.update_item(attempt, |item| item.refresh(&issue))?;
+                let policy = &self.in_force.policy;
+                let fresh = attempt.session.mode == Mode::Dispatch;
+                (if fresh { issue.may_start(policy) } else { issue.may_continue(policy) }).map_err(Stop::Ineligible)?;
+                Ok(body)
+            }
+        }
+    }
+
+    /// A 404 proves no deletion. But an issue that is not listed either would fail first at every try, and hold its
+    /// whole repository back. It waits as unlabelled instead, until a poll lists it again.
+    fn set_aside_if_unlisted(self, attempt: &mut Attempt, repo: &RepoRow) -> Result<(), Stop> {
+        let (label, id) = (&self.in_force.policy.label, attempt.item.id);
+        let listing = self.github.labelled_issues(&repo.name, label, &mut Cache::default());
+        if !listing.is_ok_and(|listing| listing.issues.iter().all(|issue| issue.id != attempt.item.github_id)) {
+            return Ok(());
+        }
+        let detail = format!(
+            "{} is no longer listed and answers 404, so it may be deleted or out of the token's sight; \
+                 if it is gone, run `robot-army abandon {id}`",
+            attempt.item.name()
+        );
+        self.while_claimed(attempt, |tx, item| {
+            tx.raise(AnomalyKind::IssueGone, item.about(), &detail)?;
+            tx.save(&ItemRow { labels: Vec::new(), ..item })
+        })?;
+        Err(Stop::Ineligible(Ineligible::Unlabelled(label.to_string())))
+    }
+
+    fn check_blockers(self, repo: &RepoRow, git: &Git) -> Result<(), Stop> {
+        let mut fetch_fault = None;
+        let fetch = |base: &str| {
+            let fetched = if self.in_force.level.makes_worktrees() { git.fetch(base) } else { Ok(()) };
+            fetched.map_err(|error| fetch_fault.insert(error).to_string())
+        };
+        match blockers::check_around_fetch(self.app, &self.in_force.claude, repo, git, fetch) {
+            Check::Clear => Ok(()),
+            Check::Blocked(blocker) => Err(Stop::Blocked(blocker)),
+            Check::Unknown(cause) => Err(fetch_fault.map_or(Stop::Fault(Fault::Passing, cause), Stop::from)),
+        }
+    }
+
+    fn fast_forward(self, attempt: &Attempt, git: &Git, base: &str) -> Result<(), Stop> {
+        let moved = git.fast_forward(base);
+        crash::point("launch.after_fast_forward");
+        let outcome = if moved.skipped.is_some() { "skipped" } else { "ok" };
+        let detail = json!({"reason": moved.skipped, "branch": base, "from": moved.from, "to": moved.to});
+        Ok(self.app.store.write(|tx| tx.log_outcome("git.fast_forward", outcome, attempt.item.about(), detail))?)
+    }
+
+    fn make_worktree(self, attempt: &mut Attempt, git: &Git, head: &str) -> Result<(PathBuf, String), Stop> {
+        if let ItemRow { worktree: Some(worktree), branch: Some(branch), .. } = attempt.item.clone() {
+            // Forgotten first: after a crash, a worktree made anew would pass for the prepared one.
+            let forget = |item: &mut ItemRow| (item.prepared_at, item.placed) = (None, None);
+            if !worktree.join(".git").exists() {
+                self.update_item(attempt, forget)?;
+            }
+            if matches!(git.ensure_worktree(&worktree, &branch, head)?, Ensured::Created) {
+                self.update_item(attempt, forget)?;
+            }
+            return Ok((worktree, branch));
+        }
+        let ItemRow { id, ref repo, issue, ref title, generation, simulated, .. } = attempt.item;
+        let branch = naming::branch(issue, title, generation, simulated);
+        let worktree = self.app.config.paths.worktree_root.join(naming::worktree(repo, issue, simulated));
+        let not_ours = |what: String, fix: &str| {
+            Stop::Failed(format!("{what} exists and is not this item's; {fix} it, then run `robot-army retry {id}`"))
+        };
+        if worktree.symlink_metadata().is_ok() {
+            return Err(not_ours(worktree.display().to_string(), "move"));
+        }
+        if git.branch_exists(&branch)? {
+            return Err(not_ours(format!("the branch {branch}"), "rename"));
+        }
+        attempt.item = self.while_claimed(attempt, |tx, item| {
+            let item = ItemRow { worktree: Some(worktree.clone()), branch: Some(branch.clone()), ..item };
+            tx.log(
+                "git.worktree",
+                item.about(),
+                json!({"path": worktree.to_string_lossy(), "branch": branch, "at": head}),
+            )?;
+            // A reset that was cut short leaves those of the branch before.
+            tx.set_pull_requests(item.id, &[])?;
+            tx.save(&item).map(|()| item)
+        })?;
+        crash::point("launch.before_worktree");
+        git.add_worktree(&worktree, &branch, head)?;
+        Ok((worktree, branch))
+    }
+
+    /// Says whether there were any to run.
+    fn run_steps(self, attempt: &mut Attempt, repo: &RepoRow, worktree: &Path) -> Result<bool, Stop> {
+        let settings = self.app.config.repo(&repo.name);
+        if attempt.item.prepared_at.is_some() || settings.post_create.is_empty() {
+            return Ok(false);
+        }
+        let marker = attempt.session.attempt.clone();
+        let site = Site { clone: &repo.clone, worktree, env: &settings.env, attempt: &marker };
+        for step in &settings.post_create {
+            self.while_claimed(attempt, |_, _| Ok(()))?;
+            crash::point("launch.before_step");
+            let placed = run_step(step, &site).map_err(|why| Stop::Fault(Fault::Preparation, why))?;
+            crash::point("launch.after_step");
+            // Not through `while_claimed`: a pause that came meanwhile must not make us forget what was placed.
+            self.app.store.write(|tx| {
+                let mut item = tx.item(attempt.item.id)?;
+                let all = item.placed.get_or_insert_default();
+                all.retain(|earlier| placed.iter().all(|now| now.path != earlier.path));
+                all.extend(placed);
+                item.prepared_at =
+                    settings.post_create.last().filter(|last| std::ptr::eq(*last, step)).map(|_| Timestamp::now());
+                tx.save(&item)
+            })?;
+        }
+        Ok(true)
+    }
+}

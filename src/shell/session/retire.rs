@@ -1,0 +1,119 @@
+//! Ends a session of ours: an idle one whose work is done or delivered, where any doubt means not yet, or one that
+//! was cancelled.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use rustix::process::Signal;
+use serde_json::json;
+
+use super::census::{self, Seen};
+use crate::core::ids::ItemId;
+use crate::core::item::reconcile::{Ending, Life, Process};
+use crate::shell::adapters::os::{crash, process};
+use crate::shell::adapters::store::{AnomalyKind, SessionRow, Tx};
+use crate::shell::app::{App, InForce};
+use crate::shell::error::Result;
+
+/// How long a process has to end after SIGTERM.
+pub const GRACE: Duration = Duration::from_secs(5);
+
+pub fn due(seen: &Seen, in_force: &InForce, now: Timestamp) -> Option<Ending> {
+    let release = in_force.policy.for_repo(&seen.item.repo).release_idle_seconds;
+    seen.watched.ending(now, in_force.policy.retire_idle_seconds, release)
+}
+
+/// The items whose sessions may be ended now. One that has already outlasted the signal is left to the user.
+pub fn candidates(tx: &Tx, app: &App, in_force: &InForce, sessions: &[Seen]) -> Result<Vec<ItemId>> {
+    let mut items = Vec::new();
+    for seen in sessions.iter().filter(|_| !in_force.level.rehearses()) {
+        let wanted = match seen.session.ending {
+            // A `cancel` that died before it was through.
+            Some(Ending::Cancel) => seen.session.pane.is_some() && app.state.lock_item(seen.item.id)?.is_some(),
+            _ => due(seen, in_force, tx.now).is_some(),
+        };
+        if wanted && tx.anomaly(AnomalyKind::SessionSurvived, seen.item.about())?.is_none() {
+            items.push(seen.item.id);
+        }
+    }
+    Ok(items)
+}
+
+/// Looks again, and stores why the session is to be ended, or that it no longer is. Says whether it is.
+pub fn intend(tx: &Tx, app: &App, in_force: &InForce, session: &SessionRow) -> Result<bool> {
+    let machine = census::look(tx, app, in_force)?;
+    let seen = machine.session_of(session.item).filter(|seen| seen.session.id == session.id);
+    let Some(seen) = seen.filter(|seen| seen.session.ending != Some(Ending::Cancel)) else { return Ok(false) };
+    let ending = due(seen, in_force, tx.now);
+    // One that has left the registry may be on its way out at an earlier signal.
+    if ending != seen.session.ending && seen.live.is_some() {
+        tx.save(&SessionRow { ending, ..seen.session.clone() })?;
+        if let Some(ending) = ending {
+            tx.log("session.ending", seen.item.about(), json!({"ending": ending, "reason": ending.to_string()}))?;
+        }
+    }
+    Ok(ending.is_some())
+}
+
+pub fn retire(app: &App, in_force: &InForce, item: ItemId) -> Result<()> {
+    let Some(session) = app.store.read(|tx| tx.open_session(item))? else { return Ok(()) };
+    let Some(worker) = session.registered.as_ref().or(session.worker.as_ref()) else { return Ok(()) };
+    if session.ending == Some(Ending::Cancel) {
+        end_tree(&session);
+    } else {
+        let intend = |tx: &Tx| intend(tx, app, in_force, &session);
+        match app.host().is_attached(&session.host_name()) {
+            Ok(false) => {}
+            Ok(true) => return Ok(()),
+            Err(_) if process::life(worker) == Life::Dead => return Ok(()),
+            Err(cause) => return survived(app, &session, &format!("may have someone attached ({cause})")),
+        }
+        crash::point("retire.before_intent");
+        if !app.store.write(intend)? {
+            return Ok(());
+        }
+        crash::point("retire.before_signal");
+        // Storing the intent took time, so idleness is read once more, with `keep` locked out until the signal is sent.
+        if app.store.write(|tx| Ok(intend(tx)?.then(|| process::signal(worker, Signal::TERM))))?.is_none() {
+            return Ok(());
+        }
+        crash::point("retire.after_signal");
+    }
+    if process::wait_until_gone(std::slice::from_ref(worker), GRACE) {
+        // Only its pane's end frees the slot, and a wrapper around the worker may still be keeping that.
+        if !process::wait_until_gone(session.pane.as_slice(), GRACE) {
+            end_tree(&session);
+        }
+        return Ok(());
+    }
+    survived(app, &session, &format!("(pid {}) was asked to end and has not", worker.pid))
+}
+
+fn survived(app: &App, session: &SessionRow, why: &str) -> Result<()> {
+    let item = session.item;
+    let detail = format!(
+        "the session of item {item} {why}, so its slot stays taken; \
+         look with `robot-army attach {item}`, or end it with `robot-army cancel {item}`"
+    );
+    app.store.write(|tx| {
+        let open = tx.session(session.id)?.is_open();
+        tx.track(AnomalyKind::SessionSurvived, tx.item(item)?.about(), open.then_some(&detail))
+    })
+}
+
+/// Ends all of a session's processes. The pane is spared so that it can record the exit, and then goes by itself.
+pub fn end_tree(session: &SessionRow) {
+    let workers = || session.worker.iter().chain(&session.registered);
+    // More than once, because a pane that has only just started may not have had a worker the first time.
+    for _ in 0..3 {
+        let below = session.pane.iter().chain(workers()).flat_map(process::descendants);
+        let mut tree: Vec<Process> = below.chain(workers().cloned()).collect();
+        tree.sort_unstable_by_key(|process| process.pid);
+        tree.dedup();
+        process::end(&tree, GRACE);
+        if process::wait_until_gone(session.pane.as_slice(), Duration::from_secs(1)) {
+            return;
+        }
+    }
+    process::end(session.pane.as_slice(), Duration::ZERO);
+}

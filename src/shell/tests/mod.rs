@@ -1,0 +1,4 @@
+//! What tests the shell as a whole, and what the tests of its parts share.
+
+pub mod fuzz;
+mod model;

@@ -1,0 +1,5 @@
+//! Keeps the stored repositories, items and boards in step with the forge.
+
+pub mod boards;
+pub mod identity;
+pub mod poll;

@@ -1,0 +1,96 @@
+//! One round of polling, on threads of its own, so that no request ever holds up a decision.
+
+mod apply;
+mod read;
+mod readers;
+
+use std::sync::{Mutex, PoisonError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, RecvTimeoutError};
+
+pub use self::apply::apply;
+use self::read::Known;
+pub use self::read::Polled;
+pub use self::readers::Readers;
+use crate::core::ids::RepoName;
+use crate::core::item::issue::Issue;
+use crate::shell::adapters::forge::github::{BoardRequest, Client};
+use crate::shell::adapters::store::{RepoRow, Store, Tx};
+use crate::shell::app::{App, InForce};
+use crate::shell::error::Result;
+
+/// How long a batch of board reads waits for listings that are still open.
+const BATCH_WAIT: Duration = Duration::from_secs(1);
+
+/// A repository's poll, or why not even its stored state could be read.
+pub type Outcome = (RepoName, Result<Polled>);
+
+/// Polls `repos`, and reports each exactly once. It returns when all have been reported.
+pub fn round(
+    app: App,
+    github: &Client,
+    in_force: &InForce,
+    readers: &Readers,
+    repos: &[RepoRow],
+    report: &(impl Fn(Vec<Outcome>) + Sync),
+) {
+    let store = &Mutex::new(app.store);
+    let (to_board, needing_board) = crossbeam_channel::unbounded();
+    thread::scope(|scope| {
+        for hung in [false, true] {
+            let (line, waiting) = crossbeam_channel::unbounded();
+            for repo in repos.iter().filter(|repo| repo.poll_failure.as_ref().is_some_and(|last| last.hung) == hung) {
+                let _ = line.send(&repo.name);
+            }
+            for _ in 0..waiting.len().min(Readers::width(hung)) {
+                let (to_board, waiting) = (to_board.clone(), waiting.clone());
+                scope.spawn(move || {
+                    for name in waiting.try_iter() {
+                        match readers.within(hung, || poll(store, github, in_force, name)) {
+                            Ok(polled) if polled.board_request.is_some() => drop(to_board.send(polled)),
+                            outcome => report(vec![(name.clone(), outcome)]),
+                        }
+                    }
+                });
+            }
+        }
+        drop(to_board);
+        while let Some(batch) = next_batch(&needing_board) {
+            scope.spawn(move || report(with_boards(github, batch)));
+        }
+    });
+}
+
+fn poll(store: &Mutex<Store>, github: &Client, in_force: &InForce, name: &RepoName) -> Result<Polled> {
+    fn look<T>(store: &Mutex<Store>, look: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
+        store.lock().unwrap_or_else(PoisonError::into_inner).read(look)
+    }
+    let known = look(store, |tx| Known::load(tx, name, in_force))?;
+    let is_new =
+        |issue: &Issue| !matches!(look(store, |tx| tx.item_of(name, issue, in_force.level.rehearses())), Ok(Some(_)));
+    Ok(read::read(github, in_force, known, is_new))
+}
+
+fn next_batch(listed: &Receiver<Polled>) -> Option<Vec<Polled>> {
+    let mut batch = vec![listed.recv().ok()?];
+    let deadline = Instant::now() + BATCH_WAIT;
+    loop {
+        match listed.recv_deadline(deadline) {
+            Ok(polled) => batch.push(polled),
+            Err(RecvTimeoutError::Timeout | RecvTimeoutError::Disconnected) => return Some(batch),
+        }
+    }
+}
+
+fn with_boards(github: &Client, mut batch: Vec<Polled>) -> Vec<Outcome> {
+    let requests: Vec<BoardRequest> = batch.iter_mut().filter_map(|polled| polled.board_request.take()).collect();
+    let outcomes = github.boards(&requests);
+    let answered = batch.into_iter().zip(requests).zip(outcomes);
+    answered
+        .map(|((polled, request), board)| {
+            (polled.repo.clone(), Ok(Polled { board_request: Some(request), board: Some(board), ..polled }))
+        })
+        .collect()
+}

@@ -1,0 +1,184 @@
+//! What one poll asks GitHub about one repository. Nothing here writes.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::{SignedDuration, Timestamp};
+
+use crate::core::forge::Page;
+use crate::core::ids::{IssueRef, ItemId, RepoName};
+use crate::core::item::issue::{Issue, PullRequest, check_author};
+use crate::core::item::lifecycle::State;
+use crate::shell::adapters::forge::github::{ApiError, BoardOutcome, BoardRequest, Cache, Client};
+use crate::shell::adapters::store::{ItemRow, RepoRow, Tx};
+use crate::shell::app::InForce;
+use crate::shell::error::Result;
+use crate::shell::tracker::boards::board_request;
+use crate::shell::tracker::identity::{ReadError, Whereabouts, locate, verify_repo};
+
+/// How often the board of a repository with nothing queued is looked for.
+const BOARD_SEARCH_INTERVAL: SignedDuration = SignedDuration::from_mins(10);
+
+/// What is stored about a repository when its poll begins.
+pub struct Known {
+    repo: RepoRow,
+    /// At the level in force: those that are not terminal, and those that still have a session.
+    items: Vec<ItemRow>,
+    cache: Cache,
+    at: Timestamp,
+}
+
+impl Known {
+    pub fn load(tx: &Tx, name: &RepoName, in_force: &InForce) -> Result<Self> {
+        let mut items = tx.live_items_in(name)?;
+        items.extend(tx.done_items_with_sessions(name)?);
+        items.retain(|item| item.simulated == in_force.level.rehearses());
+        Ok(Self { repo: tx.repo(name)?, items, cache: Cache::new(tx.pages(name)?), at: tx.now })
+    }
+}
+
+/// What a poll learned. It is stored whole, in one transaction.
+pub struct Polled {
+    pub repo: RepoName,
+    pub began: Timestamp,
+    pub current_name: Option<RepoName>,
+    /// None unless it was read whole.
+    pub listing: Option<Vec<Issue>>,
+    /// The items whose issues were read on their own.
+    pub unlisted: Vec<(ItemId, Whereabouts<()>)>,
+    /// With the branch that they were asked for.
+    pub pulls: Vec<(ItemId, String, Vec<PullRequest>)>,
+    /// The open blockers of each issue that was asked about; None where the read failed.
+    pub blockers: BTreeMap<u32, Option<Vec<IssueRef>>>,
+    /// The first thing that went wrong.
+    pub trouble: Option<ReadError>,
+    pub pages: Vec<(String, Option<Page>)>,
+    pub board_request: Option<BoardRequest>,
+    pub board: Option<BoardOutcome>,
+}
+
+impl Polled {
+    /// Nothing has been learned yet.
+    pub fn new(repo: RepoName, began: Timestamp) -> Self {
+        Self {
+            repo,
+            began,
+            current_name: None,
+            listing: None,
+            unlisted: Vec::new(),
+            pulls: Vec::new(),
+            blockers: BTreeMap::new(),
+            trouble: None,
+            pages: Vec::new(),
+            board_request: None,
+            board: None,
+        }
+    }
+
+    fn note<T>(&mut self, read: Result<T, impl Into<ReadError>>) -> Option<T> {
+        read.map_err(|doubt| self.trouble.get_or_insert(doubt.into())).ok()
+    }
+}
+
+/// `is_new` says whether a listed issue would become an item.
+pub fn read(github: &Client, in_force: &InForce, known: Known, is_new: impl Fn(&Issue) -> bool) -> Polled {
+    let Known { repo, items, mut cache, at } = known;
+    let mut polled = Polled::new(repo.name.clone(), at);
+    let mut reader = Reader {
+        github,
+        in_force,
+        repo: &repo,
+        items: &items,
+        cache: &mut cache,
+        polled: &mut polled,
+        timed_out: false,
+    };
+    if repo.onboarded && reader.list().is_none() {
+        return polled;
+    }
+    reader.follow();
+    reader.ask_about_queue(is_new);
+    polled.pages = cache.changes(polled.trouble.is_none());
+    polled
+}
+
+struct Reader<'a> {
+    github: &'a Client,
+    in_force: &'a InForce,
+    repo: &'a RepoRow,
+    items: &'a [ItemRow],
+    cache: &'a mut Cache,
+    polled: &'a mut Polled,
+    timed_out: bool,
+}
+
+impl Reader<'_> {
+    fn list(&mut self) -> Option<()> {
+        let Self { github, repo, .. } = *self;
+        let listing = self.polled.note(github.labelled_issues(&repo.name, &self.in_force.policy.label, self.cache))?;
+        // A listing does not say whose it is, and the name may have passed to another repository.
+        if listing.changed || repo.poll_failure.is_some() {
+            self.polled.current_name = Some(self.polled.note(verify_repo(github, repo, self.cache))?.full_name);
+        }
+        self.polled.listing = Some(listing.issues);
+        Some(())
+    }
+
+    /// Reads the issues that are missing from the listing, and the pull requests of work under way.
+    fn follow(&mut self) {
+        let Self { github, repo, items, .. } = *self;
+        let listed: BTreeSet<i64> = self.polled.listing.iter().flatten().map(|issue| issue.id).collect();
+        let owner = self.polled.current_name.as_ref().unwrap_or(&repo.current_name).owner().to_owned();
+        let followed =
+            || items.iter().filter(|item| repo.onboarded || item.is_unfinished() || item.state == State::Done);
+        for item in followed().filter(|item| !item.state.is_terminal() && !listed.contains(&item.github_id)) {
+            let found = self.ask(|cache| {
+                locate(github, repo, item, github.issue(&repo.name, item.issue, cache).map(|issue| (issue, ())))
+            });
+            self.polled.unlisted.extend(found.map(|found| (item.id, found)));
+        }
+        for item in followed().filter(|item| item.dispatched && !item.simulated) {
+            let Some(branch) = &item.branch else { continue };
+            let pulls = self.ask(|cache| match github.pull_requests(&repo.name, &owner, branch, cache) {
+                // What a repository answers whose pull requests are turned off.
+                Err(ApiError::NotFound) => Ok(None),
+                read => Ok(Some(read?)),
+            });
+            self.polled.pulls.extend(pulls.flatten().map(|pulls| (item.id, branch.clone(), pulls)));
+        }
+    }
+
+    /// One failure spoils no other read, except that after a timeout each further request would wait out another.
+    fn ask<T>(&mut self, request: impl FnOnce(&mut Cache) -> Result<T, ReadError>) -> Option<T> {
+        let answer = (!self.timed_out).then(|| request(self.cache))?;
+        self.timed_out = matches!(&answer, Err(ReadError::Api(error)) if error.is_timeout());
+        self.polled.note(answer)
+    }
+
+    /// Reads the blockers of what is or will be queued, and says what is needed of the board.
+    fn ask_about_queue(&mut self, is_new: impl Fn(&Issue) -> bool) {
+        let Self { github, repo, in_force, .. } = *self;
+        let Some(listing) = self.polled.listing.take() else { return };
+        let policy = in_force.policy.for_repo(&repo.name);
+        let states: BTreeMap<i64, State> = self.items.iter().map(|item| (item.github_id, item.state)).collect();
+        let mut has_queue = states.values().any(|&state| state == State::Ready);
+        for issue in listing.iter().filter(|issue| check_author(issue.author.as_deref(), &in_force.policy).is_ok()) {
+            // A failed item is one `retry` away from the queue.
+            let may_queue = match states.get(&issue.id) {
+                Some(state) => matches!(state, State::Ready | State::Failed),
+                None => is_new(issue),
+            };
+            has_queue |= may_queue && !states.contains_key(&issue.id);
+            if may_queue && policy.respect_dependencies && issue.open_dependencies != Some(0) {
+                let blockers = self.ask(|cache| Ok(github.open_dependencies(&repo.name, issue.number, cache)?));
+                self.polled.blockers.insert(issue.number, blockers);
+            }
+        }
+        self.polled.listing = Some(listing);
+        let sought_lately = repo.board_sought.as_ref().is_some_and(|sought| {
+            sought.project.as_ref() == policy.project
+                && self.polled.began.duration_since(sought.at).abs() < BOARD_SEARCH_INTERVAL
+        });
+        self.polled.board_request = (policy.project_ordering && (has_queue || !sought_lately))
+            .then(|| board_request(repo, &in_force.policy, has_queue));
+    }
+}

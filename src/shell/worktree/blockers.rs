@@ -1,0 +1,105 @@
+//! Gathers the facts behind a repository's blockers. Launches, `retry`, `reset`, `show` and `doctor` all ask here.
+
+use std::collections::BTreeMap;
+
+use crate::core::ids::RepoName;
+use crate::core::safety::blocker::{Blocker, Check, Obstacle, changed_files};
+use crate::core::safety::origin::{origin_matches, without_credentials};
+use crate::shell::adapters::agent::claude::ClaudeHome;
+use crate::shell::adapters::git::{Git, Origin};
+use crate::shell::adapters::store::{About, AnomalyKind, RepoRow, Tx};
+use crate::shell::app::App;
+use crate::shell::error::Result;
+
+/// The first blocker, without fetching.
+pub fn check(app: &App, claude: &ClaudeHome, repo: &RepoRow) -> Check {
+    check_fetching(app, claude, repo, false)
+}
+
+/// The first blocker. A fetch that fails leaves the last one to go by.
+pub fn check_fetching(app: &App, claude: &ClaudeHome, repo: &RepoRow, fetch: bool) -> Check {
+    let git = app.git(&repo.clone);
+    check_around_fetch(app, claude, repo, &git, |base| {
+        let _ = fetch.then(|| git.fetch(base));
+        Ok(())
+    })
+}
+
+/// The first blocker. `fetch` gets the base branch, and runs just before the check that depends on it.
+pub fn check_around_fetch(
+    app: &App,
+    claude: &ClaudeHome,
+    repo: &RepoRow,
+    git: &Git,
+    fetch: impl FnOnce(&str) -> Result<(), String>,
+) -> Check {
+    match first_obstacle(app, claude, repo, git, fetch) {
+        Ok(None) => Check::Clear,
+        Ok(Some(obstacle)) => Check::Blocked(Blocker { repo: repo.name.clone(), obstacle }),
+        Err(cause) => Check::Unknown(cause),
+    }
+}
+
+fn first_obstacle(
+    app: &App,
+    claude: &ClaudeHome,
+    repo: &RepoRow,
+    git: &Git,
+    fetch: impl FnOnce(&str) -> Result<(), String>,
+) -> Result<Option<Obstacle>, String> {
+    let clone = repo.clone.display().to_string();
+    if !repo.onboarded {
+        return Ok(Some(Obstacle::Offboarded));
+    }
+    if let Some(path) = app.config.repo(&repo.name).path
+        && path.canonicalize().unwrap_or_else(|_| path.clone()) != repo.clone
+    {
+        return Ok(Some(Obstacle::CloneElsewhere { approved: clone, configured: path.display().to_string() }));
+    }
+    match git.origin_url().map_err(|error| error.to_string())? {
+        Origin::Url(url) if [&repo.name, &repo.current_name].iter().any(|name| origin_matches(&url, name)) => {}
+        Origin::Url(url) => return Ok(Some(Obstacle::OtherOrigin { clone, origin: without_credentials(&url) })),
+        Origin::Missing => return Ok(Some(Obstacle::OtherOrigin { clone, origin: "not set".into() })),
+        Origin::NotAClone => return Ok(Some(Obstacle::CloneMissing { approved: clone })),
+    }
+    if !claude.answers()?.trusts(&repo.clone) {
+        return Ok(Some(Obstacle::Untrusted { clone }));
+    }
+    let base = app.base_branch(repo);
+    fetch(&base)?;
+    let head = git.fetched_head(&base).map_err(|error| error.to_string())?;
+    let head = head.ok_or_else(|| format!("origin/{base} has not been fetched into {clone}"))?;
+    let files = changed_files(&repo.fingerprint, &git.fingerprint(&head).map_err(|error| error.to_string())?);
+    Ok((!files.is_empty()).then_some(Obstacle::SettingsChanged { base, files }))
+}
+
+/// What stands now in each repository where a launch met a blocker. One that could not be checked is left out.
+pub type Rechecked = BTreeMap<RepoName, Option<Blocker>>;
+
+/// Call it outside a transaction: it may run git.
+pub fn recheck(app: &App, claude: &ClaudeHome, repos: &[RepoRow]) -> Rechecked {
+    let now = |repo: &RepoRow| match check(app, claude, repo) {
+        Check::Clear => Some((repo.name.clone(), None)),
+        Check::Blocked(blocker) => Some((repo.name.clone(), Some(blocker))),
+        Check::Unknown(_) => None,
+    };
+    repos.iter().filter(|repo| repo.blocker.is_some()).filter_map(now).collect()
+}
+
+/// Stores what stands, so that the repository's other items wait for it and do not fail on it one by one.
+pub fn record(tx: &Tx, repo: &RepoName, blocker: Option<&Blocker>) -> Result<()> {
+    tx.update_repo(repo, |repo| repo.blocker = blocker.map(ToString::to_string))?;
+    if blocker.is_some_and(|blocker| blocker.obstacle.is_a_moved_clone()) {
+        return Ok(());
+    }
+    tx.clear(AnomalyKind::CloneMoved, About::Repo(repo))
+}
+
+/// Only an attempt to use the clone raises this; looking never does.
+pub fn raise_if_moved(tx: &Tx, blocker: &Blocker) -> Result<()> {
+    if !blocker.obstacle.is_a_moved_clone() {
+        return Ok(());
+    }
+    record(tx, &blocker.repo, Some(blocker))?;
+    tx.raise(AnomalyKind::CloneMoved, About::Repo(&blocker.repo), &blocker.to_string())
+}
