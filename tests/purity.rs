@@ -25,6 +25,7 @@ const PURE: &[&str] = &[
     "serde",
     "serde_json",
     "slug",
+    "strum",
     "thiserror",
 ];
 /// It draws its snapshots from a seed.

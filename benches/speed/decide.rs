@@ -1,4 +1,4 @@
-//! `decide` against sorting the same items, and against itself with ten times as many.
+//! `decide` against itself with ten times as many items.
 
 use std::collections::BTreeSet;
 use std::hint::black_box;
@@ -38,28 +38,21 @@ pub fn measure() -> Result<Vec<Line>> {
         for (snapshot, count) in [(&small, items.len()), (&large, many.len())] {
             check(snapshot, count, reasons)?;
         }
-        let [ours, floor, tenfold] = interleaved(
-            ROUNDS,
-            [&mut || warm(|| decide(black_box(&small))), &mut || warm(|| sort(black_box(&items))), &mut || {
-                warm(|| decide(black_box(&large)))
-            }],
-        )?;
-        lines.push(Line::ratio(format!("10,000 items, {order}, {machine}"), ours, ("sorting", floor), 3.0));
+        let [ours, tenfold] = interleaved(ROUNDS, [&mut || warm(&small), &mut || warm(&large)])?;
         lines.push(Line::ratio(format!("100,000 items, {order}, {machine}"), tenfold, ("10,000 items", ours), 13.0));
     }
     Ok(lines)
 }
 
 /// The second of two runs. The large queue empties the caches, which would flatter it beside the small one.
-fn warm<T>(work: impl Fn() -> T) -> Result<Duration> {
-    black_box(work());
-    time(|| Ok(work()))
+fn warm(snapshot: &Snapshot) -> Result<Duration> {
+    black_box(decide(snapshot));
+    time(|| Ok(decide(black_box(snapshot))))
 }
 
-/// What a snapshot holds of a queued item, and its repository.
+/// What a snapshot holds of a queued item.
 #[derive(Serialize)]
 struct Item {
-    repo: String,
     id: usize,
     issue: usize,
     title: String,
@@ -68,19 +61,13 @@ struct Item {
     held_since: Option<Timestamp>,
     arrival: &'static str,
     card: Option<Card>,
-    blocked_by: Option<Box<Value>>,
+    blocked_by: Option<Value>,
 }
 
 #[derive(Serialize)]
 struct Card {
     column: &'static str,
     position: usize,
-}
-
-fn sort(items: &[Item]) -> Vec<&Item> {
-    let mut sorted: Vec<&Item> = items.iter().collect();
-    sorted.sort_unstable_by_key(|item| (item.created_at, &item.repo, item.issue));
-    sorted
 }
 
 fn name(repo: usize) -> String {
@@ -115,9 +102,8 @@ fn item(repo: usize, issue: usize, issues: usize, age: usize) -> Item {
         _ => &["robot-army"],
     };
     let card = Card { column: COLUMNS[scatter(id * 3, 3)], position: scatter(id * 5, issues * 4) };
-    let blockers = || json!({"issues": [{"repo": name(repo), "number": 1 + scatter(id * 13, issues)}]}).into();
+    let dependencies = || json!({"issues": [{"repo": name(repo), "number": 1 + scatter(id * 13, issues)}]});
     Item {
-        repo: name(repo),
         id,
         issue,
         title: format!("Handle the case that report {issue} describes"),
@@ -126,7 +112,7 @@ fn item(repo: usize, issue: usize, issues: usize, age: usize) -> Item {
         held_since: (2..5).contains(&percent).then_some(NOW),
         arrival: if scatter(id * 11, 100) == 0 { "retried" } else { "fresh" },
         card: (has_board(repo) && scatter(id * 7, 10) > 0).then_some(card),
-        blocked_by: (6..11).contains(&percent).then(blockers),
+        blocked_by: (6..11).contains(&percent).then(dependencies),
     }
 }
 

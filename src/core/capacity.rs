@@ -30,7 +30,8 @@ pub struct Capacity {
 }
 
 /// How well the sessions could be counted.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Sight {
     Registry,
     Degraded,
@@ -39,11 +40,7 @@ pub enum Sight {
 
 impl Sight {
     pub fn name(&self) -> &'static str {
-        match self {
-            Self::Registry => "registry",
-            Self::Degraded => "degraded",
-            Self::Unobservable(_) => "unobservable",
-        }
+        self.into()
     }
 }
 

@@ -9,9 +9,10 @@ use jiff::Timestamp;
 use super::capacity::{Capacity, Sight};
 use super::ids::{ItemId, RepoName};
 use super::item::backoff::Backoff;
-use super::lane::{Lane, Place};
-use super::order;
+use super::item::issue::has_label;
+use super::order::{self, Candidate};
 use super::reason::{Cause, Gate, Holds, MachineLoad, Reason, RepoLoad, Scope, Setback};
+use super::repo_queue::RepoQueue;
 use super::serial::{self, Exemptions, Serial};
 use super::snapshot::{Arrival, OpenSession, Presence, Queued, Snapshot};
 
@@ -42,17 +43,17 @@ impl Decision {
 #[must_use]
 pub fn decide(snapshot: &Snapshot) -> Vec<Decision> {
     let mut pass = Pass::new(snapshot);
-    pass.queue().into_iter().map(|place| pass.decide(place)).collect()
+    pass.candidates().into_iter().map(|candidate| pass.decide(candidate)).collect()
 }
 
 /// Every reason that applies to a queued item at its turn, highest first. None if it is not queued.
 pub fn why(snapshot: &Snapshot, id: ItemId) -> Option<Vec<Reason>> {
     let mut pass = Pass::new(snapshot);
-    for place in pass.queue() {
-        if place.id == id {
-            return Some(pass.reasons(place).collect());
+    for candidate in pass.candidates() {
+        if candidate.item.id == id {
+            return Some(pass.reasons(candidate).collect());
         }
-        pass.decide(place);
+        pass.decide(candidate);
     }
     None
 }
@@ -64,26 +65,26 @@ pub fn launch_gate(snapshot: &Snapshot, repo: &RepoName, id: ItemId, held_since:
         issue: 0,
         title: String::new(),
         created_at: snapshot.now,
-        labels: Arc::default(),
+        labels: Vec::new(),
         held_since,
         arrival: Arrival::Relaunch { requested_at: snapshot.now, faulted: false },
         card: None,
         blocked_by: None,
     };
     let pass = Pass::new(snapshot);
-    let lane = Lane::find(&pass.lanes, repo).expect("a snapshot lists every repository");
-    pass.reasons(lane.place(&item, &snapshot.policy.label)).collect()
+    let repo_index = RepoQueue::index_of(&pass.queues, repo).expect("a snapshot lists every repository");
+    pass.reasons(Candidate { item: &item, repo_index }).collect()
 }
 
 /// The machine part-way down the queue: each dispatch counts for the items behind it.
 struct Pass<'a> {
     snapshot: &'a Snapshot,
-    lanes: Vec<Lane<'a>>,
+    queues: Vec<RepoQueue<'a>>,
     exemptions: Exemptions,
-    machine: Arc<MachineLoad>,
+    machine: MachineLoad,
     /// Whether a launch is under way anywhere, which makes it the probe of a machine that has backed off.
     launching: bool,
-    /// One for each lane.
+    /// One for each of `queues`.
     loads: Vec<Load>,
 }
 
@@ -96,24 +97,24 @@ struct Load {
 }
 
 impl Load {
-    fn of(lane: &Lane) -> Self {
+    fn of(queue: &RepoQueue) -> Self {
         let items = |wanted: fn(&OpenSession) -> bool| {
-            let mut items: Vec<ItemId> = lane.repo.sessions.iter().filter(|s| wanted(s)).map(|s| s.item).collect();
+            let mut items: Vec<ItemId> = queue.repo.sessions.iter().filter(|s| wanted(s)).map(|s| s.item).collect();
             items.sort_unstable();
             items
         };
         let count = |sessions: usize| u32::try_from(sessions).unwrap_or(u32::MAX);
         Self {
             slots: Arc::new(RepoLoad {
-                repo: lane.repo.name.clone(),
-                sessions: count(lane.repo.sessions.len()),
-                cap: lane.policy.max_sessions,
-                source: lane.policy.max_sessions_source,
+                repo: queue.repo.name.clone(),
+                sessions: count(queue.repo.sessions.len()),
+                cap: queue.policy.max_sessions,
+                source: queue.policy.max_sessions_source,
                 kept: count(items(|session| session.kept).len()),
                 kept_done: items(|session| session.kept && session.done),
             }),
-            serial: Serial::of(lane),
-            launching: lane.repo.sessions.iter().any(|session| session.presence == Presence::Starting),
+            serial: Serial::of(queue),
+            launching: queue.repo.sessions.iter().any(|session| session.presence == Presence::Starting),
             stuck: items(|session| session.presence == Presence::Stuck),
         }
     }
@@ -121,66 +122,63 @@ impl Load {
 
 impl<'a> Pass<'a> {
     fn new(snapshot: &'a Snapshot) -> Self {
-        let lanes = Lane::all(snapshot);
-        let loads: Vec<Load> = lanes.iter().map(Load::of).collect();
+        let queues = RepoQueue::all(snapshot);
+        let loads: Vec<Load> = queues.iter().map(Load::of).collect();
         Self {
             snapshot,
-            exemptions: serial::exemptions(&lanes),
-            machine: Arc::new(MachineLoad { capacity: Capacity::of(snapshot), starting: 0 }),
+            exemptions: serial::exemptions(&queues),
+            machine: MachineLoad { capacity: Capacity::of(snapshot), starting: 0 },
             launching: loads.iter().any(|load| load.launching),
             loads,
-            lanes,
+            queues,
         }
     }
 
-    fn queue(&self) -> Vec<Place<'a>> {
-        order::queue(&self.lanes, &self.snapshot.policy)
+    fn candidates(&self) -> Vec<Candidate<'a>> {
+        order::candidates(&self.queues, self.snapshot.policy.order)
     }
 
-    #[inline(always)]
-    fn decide(&mut self, place: Place) -> Decision {
-        if let Some(cause) = Gate::first(
-            #[inline(always)]
-            |gate| self.check(gate, place),
-        ) {
-            return Decision::Wait(place.id, Reason(cause));
+    fn decide(&mut self, candidate: Candidate) -> Decision {
+        if let Some(reason) = self.reasons(candidate).next() {
+            return Decision::Wait(candidate.item.id, reason);
         }
-        self.start(place);
-        Decision::Dispatch(place.id)
+        self.start(candidate);
+        Decision::Dispatch(candidate.item.id)
     }
 
-    fn start(&mut self, place: Place) {
-        let (machine, load) = (Arc::make_mut(&mut self.machine), &mut self.loads[place.lane]);
-        machine.starting += 1;
-        machine.capacity.count.in_flight += 1;
+    fn start(&mut self, Candidate { item, repo_index }: Candidate) {
+        let load = &mut self.loads[repo_index];
+        self.machine.starting += 1;
+        self.machine.capacity.count.in_flight += 1;
         Arc::make_mut(&mut load.slots).sessions += 1;
         (self.launching, load.launching) = (true, true);
         if let Some(serial) = &mut load.serial {
-            serial.start(place.item);
+            serial.start(item);
         }
     }
 
-    fn reasons(&self, place: Place) -> impl Iterator<Item = Reason> {
-        Gate::RANKED.into_iter().filter_map(move |gate| self.check(gate, place)).map(Reason)
+    fn reasons(&self, candidate: Candidate) -> impl Iterator<Item = Reason> {
+        Gate::RANKED.into_iter().filter_map(move |gate| self.check(gate, candidate)).map(Reason)
     }
 
-    #[inline(always)]
-    fn check(&self, gate: Gate, place: Place) -> Option<Cause> {
-        let Place { lane, item, .. } = place;
-        let faulted = || matches!(item.arrival, Arrival::Relaunch { faulted: true, .. });
-        if place.relaunch && !gate.stops_relaunches() && !(gate == Gate::PreparationFailed && faulted()) {
+    fn check(&self, gate: Gate, Candidate { item, repo_index }: Candidate) -> Option<Cause> {
+        let faulted = matches!(item.arrival, Arrival::Relaunch { faulted: true, .. });
+        if item.is_relaunch() && !gate.stops_relaunches() && !(gate == Gate::PreparationFailed && faulted) {
             return None;
         }
-        let (Snapshot { policy, now, .. }, load, lane) = (self.snapshot, &self.loads[lane], &self.lanes[lane]);
+        let Snapshot { policy, now, .. } = self.snapshot;
+        let (queue, load) = (&self.queues[repo_index], &self.loads[repo_index]);
         match gate {
             Gate::Paused => self.snapshot.paused_since.map(|since| Cause::Paused { since }),
-            Gate::Held => (place.held || lane.repo.held_since.is_some()).then(|| {
-                Cause::Held(Box::new(Holds {
+            Gate::Held => item.held_since.or(queue.repo.held_since).map(|_| {
+                Cause::Held(Holds {
                     item: item.held_since.map(|since| (item.id, since)),
-                    repo: lane.repo.held_since.map(|since| (lane.repo.name.clone(), since)),
-                }))
+                    repo: queue.repo.held_since.map(|since| (queue.repo.name.clone(), since)),
+                })
             }),
-            Gate::NotLabelled => (!place.labelled).then(|| Cause::NotLabelled { label: policy.label.clone() }),
+            Gate::NotLabelled => {
+                (!has_label(&item.labels, &policy.label)).then(|| Cause::NotLabelled { label: policy.label.clone() })
+            }
             Gate::UsageLimit => {
                 let until = self.snapshot.usage_limit_until?;
                 (policy.respect_usage_limit && until > *now).then_some(Cause::UsageLimit { until })
@@ -194,25 +192,25 @@ impl<'a> Pass<'a> {
                 (capacity.total()? >= capacity.cap).then(|| Cause::GlobalCap(self.machine.clone()))
             }
             Gate::RepoCap => (load.slots.sessions >= load.slots.cap).then(|| Cause::RepoCap(load.slots.clone())),
-            Gate::NotOnboarded => lane.repo.blocker.clone().map(|blocker| Cause::NotOnboarded { blocker }),
+            Gate::NotOnboarded => queue.repo.blocker.clone().map(|blocker| Cause::NotOnboarded { blocker }),
             Gate::AwaitingMerge => {
-                let unfinished = load.serial.as_ref()?.awaited_by(place, &self.exemptions)?;
+                let unfinished = load.serial.as_ref()?.awaited_by(item, &self.exemptions)?;
                 Some(Cause::AwaitingMerge { unfinished })
             }
             Gate::OffColumn => {
-                let dispatch_column = lane.dispatch_column.filter(|_| place.parked)?;
-                let column = item.card.as_ref()?.column.clone();
+                let dispatch_column = queue.dispatch_column?;
+                let column = item.parked(dispatch_column)?.column.clone();
                 Some(Cause::OffColumn { column, dispatch_column: dispatch_column.clone() })
             }
-            Gate::BlockedBy => (place.blocked && lane.policy.respect_dependencies)
-                .then(|| item.blocked_by.clone())?
-                .map(Cause::BlockedBy),
+            Gate::BlockedBy => {
+                item.blocked_by.clone().filter(|_| queue.policy.respect_dependencies).map(Cause::BlockedBy)
+            }
             Gate::PreparationFailed => {
                 let setbacks: Vec<Setback> = (load.stuck.iter().map(|&item| Setback::Stuck { item }))
-                    .chain(self.setback(Scope::Repository, lane.repo.backoff.as_ref(), load.launching))
+                    .chain(self.setback(Scope::Repository, queue.repo.backoff.as_ref(), load.launching))
                     .chain(self.setback(Scope::Machine, self.snapshot.backoff.as_ref(), self.launching))
                     .collect();
-                (!setbacks.is_empty()).then(|| Cause::PreparationFailed(setbacks.into()))
+                (!setbacks.is_empty()).then_some(Cause::PreparationFailed(setbacks))
             }
         }
     }

@@ -78,10 +78,8 @@ impl Eq for RepoName {}
 
 impl Ord for RepoName {
     fn cmp(&self, other: &Self) -> Ordering {
-        let spelled_differently = self.0.bytes().zip(other.0.bytes()).filter(|(ours, theirs)| ours != theirs);
-        let mut orders =
-            spelled_differently.map(|(ours, theirs)| ours.to_ascii_lowercase().cmp(&theirs.to_ascii_lowercase()));
-        orders.find(|order| order.is_ne()).unwrap_or_else(|| self.0.len().cmp(&other.0.len()))
+        let lower = |byte: u8| byte.to_ascii_lowercase();
+        self.0.bytes().map(lower).cmp(other.0.bytes().map(lower))
     }
 }
 

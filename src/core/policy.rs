@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use strum::{IntoStaticStr, VariantArray};
 
 use super::board::ProjectRef;
 use super::ids::RepoName;
@@ -37,27 +38,26 @@ pub struct RepoOverrides {
     pub release_idle_seconds: Option<u32>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Order {
     OldestFirst,
     RepoPriority,
 }
 
 impl Order {
-    pub const ALL: [Self; 2] = [Self::OldestFirst, Self::RepoPriority];
+    pub const ALL: [Self; Self::VARIANTS.len()] = *Self::VARIANTS.as_array().unwrap();
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::OldestFirst => "oldest-first",
-            Self::RepoPriority => "repo-priority",
-        }
+        self.into()
     }
 }
 
 /// How much of a launch is real.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum EffectLevel {
     Plan,
     Local,
@@ -66,15 +66,10 @@ pub enum EffectLevel {
 }
 
 impl EffectLevel {
-    pub const ALL: [Self; 4] = [Self::Plan, Self::Local, Self::NoRemote, Self::Live];
+    pub const ALL: [Self; Self::VARIANTS.len()] = *Self::VARIANTS.as_array().unwrap();
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Plan => "plan",
-            Self::Local => "local",
-            Self::NoRemote => "no-remote",
-            Self::Live => "live",
-        }
+        self.into()
     }
 
     /// Whether its items and sessions are simulated.
@@ -98,7 +93,8 @@ impl EffectLevel {
 }
 
 /// Where a repository's value came from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Source {
     Configured,
     Default,
@@ -110,10 +106,7 @@ impl Source {
     }
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Configured => "configured",
-            Self::Default => "default",
-        }
+        self.into()
     }
 }
 

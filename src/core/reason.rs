@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use strum::{IntoStaticStr, VariantArray};
 
 use super::capacity::Capacity;
 use super::ids::{ItemId, RepoName};
@@ -14,42 +15,11 @@ use super::snapshot::Unfinished;
 use super::text::{instant, one_line};
 
 /// One question that `decide` asks of every item.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+///
+/// The order here is the ranking, highest first. It follows one idea: never name a fix that cannot work yet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
 pub enum Gate {
-    Paused,
-    Held,
-    NotLabelled,
-    UsageLimit,
-    CapacityUnobservable,
-    GlobalCap,
-    RepoCap,
-    NotOnboarded,
-    AwaitingMerge,
-    OffColumn,
-    BlockedBy,
-    PreparationFailed,
-}
-
-/// Gives the ranking as a list, and as a straight run of questions: a loop would double the cost of deciding an item.
-macro_rules! ranking {
-    ($($gate:ident),+ $(,)?) => {
-        impl Gate {
-            pub const RANKED: [Self; [$(Self::$gate),+].len()] = [$(Self::$gate),+];
-
-            /// The answer of the highest gate that has one.
-            #[inline(always)]
-            pub fn first<T>(ask: impl Fn(Self) -> Option<T>) -> Option<T> {
-                $(if let answer @ Some(_) = ask(Self::$gate) {
-                    return answer;
-                })+
-                None
-            }
-        }
-    };
-}
-
-// Highest first. It follows one idea: never name a fix that cannot work yet.
-ranking![
     Paused,
     Held,
     // Before the caps: a free slot would not start an unlabelled item.
@@ -63,24 +33,13 @@ ranking![
     OffColumn,
     BlockedBy,
     PreparationFailed,
-];
+}
 
 impl Gate {
+    pub const RANKED: [Self; Self::VARIANTS.len()] = *Self::VARIANTS.as_array().unwrap();
+
     pub fn code(self) -> &'static str {
-        match self {
-            Self::Paused => "paused",
-            Self::Held => "held",
-            Self::NotLabelled => "not_labelled",
-            Self::UsageLimit => "usage_limit",
-            Self::CapacityUnobservable => "capacity_unobservable",
-            Self::GlobalCap => "global_cap",
-            Self::RepoCap => "repo_cap",
-            Self::NotOnboarded => "not_onboarded",
-            Self::AwaitingMerge => "awaiting_merge",
-            Self::OffColumn => "off_column",
-            Self::BlockedBy => "blocked_by",
-            Self::PreparationFailed => "preparation_failed",
-        }
+        self.into()
     }
 
     /// Whether it also stops work already begun: `resume`, `restart` and waiting relaunches.
@@ -106,21 +65,23 @@ impl Gate {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Reason(pub(crate) Cause);
 
-/// The facts that a reason's sentence needs. What many items share is behind an `Arc`, so deciding allocates little.
+/// The facts that a reason's sentence needs.
+///
+/// A list that many items share is behind an `Arc`. A copy for each would make a pass quadratic.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Cause {
     Paused { since: Timestamp },
-    Held(Box<Holds>),
+    Held(Holds),
     NotLabelled { label: Arc<str> },
     UsageLimit { until: Timestamp },
     CapacityUnobservable { cause: Arc<str> },
-    GlobalCap(Arc<MachineLoad>),
+    GlobalCap(MachineLoad),
     RepoCap(Arc<RepoLoad>),
     NotOnboarded { blocker: Arc<str> },
     AwaitingMerge { unfinished: Arc<[Unfinished]> },
     OffColumn { column: Arc<str>, dispatch_column: Arc<str> },
-    BlockedBy(Arc<BlockedBy>),
-    PreparationFailed(Arc<[Setback]>),
+    BlockedBy(BlockedBy),
+    PreparationFailed(Vec<Setback>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -218,11 +179,11 @@ impl fmt::Display for Reason {
                 f,
                 "its card is in {column:?}, not {dispatch_column:?}; move it, or set `project_ordering = false`"
             ),
-            Cause::BlockedBy(blockers) if blockers.issues.is_empty() => {
+            Cause::BlockedBy(dependencies) if dependencies.issues.is_empty() => {
                 f.write_str("GitHub marks it as blocked by an open issue, which a later poll will name")
             }
-            Cause::BlockedBy(blockers) => {
-                let names: Vec<String> = blockers.issues.iter().map(ToString::to_string).collect();
+            Cause::BlockedBy(dependencies) => {
+                let names: Vec<String> = dependencies.issues.iter().map(ToString::to_string).collect();
                 write!(f, "blocked by {}; it goes once no open issue blocks it", names.join(", "))
             }
             Cause::PreparationFailed(setbacks) => listed(f, setbacks, "; also, "),
@@ -305,11 +266,11 @@ impl fmt::Display for Setback {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Backoff { scope, fault, until } => {
-                let place = match scope {
+                let scope = match scope {
                     Scope::Repository => "in this repository",
                     Scope::Machine => "on this machine",
                 };
-                write!(f, "launches {place} are failing: {}; ", one_line(fault))?;
+                write!(f, "launches {scope} are failing: {}; ", one_line(fault))?;
                 match until {
                     Some(until) => write!(f, "next try at {}", instant(*until)),
                     None => f.write_str("one item is trying again now"),

@@ -5,11 +5,10 @@ use std::sync::Arc;
 
 use super::ids::{IssueRef, ItemId};
 use super::item::lifecycle::State;
-use super::lane::{Lane, Place};
+use super::repo_queue::RepoQueue;
 use super::snapshot::{Arrival, Queued, Unfinished};
 
 /// The unfinished items of one repository that is worked serially.
-#[derive(Clone)]
 pub struct Serial {
     /// Those that hold every item.
     begun: Arc<[Unfinished]>,
@@ -29,10 +28,10 @@ fn sorted(items: impl Iterator<Item = Unfinished>) -> Arc<[Unfinished]> {
 }
 
 impl Serial {
-    pub fn of(lane: &Lane) -> Option<Self> {
-        lane.policy.wait_for_merge.then(|| {
-            let queued = || lane.repo.queue.iter().filter(|item| item.arrival != Arrival::Fresh);
-            let outside = || lane.repo.unfinished.iter().copied();
+    pub fn of(queue: &RepoQueue) -> Option<Self> {
+        queue.policy.wait_for_merge.then(|| {
+            let queued = || queue.repo.queue.iter().filter(|item| item.arrival != Arrival::Fresh);
+            let outside = || queue.repo.unfinished.iter().copied();
             Self {
                 begun: sorted(outside().chain(queued().filter(|item| item.is_relaunch()).map(unfinished))),
                 with_retried: sorted(outside().chain(queued().map(unfinished))),
@@ -47,10 +46,10 @@ impl Serial {
         }
     }
 
-    pub fn awaited_by(&self, place: Place, exemptions: &Exemptions) -> Option<Arc<[Unfinished]>> {
-        let awaited = if !place.fresh {
+    pub fn awaited_by(&self, item: &Queued, exemptions: &Exemptions) -> Option<Arc<[Unfinished]>> {
+        let awaited = if item.arrival != Arrival::Fresh {
             self.begun.clone()
-        } else if let Some(exempt) = exemptions.get(&place.id) {
+        } else if let Some(exempt) = exemptions.get(&item.id) {
             let holds = |other: &&Unfinished| !exempt.contains(&other.item) || self.begun.contains(other);
             self.with_retried.iter().filter(holds).copied().collect()
         } else {
@@ -63,35 +62,35 @@ impl Serial {
 /// A retried item does not hold a fresh one that it is itself waiting for, or both would wait for ever.
 ///
 /// The wait may be indirect: through other blocked items, or through the holds of other retried items.
-pub fn exemptions(lanes: &[Lane]) -> Exemptions {
+pub fn exemptions(queues: &[RepoQueue]) -> Exemptions {
     let named = |issue: &IssueRef| {
-        let lane = Lane::find(lanes, &issue.repo)?;
-        Some((lane, lane.repo.queue.iter().find(|item| item.issue == issue.number)?))
+        let queue = &queues[RepoQueue::index_of(queues, &issue.repo)?];
+        Some((queue, queue.repo.queue.iter().find(|item| item.issue == issue.number)?))
     };
     let mut exemptions = Exemptions::new();
     // One that nothing blocks waits for no fresh item.
-    for holder in lanes.iter().flat_map(holders).filter(|(_, item)| item.blocked_by.is_some()) {
-        let (mut seen, mut lanes_seen, mut to_visit) = (BTreeSet::new(), BTreeSet::new(), vec![holder]);
-        while let Some((lane, item)) = to_visit.pop() {
+    for holder in queues.iter().flat_map(holders).filter(|(_, item)| item.blocked_by.is_some()) {
+        let (mut seen, mut repos_seen, mut to_visit) = (BTreeSet::new(), BTreeSet::new(), vec![holder]);
+        while let Some((queue, item)) = to_visit.pop() {
             // A waiting relaunch waits for no other item.
             if item.is_relaunch() || !seen.insert(item.id) {
                 continue;
             }
             if item.arrival == Arrival::Fresh {
                 exemptions.entry(item.id).or_default().insert(holder.1.id);
-                if lanes_seen.insert(lane.index) {
-                    to_visit.extend(holders(lane));
+                if repos_seen.insert(&queue.repo.name) {
+                    to_visit.extend(holders(queue));
                 }
             }
-            let blockers = item.blocked_by.iter().filter(|_| lane.policy.respect_dependencies);
-            to_visit.extend(blockers.flat_map(|blockers| &blockers.issues).filter_map(named));
+            let dependencies = item.blocked_by.iter().filter(|_| queue.policy.respect_dependencies);
+            to_visit.extend(dependencies.flat_map(|blocked_by| &blocked_by.issues).filter_map(named));
         }
     }
     exemptions
 }
 
-/// The retried items that hold a lane's fresh ones.
-fn holders<'l, 'a>(lane: &'l Lane<'a>) -> impl Iterator<Item = (&'l Lane<'a>, &'a Queued)> {
-    let queue = if lane.policy.wait_for_merge { &lane.repo.queue[..] } else { &[] };
-    queue.iter().filter(|item| item.arrival == Arrival::Retried).map(move |item| (lane, item))
+/// The retried items that hold a repository's fresh ones.
+fn holders<'q, 'a>(queue: &'q RepoQueue<'a>) -> impl Iterator<Item = (&'q RepoQueue<'a>, &'a Queued)> {
+    let items = if queue.policy.wait_for_merge { &queue.repo.queue[..] } else { &[] };
+    items.iter().filter(|item| item.arrival == Arrival::Retried).map(move |item| (queue, item))
 }

@@ -14,7 +14,6 @@ use super::item::backoff::Backoff;
 use super::item::issue::BlockedBy;
 use super::item::lifecycle::State;
 use super::policy::{Policy, RepoPolicy};
-use super::pool::Pool;
 use super::text::one_line;
 
 const VERSION: u64 = 1;
@@ -99,11 +98,11 @@ pub struct Queued {
     pub issue: u32,
     pub title: String,
     pub created_at: Timestamp,
-    pub labels: Arc<[String]>,
+    pub labels: Vec<String>,
     pub held_since: Option<Timestamp>,
     pub arrival: Arrival,
     pub card: Option<Card>,
-    pub blocked_by: Option<Arc<BlockedBy>>,
+    pub blocked_by: Option<BlockedBy>,
 }
 
 /// How an item came to be in the queue.
@@ -188,13 +187,8 @@ impl Snapshot {
         if schema > VERSION {
             return Err(BadSnapshot::Newer(schema));
         }
-        let Envelope::<Self> { mut snapshot, .. } = serde_json::from_str(json).map_err(bad)?;
+        let Envelope::<Self> { snapshot, .. } = serde_json::from_str(json).map_err(bad)?;
         snapshot.check_names().map_err(|twice| BadSnapshot::Malformed(format!("{twice} is listed twice")))?;
-        let (mut labels, mut columns) = (Pool::new(), Pool::new());
-        for item in snapshot.repos.iter_mut().flat_map(|repo| &mut repo.queue) {
-            item.labels = labels.share(item.labels.clone());
-            item.card.iter_mut().for_each(|card| card.column = columns.share(card.column.clone()));
-        }
         Ok(snapshot)
     }
 

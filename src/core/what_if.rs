@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::decide::Decision;
-use super::ids::{ItemId, RepoName};
-use super::item::issue::BlockedBy;
+use super::ids::{IssueRef, ItemId, RepoName};
 use super::snapshot::Snapshot;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -15,7 +14,7 @@ pub enum Supposition {
     Hold(ItemId, bool),
     HoldRepo(RepoName, bool),
     /// Its session ends and its work lands, which closes this issue.
-    Finish(ItemId, super::ids::IssueRef),
+    Finish(ItemId, IssueRef),
 }
 
 pub fn suppose(snapshot: &mut Snapshot, supposition: &Supposition) {
@@ -40,9 +39,9 @@ pub fn suppose(snapshot: &mut Snapshot, supposition: &Supposition) {
                 repo.unfinished.retain(|unfinished| unfinished.item != *id);
                 repo.queue.retain(|item| item.id != *id);
                 for item in &mut repo.queue {
-                    if let Some(blockers) = item.blocked_by.take_if(|blockers| blockers.issues.contains(closed)) {
-                        let issues: Vec<_> = blockers.issues.iter().filter(|issue| *issue != closed).cloned().collect();
-                        item.blocked_by = (!issues.is_empty()).then(|| BlockedBy { issues }.into());
+                    if let Some(mut dependencies) = item.blocked_by.take_if(|own| own.issues.contains(closed)) {
+                        dependencies.issues.retain(|issue| issue != closed);
+                        item.blocked_by = (!dependencies.issues.is_empty()).then_some(dependencies);
                     }
                 }
             }

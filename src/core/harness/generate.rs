@@ -2,8 +2,6 @@
 //!
 //! Names, numbers and times come from tiny ranges, so that ties and exact boundaries are common.
 
-use std::sync::Arc;
-
 use jiff::{SignedDuration, Timestamp};
 use proptest::bool::weighted;
 use proptest::collection::vec;
@@ -205,9 +203,9 @@ fn queued(Climate { trouble, tangle }: Climate) -> BoxedStrategy<Queued> {
         .prop_map(|(relaunch, retried)| relaunch.unwrap_or(if retried { Arrival::Retried } else { Arrival::Fresh }));
     let card = (select(&[0, 0, 0, 1, 2][..]), 0..8u32)
         .prop_map(|(column, position)| Card { column: COLUMNS[column].into(), position });
-    let blocker =
+    let dependency =
         (select(&[0, 0, 1, 2][..]), 1..=LONGEST_QUEUE).prop_map(|(repo, number)| IssueRef { repo: name(repo), number });
-    let blocked_by = vec(blocker, 0..4).prop_map(|issues| Arc::new(BlockedBy { issues }));
+    let blocked_by = vec(dependency, 0..4).prop_map(|issues| BlockedBy { issues });
     (
         past(),
         labels,
@@ -221,7 +219,7 @@ fn queued(Climate { trouble, tangle }: Climate) -> BoxedStrategy<Queued> {
             issue: 0,
             title: String::new(),
             created_at,
-            labels: labels.into(),
+            labels,
             held_since,
             arrival,
             card,

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use strum::VariantArray;
+
 use super::remedy::{applied, lift};
 use super::rules::{self, Entry, Turn, leads_to};
 use super::{Decider, sequence};
@@ -12,7 +14,7 @@ use crate::core::reason::{Cause, Gate, Reason};
 use crate::core::snapshot::Snapshot;
 
 /// A promise that holds for every snapshot. `Display` gives its number and its words.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, VariantArray)]
 #[non_exhaustive]
 pub enum Law {
     OneDecisionEach = 1,
@@ -29,18 +31,7 @@ pub enum Law {
 
 impl Law {
     /// In the order of their numbers.
-    pub const ALL: [Self; 10] = [
-        Self::OneDecisionEach,
-        Self::CapsHold,
-        Self::HighestReason,
-        Self::NoIdleSlot,
-        Self::TermsSum,
-        Self::OrderStands,
-        Self::BoardOnlyPermutes,
-        Self::Serial,
-        Self::Settles,
-        Self::RemediesWork,
-    ];
+    pub const ALL: [Self; Self::VARIANTS.len()] = *Self::VARIANTS.as_array().unwrap();
 }
 
 impl fmt::Display for Law {

@@ -1,10 +1,7 @@
 //! What follows a decision: a dispatch is carried out, or the user does what a reason says.
 
-use std::sync::Arc;
-
 use crate::core::decide::Decision;
 use crate::core::ids::ItemId;
-use crate::core::item::issue::BlockedBy;
 use crate::core::item::lifecycle::State;
 use crate::core::reason::{Cause, Scope, Setback};
 use crate::core::snapshot::{Census, OpenSession, Presence, Repo, Snapshot, Unfinished};
@@ -29,8 +26,8 @@ pub fn applied(snapshot: &Snapshot, decisions: &[Decision]) -> Snapshot {
 /// Removes the causes that the reason lists, and no others, so that a reason which leaves one out stays.
 pub fn lift(snapshot: &mut Snapshot, id: ItemId, cause: &Cause) {
     let Snapshot { policy, paused_since, usage_limit_until, census, backoff, repos, now: _ } = snapshot;
-    let place = |repo: &Repo| repo.queue.iter().position(|item| item.id == id);
-    let Some((index, repo)) = repos.iter_mut().find_map(|repo| Some((place(repo)?, repo))) else { return };
+    let position = |repo: &Repo| repo.queue.iter().position(|item| item.id == id);
+    let Some((index, repo)) = repos.iter_mut().find_map(|repo| Some((position(repo)?, repo))) else { return };
     let item = &mut repo.queue[index];
     match cause {
         Cause::Paused { since } => clear(paused_since, |own| own == since),
@@ -57,11 +54,10 @@ pub fn lift(snapshot: &mut Snapshot, id: ItemId, cause: &Cause) {
             }
         }
         Cause::BlockedBy(listed) => {
-            let open = |own: &Arc<BlockedBy>| own.issues.iter().any(|issue| !listed.issues.contains(issue));
-            clear(&mut item.blocked_by, |own| !open(own));
+            clear(&mut item.blocked_by, |own| own.issues.iter().all(|issue| listed.issues.contains(issue)));
         }
         Cause::PreparationFailed(setbacks) => {
-            for setback in setbacks.iter() {
+            for setback in setbacks {
                 match setback {
                     Setback::Backoff { scope: Scope::Repository, .. } => repo.backoff = None,
                     Setback::Backoff { scope: Scope::Machine, .. } => *backoff = None,

@@ -121,8 +121,8 @@ impl<'a> Entry<'a> {
     }
 
     pub fn is_blocked_by(self, other: Entry) -> bool {
-        let mut blockers = self.item.blocked_by.iter().flat_map(|blockers| &blockers.issues);
-        blockers.any(|issue| issue.number == other.item.issue && issue.repo == other.repo.name) && self.is_blocked()
+        let mut dependencies = self.item.blocked_by.iter().flat_map(|blocked_by| &blocked_by.issues);
+        dependencies.any(|issue| issue.number == other.item.issue && issue.repo == other.repo.name) && self.is_blocked()
     }
 
     /// Whether `other` is a retried item that holds this fresh one, exceptions aside.

@@ -49,13 +49,13 @@ fn nor_one_that_blocks_it_by_way_of_another_repository() {
 }
 
 #[test]
-fn a_chain_of_blockers_ends_at_a_waiting_relaunch() {
+fn a_chain_of_dependencies_ends_at_a_waiting_relaunch() {
     let world = three().ready("o/b", [4]).retried(1).blocked(1, &["o/b#4"]).blocked(4, &["o/a#3"]).relaunch(4, -1);
     assert_eq!(world.queue(), "4 go, 1 blocked_by, 2 awaiting_merge, 3 awaiting_merge");
 }
 
 #[test]
-fn retried_items_do_not_deadlock_by_holding_each_others_blockers() {
+fn retried_items_do_not_deadlock_by_holding_each_others_dependencies() {
     let world = World::new().serial().ready("o/a", [1, 3]).ready("o/b", [2, 4]).retried(1).retried(2);
     assert_eq!(world.blocked(1, &["o/b#4"]).blocked(2, &["o/a#3"]).queue(), "1 blocked_by, 2 blocked_by, 3 go, 4 go");
 }

@@ -136,7 +136,7 @@ impl World {
     pub fn blocked(self, number: u32, by: &[&str]) -> Self {
         let issues = by.iter().map(|issue| issue.parse().unwrap()).collect();
         self.policy(|policy| policy.respect_dependencies = true)
-            .item(number, |item| item.blocked_by = Some(BlockedBy { issues }.into()))
+            .item(number, |item| item.blocked_by = Some(BlockedBy { issues }))
     }
 
     /// Item 1 of `o/a`, with a cause for each of these gates.

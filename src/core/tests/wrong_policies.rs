@@ -1,7 +1,6 @@
 //! Proof that the harness bites: each law catches a policy that is wrong in its way.
 
 use std::cell::Cell;
-use std::sync::Arc;
 
 use super::world::World;
 use crate::core::capacity::Count;
@@ -115,7 +114,7 @@ fn law_5_catches_a_term_left_out_and_too_many_kept() {
     let miscounting = |change: fn(&mut Count)| {
         rewording(move |cause| {
             if let Cause::GlobalCap(load) = cause {
-                change(&mut Arc::make_mut(load).capacity.count);
+                change(&mut load.capacity.count);
             }
         })
     };
@@ -164,10 +163,10 @@ fn law_8_catches_two_starts_in_one_repository() {
 }
 
 #[test]
-fn law_8_catches_a_retried_item_that_holds_its_own_blocker() {
+fn law_8_catches_a_retried_item_that_holds_its_own_dependency() {
     // The item stays blocked, but `wait_for_merge` no longer sees by what.
     let unnamed = misreading(|snapshot| {
-        items(snapshot).flat_map(|item| &mut item.blocked_by).for_each(|by| Arc::make_mut(by).issues.clear());
+        items(snapshot).flat_map(|item| &mut item.blocked_by).for_each(|by| by.issues.clear());
     });
     caught(Law::Serial, "wait for each other", &unnamed);
 }

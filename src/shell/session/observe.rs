@@ -4,12 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::census::{self, Machine};
-use crate::core::board::Card;
 use crate::core::ids::{ItemId, RepoName};
 use crate::core::item::activity::hold_after;
 use crate::core::item::issue::{PullRequest, PullState};
 use crate::core::item::lifecycle::State;
-use crate::core::pool::Pool;
 use crate::core::safety::blocker::{Blocker, Obstacle};
 use crate::core::snapshot::{Arrival, OpenSession, Queued, Repo, Snapshot, Unfinished};
 use crate::shell::adapters::store::{ItemRow, Meta, QueuedRow, RepoRow, Tx};
@@ -61,13 +59,11 @@ pub fn observe(tx: &Tx, in_force: &InForce, machine: Machine, rechecked: &Rechec
         repos[indexes[&item.repo]].unfinished.extend((item.simulated == simulated).then_some(unfinished));
         pulls.insert(item.id, own);
     }
-    let (mut labels, mut columns) = (Pool::new(), Pool::new());
     for repo in &mut repos {
-        repo.queue = tx.queued_in(&repo.name, simulated)?.into_iter().map(|item| queued(item, &mut labels)).collect();
+        repo.queue = tx.queued_in(&repo.name, simulated)?.into_iter().map(queued).collect();
     }
     for repo in repos.iter_mut().filter(|repo| repo.board_columns.is_some() && !repo.queue.is_empty()) {
-        let shared = |(id, card): (ItemId, Card)| (id, Card { column: columns.share(card.column), ..card });
-        let mut cards: BTreeMap<_, _> = tx.live_cards(&repo.name)?.into_iter().map(shared).collect();
+        let mut cards: BTreeMap<_, _> = tx.live_cards(&repo.name)?.into_iter().collect();
         repo.queue.iter_mut().for_each(|item| item.card = cards.remove(&item.id));
     }
     let snapshot = Snapshot {
@@ -101,13 +97,13 @@ fn repo(row: &RepoRow, in_force: &InForce, rechecked: &Rechecked) -> Repo {
     }
 }
 
-fn queued(item: QueuedRow, labels: &mut Pool<[String]>) -> Queued {
+fn queued(item: QueuedRow) -> Queued {
     Queued {
         id: item.id,
         issue: item.issue,
         title: item.title,
         created_at: item.created_at,
-        labels: labels.share(item.labels.into()),
+        labels: item.labels,
         held_since: item.held_since,
         arrival: match item.relaunch {
             Some(relaunch) => Arrival::Relaunch { requested_at: relaunch.requested_at, faulted: relaunch.faulted },
@@ -115,6 +111,6 @@ fn queued(item: QueuedRow, labels: &mut Pool<[String]>) -> Queued {
             None => Arrival::Fresh,
         },
         card: None,
-        blocked_by: item.blocked_by.map(Arc::new),
+        blocked_by: item.blocked_by,
     }
 }
