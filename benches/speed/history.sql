@@ -17,8 +17,9 @@ SELECT n, repo, issue, -n, 0, 'Handle the case that an old report describes', 'o
 FROM past;
 
 INSERT INTO sessions (item, attempt, mode, origin, forced, claimed_at, phase, phase_since, conversation, comment_due,
-                      needs_you, closed_at, exit)
-SELECT n, uuid, 'dispatch', 'ready', 0, time, 'confirmed', time, uuid, 0, 0, time, '{"code":0}' FROM past;
+                      needs_you, closed_at, exit, pane)
+SELECT n, uuid, 'dispatch', 'ready', 0, time, 'confirmed', time, uuid, 0, 0, time, '{"code":0}',
+       '{"pid":1,"started":1,"boot":"earlier"}' FROM past;
 
 INSERT INTO pull_requests (item, number, state, head_sha, url)
 SELECT n, issue, 'merged', printf('%040d', n), printf('https://github.com/%s/pull/%d', repo, issue) FROM past;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::str::FromStr;
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::text::same_name;
@@ -139,4 +140,32 @@ impl Placements {
         }
         Self { cards, doubted }
     }
+}
+
+/// The last complete read. Its cards are kept apart, as `Placements`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Board {
+    pub title: String,
+    pub url: String,
+    pub columns: Vec<Arc<str>>,
+    /// None while only the board has been found, because nothing was queued.
+    pub read_at: Option<Timestamp>,
+}
+
+/// The board and the cards that are believed after asking again. `answer` is None if that failed, in whole or in part.
+pub fn believe(
+    earlier: Option<(Board, Placements)>,
+    answer: Option<Result<&BoardRead, &Ungoverned>>,
+    wanted_column: Option<&str>,
+    now: Timestamp,
+) -> Option<(Board, Placements)> {
+    let Some(answer) = answer else { return earlier };
+    let BoardRead { title, url, columns, cards, paged } = answer.ok()?.clone();
+    let same = earlier.filter(|(board, _)| board.url == url);
+    let (mut read_at, mut placements) = same.map(|(board, cards)| (board.read_at, cards)).unwrap_or_default();
+    if let Some(cards) = cards {
+        let column = dispatch_column(&columns, wanted_column).map_or("", |name| name);
+        (read_at, placements) = (Some(now), placements.after(cards, paged, column));
+    }
+    Some((Board { title, url, columns, read_at }, placements))
 }

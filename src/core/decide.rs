@@ -11,10 +11,11 @@ use super::ids::{ItemId, RepoName};
 use super::item::backoff::Backoff;
 use super::item::issue::has_label;
 use super::order::{self, Candidate};
-use super::reason::{Cause, Gate, Holds, MachineLoad, Reason, RepoLoad, Scope, Setback};
+use super::reason::{Cause, Gate, MachineLoad, Reason, RepoLoad, Scope, Setback};
 use super::repo_queue::RepoQueue;
 use super::serial::{self, Exemptions, Serial};
 use super::snapshot::{Arrival, OpenSession, Presence, Queued, Snapshot};
+use crate::core::brakes::Brakes;
 
 /// The answer for one queued item.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -158,31 +159,25 @@ impl<'a> Pass<'a> {
     }
 
     fn reasons(&self, candidate: Candidate) -> impl Iterator<Item = Reason> {
-        Gate::RANKED.into_iter().filter_map(move |gate| self.check(gate, candidate)).map(Reason)
+        let brakes =
+            self.snapshot.brakes(self.queues[candidate.repo_index].repo, candidate.item.id, candidate.item.held_since);
+        Gate::RANKED.into_iter().filter_map(move |gate| self.check(gate, candidate, &brakes)).map(Reason)
     }
 
-    fn check(&self, gate: Gate, Candidate { item, repo_index }: Candidate) -> Option<Cause> {
+    fn check(&self, gate: Gate, Candidate { item, repo_index }: Candidate, brakes: &Brakes) -> Option<Cause> {
         let faulted = matches!(item.arrival, Arrival::Relaunch { faulted: true, .. });
         if item.is_relaunch() && !gate.stops_relaunches() && !(gate == Gate::PreparationFailed && faulted) {
             return None;
         }
-        let Snapshot { policy, now, .. } = self.snapshot;
+        let policy = &self.snapshot.policy;
         let (queue, load) = (&self.queues[repo_index], &self.loads[repo_index]);
         match gate {
-            Gate::Paused => self.snapshot.paused_since.map(|since| Cause::Paused { since }),
-            Gate::Held => item.held_since.or(queue.repo.held_since).map(|_| {
-                Cause::Held(Holds {
-                    item: item.held_since.map(|since| (item.id, since)),
-                    repo: queue.repo.held_since.map(|since| (queue.repo.name.clone(), since)),
-                })
-            }),
+            Gate::Paused => brakes.pause(),
+            Gate::Held => brakes.hold(),
             Gate::NotLabelled => {
                 (!has_label(&item.labels, &policy.label)).then(|| Cause::NotLabelled { label: policy.label.clone() })
             }
-            Gate::UsageLimit => {
-                let until = self.snapshot.usage_limit_until?;
-                (policy.respect_usage_limit && until > *now).then_some(Cause::UsageLimit { until })
-            }
+            Gate::UsageLimit => brakes.usage_limit(),
             Gate::CapacityUnobservable => match &self.machine.capacity.sight {
                 Sight::Unobservable(cause) => Some(Cause::CapacityUnobservable { cause: cause.clone() }),
                 Sight::Registry | Sight::Degraded => None,

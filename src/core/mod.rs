@@ -4,6 +4,7 @@
 //! Nothing here does I/O, reads a clock or the environment, draws a random number or names `shell`.
 
 pub mod board;
+pub mod brakes;
 pub mod capacity;
 pub mod decide;
 pub mod forge;

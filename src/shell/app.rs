@@ -46,7 +46,7 @@ impl App {
     pub fn open(config: Arc<Config>, source: Source) -> Result<Self> {
         let state = StateDir::open(&config.paths.state_dir)?;
         Ok(Self {
-            store: Store::open(&state.database(), source)?,
+            store: Store::open_beside(&state.database(), source, || state.daemon_pid())?,
             config,
             state,
             source,

@@ -34,11 +34,13 @@ pub struct Error {
     pub kind: Kind,
     pub message: String,
     pub hint: Option<String>,
+    /// Whether the launch gate refused, so that waiting in the queue would help.
+    pub at_gate: bool,
 }
 
 impl Error {
     pub fn new(kind: Kind, message: impl fmt::Display) -> Self {
-        Self { kind, message: message.to_string(), hint: None }
+        Self { kind, message: message.to_string(), hint: None, at_gate: false }
     }
 
     pub fn failed(message: impl fmt::Display) -> Self {

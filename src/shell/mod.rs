@@ -1,4 +1,4 @@
-//! Every effect that robot-army has. `tests/imports.rs` holds the imports between these modules to one direction.
+//! Every effect that robot-army has. `tests/structure` holds the imports between these modules to one direction.
 
 pub mod adapters;
 pub mod app;

@@ -46,6 +46,23 @@ impl Limit {
     }
 }
 
+/// How the model last responded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Response {
+    Answered,
+    Limited(Limit),
+}
+
+impl Response {
+    /// The limit that it leaves standing. A resumed conversation may end in one that stopped an earlier session.
+    pub fn limit(self, resumed_at: Option<Timestamp>) -> Option<Limit> {
+        match self {
+            Self::Limited(limit) if resumed_at.is_none_or(|resumed| limit.hit_at >= resumed) => Some(limit),
+            Self::Limited(_) | Self::Answered => None,
+        }
+    }
+}
+
 /// Until when new work is held, once a session's limit has gone from `earlier` to `now`.
 ///
 /// Each limit arms the hold once, so `unpause` lasts until the next. An answer shows that the subscription works again.
@@ -66,7 +83,8 @@ pub struct Watched {
     pub merged_pull: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Doing {
     /// First, because listings are sorted by this.
     NeedsYou,
@@ -79,14 +97,7 @@ pub enum Doing {
 
 impl Doing {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::NeedsYou => "needs_you",
-            Self::Limited => "limited",
-            Self::Working => "working",
-            Self::Starting => "starting",
-            Self::Idle => "idle",
-            Self::Unknown => "unknown",
-        }
+        self.into()
     }
 }
 

@@ -1,5 +1,6 @@
 //! How long to wait after failed launches, so that one fault does not burn the queue.
 
+use std::fmt;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
@@ -31,6 +32,27 @@ pub enum Fault {
     Worker,
 }
 
+/// What went wrong in a launch. Two failures are alike if `what` is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Failure {
+    /// What failed, and how it ended.
+    pub what: String,
+    /// What it said, which differs from one run to the next. It may be empty.
+    pub output: String,
+}
+
+impl Failure {
+    pub fn new(what: impl fmt::Display, output: impl fmt::Display) -> Self {
+        Self { what: what.to_string(), output: output.to_string() }
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}{}", self.what, if self.output.is_empty() { "" } else { ": " }, self.output)
+    }
+}
+
 /// The launches that have failed in a row, in one repository or on the machine. A confirmed launch resets it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Strikes {
@@ -38,6 +60,9 @@ pub struct Strikes {
     pub failures: u32,
     pub failing_since: Option<Timestamp>,
     pub backoff: Option<Backoff>,
+    /// What failed when the back-off began.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub what: Option<String>,
 }
 
 /// What becomes of the item whose launch failed.
@@ -50,14 +75,14 @@ pub enum Blame {
 }
 
 impl Strikes {
-    pub fn record(&mut self, fault: Fault, sentence: &str, now: Timestamp) -> Blame {
+    pub fn record(&mut self, fault: Fault, failure: &Failure, now: Timestamp) -> Blame {
         let (count, tolerated, first_wait, longest_wait) = match fault {
             Fault::Passing => (&mut self.passing, 0, 5, 300),
             Fault::Preparation => (&mut self.failures, 1, 60, 1800),
             Fault::Worker => (&mut self.failures, 2, 60, 1800),
         };
         self.failing_since = Some(self.failing_since.map_or(now, |since| since.min(now)));
-        let as_before = self.backoff.as_ref().is_some_and(|backoff| headline(&backoff.fault) == headline(sentence));
+        let as_before = self.backoff.is_some() && self.what.as_ref().is_none_or(|what| *what == failure.what);
         let known = fault == Fault::Passing || (*count > tolerated && as_before);
         // Launches that were under way together fail together, and that is one fault, not several.
         if !(known && self.backoff.as_ref().is_some_and(|backoff| backoff.in_force(now))) {
@@ -67,7 +92,8 @@ impl Strikes {
                 let until = now.checked_add(wait).unwrap_or(Timestamp::MAX);
                 // A probe that meets a passing fault has proved nothing, so the next try is a probe too.
                 let probes = fault != Fault::Passing || self.backoff.as_ref().is_some_and(|backoff| backoff.probes);
-                self.backoff = Some(Backoff { since: now, until, fault: sentence.into(), probes });
+                self.backoff = Some(Backoff { since: now, until, fault: failure.to_string().into(), probes });
+                self.what = Some(failure.what.clone());
             }
         }
         if known { Blame::Surroundings } else { Blame::Item }
@@ -79,11 +105,6 @@ impl Strikes {
             backoff.until = backoff.since;
         }
     }
-}
-
-/// What failed and how it ended, without the output that follows, which differs from one run to the next.
-fn headline(sentence: &str) -> &str {
-    sentence.split_once(": ").map_or(sentence, |(headline, _)| headline)
 }
 
 /// Whether something has failed for so long that it needs a person.

@@ -25,12 +25,12 @@ pub struct Issue {
 /// The open issues that block an issue.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BlockedBy {
-    /// Empty when GitHub has counted blockers that have not been read yet.
+    /// Empty when GitHub has counted some that have not been read yet.
     pub issues: Vec<IssueRef>,
 }
 
 impl BlockedBy {
-    /// What is believed after a poll. `counted` is the listing's number of open blockers; `read` is there if they were
+    /// What is believed after a poll. `counted` is the listing's number of blocking issues; `read` is there if they were
     /// asked for by name, and holds None if that failed.
     pub fn after(earlier: Option<&Self>, counted: Option<u32>, read: Option<&Option<Vec<IssueRef>>>) -> Option<Self> {
         match (read, counted) {
@@ -50,8 +50,9 @@ pub struct PullRequest {
     pub url: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum PullState {
     Open,
     Merged,
@@ -61,11 +62,7 @@ pub enum PullState {
 
 impl PullState {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Open => "open",
-            Self::Merged => "merged",
-            Self::Closed => "closed",
-        }
+        self.into()
     }
 }
 
@@ -83,10 +80,8 @@ pub enum Ineligible {
     Unlabelled(String),
 }
 
-#[inline]
 pub fn has_label(labels: &[String], label: &str) -> bool {
-    // It is asked of every queued item, and nearly always the spelling is the very same.
-    labels.iter().any(|own| own == label) || labels.iter().any(|own| same_name(own, label))
+    labels.iter().any(|own| same_name(own, label))
 }
 
 /// The security boundary. Every path into the queue and every launch passes it, and no setting turns it off.

@@ -1,13 +1,13 @@
 //! An item's states, what moves it between them, and which verbs are legal where.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
+use strum::VariantArray;
 
 use crate::core::ids::ItemId;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum State {
     Ready,
     Dispatching,
@@ -21,16 +21,7 @@ pub enum State {
 
 impl State {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Ready => "ready",
-            Self::Dispatching => "dispatching",
-            Self::Active => "active",
-            Self::AwaitingReview => "awaiting_review",
-            Self::Interrupted => "interrupted",
-            Self::Failed => "failed",
-            Self::Done => "done",
-            Self::Abandoned => "abandoned",
-        }
+        self.into()
     }
 
     /// Only `reset` leaves a terminal state.
@@ -44,9 +35,19 @@ impl State {
     }
 }
 
-impl fmt::Display for State {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
+/// How a session begins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Mode {
+    Dispatch,
+    Resume,
+    Restart,
+}
+
+impl Mode {
+    pub fn name(self) -> &'static str {
+        self.into()
     }
 }
 
@@ -90,7 +91,8 @@ pub fn next(state: State, event: Event) -> Option<State> {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "snake_case")]
 pub enum Verb {
     Attach,
     Cancel,
@@ -104,30 +106,8 @@ pub enum Verb {
 }
 
 impl Verb {
-    pub const ALL: [Self; 9] = [
-        Self::Attach,
-        Self::Cancel,
-        Self::Resume,
-        Self::Restart,
-        Self::Retry,
-        Self::Reset,
-        Self::Abandon,
-        Self::Keep,
-        Self::Unkeep,
-    ];
-
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Attach => "attach",
-            Self::Cancel => "cancel",
-            Self::Resume => "resume",
-            Self::Restart => "restart",
-            Self::Retry => "retry",
-            Self::Reset => "reset",
-            Self::Abandon => "abandon",
-            Self::Keep => "keep",
-            Self::Unkeep => "unkeep",
-        }
+        self.into()
     }
 }
 
@@ -168,7 +148,7 @@ impl Situation {
     /// The verbs worth offering: the legal ones, less whichever of `keep` and `unkeep` would change nothing.
     pub fn verbs(self) -> Vec<Verb> {
         let idle = if self.kept { Verb::Keep } else { Verb::Unkeep };
-        Verb::ALL.into_iter().filter(|&verb| verb != idle && self.allows(verb)).collect()
+        Verb::VARIANTS.iter().copied().filter(|&verb| verb != idle && self.allows(verb)).collect()
     }
 
     /// Why the verb is not legal, and what to do instead.

@@ -5,6 +5,7 @@ pub mod backoff;
 pub mod issue;
 pub mod lifecycle;
 pub mod naming;
+pub mod poll;
 pub mod prompt;
 pub mod reconcile;
 pub mod stop;

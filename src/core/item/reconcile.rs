@@ -85,8 +85,9 @@ impl fmt::Display for Ending {
 pub struct SessionFacts {
     pub phase: Phase,
     pub phase_since: Timestamp,
-    /// Of whoever prepares the launch.
-    pub launcher: Life,
+    /// Whether somebody holds its item's lock, as a launcher does for as long as it lives.
+    pub launcher_lives: bool,
+    pub state: State,
     /// Alive if the pane or the worker is.
     pub host: Life,
     /// Of the process that registered; `Dead` when none has.
@@ -111,7 +112,8 @@ impl SessionFacts {
     pub fn finding(&self) -> Finding {
         match (self.phase, self.exit) {
             (Phase::Simulated, _) => Finding::Unchanged,
-            (Phase::Claimed, _) if self.launcher != Life::Dead => Finding::Unchanged,
+            // Nothing can come of preparing for an issue that has been closed, however long its steps would take.
+            (Phase::Claimed, _) if self.launcher_lives && !self.state.is_terminal() => Finding::Unchanged,
             (Phase::Claimed | Phase::Revoked, _) => Finding::Orphaned,
             (Phase::Started, _) if self.listed => Finding::Registered,
             // A shim may exit and leave the real worker running.

@@ -1,36 +1,76 @@
 //! Why a launch came to nothing, and where that leaves its item.
 
-use std::fmt;
-
-use super::backoff::{Blame, Fault};
+use super::backoff::{Blame, Failure, Fault};
 use super::issue::Ineligible;
 use super::lifecycle::{Event, State};
+use super::poll::Vanished;
+use super::reconcile::{Ending, Exit};
+use crate::core::brakes::Brakes;
 use crate::core::safety::blocker::Blocker;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Stop {
+    #[error("cancelled")]
     Cancelled,
-    /// Nothing is wrong: a pause or a hold came first, or the launcher died.
-    CalledOff(&'static str),
+    #[error("{0}")]
+    CalledOff(CalledOff),
+    #[error("{0}")]
     Ineligible(Ineligible),
-    /// The issue was deleted or transferred.
-    Vanished(String),
+    #[error("{0}")]
+    Vanished(Vanished),
+    #[error("{0}")]
     Blocked(Blocker),
     /// A fault that the next item may meet too.
-    Fault(Fault, String),
+    #[error("{1}")]
+    Fault(Fault, Failure),
     /// A fault that concerns this item alone.
+    #[error("{0}")]
     Failed(String),
 }
 
-impl fmt::Display for Stop {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Cancelled => f.write_str("cancelled"),
-            Self::CalledOff(why) => f.write_str(why),
-            Self::Ineligible(why) => why.fmt(f),
-            Self::Blocked(blocker) => blocker.fmt(f),
-            Self::Vanished(why) | Self::Fault(_, why) | Self::Failed(why) => f.write_str(why),
-        }
+/// Why a launch that nothing was wrong with did not go on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum CalledOff {
+    #[error("the launch was revoked")]
+    Revoked,
+    #[error("its issue was closed before the worker started")]
+    Closed,
+    #[error("its repository was offboarded before the worker started")]
+    Offboarded,
+    #[error("dispatch was paused before the worker started")]
+    Paused,
+    #[error("it was held before the worker started")]
+    Held,
+    #[error("the usage limit was reached before the worker started")]
+    UsageLimit,
+    #[error("it was closed or abandoned first")]
+    ItemEnded,
+    #[error("the process that was launching it ended")]
+    LauncherDied,
+}
+
+/// What may have happened to a launch between its claim and its worker's start.
+pub struct SinceClaim {
+    pub revoked: bool,
+    pub state: State,
+    /// Only new work minds it.
+    pub offboarded: bool,
+    /// None for a forced relaunch, which passes them.
+    pub brakes: Option<Brakes>,
+}
+
+impl SinceClaim {
+    pub fn called_off(&self) -> Option<CalledOff> {
+        let braked = |brake: fn(&Brakes) -> Option<_>| self.brakes.as_ref().and_then(brake).is_some();
+        let causes = [
+            (self.revoked, CalledOff::Revoked),
+            (self.state != State::Dispatching, CalledOff::Closed),
+            (self.offboarded, CalledOff::Offboarded),
+            (braked(Brakes::pause), CalledOff::Paused),
+            (braked(Brakes::hold), CalledOff::Held),
+            (braked(Brakes::usage_limit), CalledOff::UsageLimit),
+        ];
+        causes.into_iter().find_map(|(applies, cause)| applies.then_some(cause))
     }
 }
 
@@ -44,15 +84,41 @@ pub struct Start {
 }
 
 impl Stop {
+    /// The worker ended before it registered. A reboot says nothing about it, and must not back the machine off.
+    pub fn of_early_exit(exit: Exit, output: &str) -> Self {
+        let failure = Failure::new(format!("the worker {exit} before it registered"), output);
+        if exit == Exit::Unrecorded { Self::Failed(failure.to_string()) } else { Self::Fault(Fault::Worker, failure) }
+    }
+
+    pub fn of_revocation(ending: Option<Ending>, state: State) -> Self {
+        match ending {
+            Some(Ending::Cancel) => Self::Cancelled,
+            _ if state.is_terminal() => Self::CalledOff(CalledOff::ItemEnded),
+            _ => Self::CalledOff(CalledOff::LauncherDied),
+        }
+    }
+
+    /// `struck` is the verdict on its strike, if it was one. Launches that were under way together all meet a
+    /// blocker, and it fails only the first.
+    pub fn blame(&self, struck: Option<Blame>, blocker_was_known: bool) -> Blame {
+        match self {
+            Self::Blocked(_) if blocker_was_known => Blame::Surroundings,
+            _ => struck.unwrap_or(Blame::Item),
+        }
+    }
+
+    /// Whether it has ended a waiting relaunch, which nobody is at a terminal to see.
+    pub fn goes_unseen(&self, start: Start, state: State) -> bool {
+        start.origin == State::Ready && start.relaunch_from == Some(state) && *self != Self::Cancelled
+    }
+
     /// The fault to count against the repository or the machine, if any.
     ///
     /// A relaunch's failures are its own, but a waiting one must not meet a passing fault again at once.
-    pub fn strike(&self, start: Start) -> Option<Fault> {
-        match *self {
-            Self::Fault(Fault::Passing, _) if start.origin == State::Ready => Some(Fault::Passing),
-            Self::Fault(fault, _) if start.relaunch_from.is_none() => Some(fault),
-            _ => None,
-        }
+    pub fn strike(&self, start: Start) -> Option<(Fault, &Failure)> {
+        let Self::Fault(fault, failure) = self else { return None };
+        let would_try_again = *fault == Fault::Passing && start.origin == State::Ready;
+        (would_try_again || start.relaunch_from.is_none()).then_some((*fault, failure))
     }
 
     /// What happens to the item, in order.

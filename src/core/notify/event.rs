@@ -1,6 +1,13 @@
-//! The kinds of event that a user can ask to be notified of.
+//! The events that a user can ask to be notified of, and the log records that they are made from.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+use serde::{Deserialize, Serialize};
+
+use crate::core::ids::ItemId;
+use crate::core::item::issue::PullState;
+use crate::core::item::lifecycle::State;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "snake_case")]
 pub enum EventKind {
     Dispatch,
     NeedsYou,
@@ -12,26 +19,48 @@ pub enum EventKind {
 }
 
 impl EventKind {
-    pub const ALL: [Self; 7] = [
-        Self::Dispatch,
-        Self::NeedsYou,
-        Self::PullRequest,
-        Self::Failure,
-        Self::UsageLimit,
-        Self::Anomaly,
-        Self::Completion,
-    ];
-
     /// Its name in the configuration and in a notification.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Dispatch => "dispatch",
-            Self::NeedsYou => "needs_you",
-            Self::PullRequest => "pull_request",
-            Self::Failure => "failure",
-            Self::UsageLimit => "usage_limit",
-            Self::Anomaly => "anomaly",
-            Self::Completion => "completion",
-        }
+        self.into()
+    }
+}
+
+/// A log record that may be worth a notification. Its writer and the notifier share this one spelling of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "action", content = "detail")]
+pub enum News {
+    #[serde(rename = "item.found")]
+    Found { issue: u32, to: State, reason: Option<String>, simulated: bool },
+    #[serde(rename = "item.transition")]
+    Transition { from: State, to: State, reason: String },
+    #[serde(rename = "session.needs_you")]
+    NeedsYou { reason: Option<String> },
+    #[serde(rename = "pull_request.found")]
+    PullRequest { number: u32, state: PullState, url: String },
+    #[serde(rename = "usage_limit.reached")]
+    UsageLimit { until: String },
+    #[serde(rename = "anomaly.raised")]
+    Anomaly { id: i64, kind: String, reason: String },
+}
+
+impl News {
+    /// The event that it amounts to, if any, and what to say of it.
+    pub fn event(self, item: Option<ItemId>) -> Option<(EventKind, String)> {
+        Some(match self {
+            Self::Transition { to: State::Active, .. } => (EventKind::Dispatch, "a session has started".to_owned()),
+            Self::Transition { to: State::Done, .. } => (EventKind::Completion, "done".to_owned()),
+            Self::Transition { to: State::Failed, reason, .. }
+            | Self::Found { to: State::Failed, reason: Some(reason), .. } => {
+                (EventKind::Failure, format!("failed: {reason}"))
+            }
+            Self::Transition { .. } | Self::Found { .. } => return None,
+            Self::NeedsYou { reason } => {
+                let reason = reason.unwrap_or_default();
+                (EventKind::NeedsYou, format!("needs you: {reason}; `robot-army attach {}`", item?))
+            }
+            Self::PullRequest { url, .. } => (EventKind::PullRequest, format!("pull request {url}")),
+            Self::UsageLimit { until } => (EventKind::UsageLimit, format!("usage limit reached until {until}")),
+            Self::Anomaly { reason, .. } => (EventKind::Anomaly, reason),
+        })
     }
 }

@@ -16,7 +16,12 @@ pub struct Blocker {
 }
 
 /// In the order in which they are checked.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, strum::EnumDiscriminants)]
+#[strum_discriminants(
+    name(ObstacleKind),
+    derive(serde::Serialize, serde::Deserialize),
+    serde(rename_all = "snake_case")
+)]
 pub enum Obstacle {
     Offboarded,
     CloneMissing { approved: String },
@@ -93,13 +98,20 @@ pub struct Blocked {
 }
 
 /// Only a failed item is checked; in any other state a stored sentence is marked as history.
-pub fn blocked(state: State, failure: Option<&str>, check: impl FnOnce() -> Check) -> Option<Blocked> {
+pub fn blocked(
+    state: State,
+    failure: Option<&str>,
+    failed_on: Option<ObstacleKind>,
+    check: impl FnOnce() -> Check,
+) -> Option<Blocked> {
     let failure = failure?;
     let (verdict, text) = match (state == State::Failed).then(check) {
         None => ("recorded", format!("{failure} (recorded, not re-checked)")),
         Some(Check::Clear) => ("clear", "nothing on this machine blocks it now".to_owned()),
         Some(Check::Unknown(cause)) => ("unknown", unchecked(&cause)),
-        Some(Check::Blocked(blocker)) if blocker.to_string() == failure => ("same", format!("{blocker} (checked now)")),
+        Some(Check::Blocked(blocker)) if failed_on == Some((&blocker.obstacle).into()) => {
+            ("same", format!("{blocker} (checked now)"))
+        }
         Some(Check::Blocked(blocker)) => {
             ("different", format!("{blocker} (checked now; not the reason recorded when it failed)"))
         }

@@ -1,10 +1,33 @@
-//! What would be lost by removing an item's worktree or its branch.
+//! When an item's worktree and branch may be removed, and what would be lost with them.
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::core::item::lifecycle::{Situation, State};
 use crate::core::text::{counted, one_line};
+
+/// Whether an item that has just entered this state has something for the daemon to clean up.
+pub fn is_owed(state: State, has_branch: bool) -> bool {
+    state == State::Done && has_branch
+}
+
+/// Why an item is not cleaned up, whatever its worktree holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum InUse {
+    Unfinished(State),
+    Session,
+    Kept,
+}
+
+pub fn in_use(item: Situation) -> Option<InUse> {
+    let uses = [
+        (item.state != State::Done, InUse::Unfinished(item.state)),
+        (item.slot.is_some(), InUse::Session),
+        (item.kept, InUse::Kept),
+    ];
+    uses.into_iter().find_map(|(applies, cause)| applies.then_some(cause))
+}
 
 /// One file or link that `copy` or `link` put into a worktree.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

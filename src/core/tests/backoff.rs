@@ -3,13 +3,13 @@ use jiff::Timestamp;
 use super::at;
 use super::world::backoff;
 use crate::core::item::backoff::Blame::{self, Item, Surroundings};
-use crate::core::item::backoff::{Fault, Strikes, needs_a_person};
+use crate::core::item::backoff::{Failure, Fault, Strikes, needs_a_person};
 
 /// Fails again as soon as each wait is over. Gives each failure's blame and the seconds of its wait.
 fn failing(fault: Fault, times: usize) -> (Vec<Blame>, Vec<i64>) {
     let (mut strikes, mut now) = (Strikes::default(), at(0));
     let fail = |_| {
-        let (blame, before) = (strikes.record(fault, "it broke", now), now);
+        let (blame, before) = (strikes.record(fault, &Failure::new("it broke", ""), now), now);
         now = strikes.backoff.as_ref().map_or(now, |backoff| backoff.until);
         assert_eq!(strikes.failing_since, Some(at(0)));
         (blame, now.duration_since(before).as_secs())
@@ -39,9 +39,9 @@ fn three_workers_that_exit_early_back_off() {
 #[test]
 fn launches_that_fail_together_are_one_fault() {
     let mut strikes = Strikes::default();
-    strikes.record(Fault::Passing, "unreachable", at(0));
+    strikes.record(Fault::Passing, &Failure::new("unreachable", ""), at(0));
     let before = strikes.clone();
-    assert_eq!(strikes.record(Fault::Passing, "unreachable too", at(4)), Surroundings);
+    assert_eq!(strikes.record(Fault::Passing, &Failure::new("unreachable too", ""), at(4)), Surroundings);
     assert_eq!(strikes, before);
 }
 
@@ -50,7 +50,7 @@ fn only_a_back_off_from_failed_launches_probes_and_a_passing_fault_does_not_end_
     let probes = |faults: &[Fault]| {
         let mut strikes = Strikes::default();
         for (hour, &fault) in (0..).zip(faults) {
-            strikes.record(fault, "it broke", at(hour * 3600));
+            strikes.record(fault, &Failure::new("it broke", ""), at(hour * 3600));
         }
         strikes.backoff.unwrap().probes
     };
@@ -63,9 +63,9 @@ fn only_a_back_off_from_failed_launches_probes_and_a_passing_fault_does_not_end_
 #[test]
 fn a_wait_that_the_user_ends_goes_on_growing() {
     let mut strikes = Strikes::default();
-    strikes.record(Fault::Passing, "unreachable", at(0));
+    strikes.record(Fault::Passing, &Failure::new("unreachable", ""), at(0));
     strikes.end_wait();
-    strikes.record(Fault::Passing, "still unreachable", at(1));
+    strikes.record(Fault::Passing, &Failure::new("still unreachable", ""), at(1));
     let backoff = strikes.backoff.unwrap();
     assert_eq!((backoff.until, &*backoff.fault), (at(11), "still unreachable"));
 }
@@ -78,7 +78,7 @@ fn a_wait_ends_on_time_or_when_the_clock_is_set_back() {
 #[test]
 fn the_largest_count_at_the_last_instant_does_not_overflow() {
     let mut strikes = Strikes { failures: u32::MAX, ..Strikes::default() };
-    strikes.record(Fault::Worker, "it broke", Timestamp::MAX);
+    strikes.record(Fault::Worker, &Failure::new("it broke", ""), Timestamp::MAX);
     assert_eq!((strikes.failures, strikes.backoff.unwrap().until), (u32::MAX, Timestamp::MAX));
 }
 
@@ -90,13 +90,13 @@ fn fifteen_minutes_of_failure_need_a_person() {
 #[test]
 fn a_probe_that_fails_in_another_way_is_blamed() {
     let mut strikes = Strikes::default();
-    let mut fail = |sentence, time| strikes.record(Fault::Preparation, sentence, at(time));
+    let mut fail = |what, output, time| strikes.record(Fault::Preparation, &Failure::new(what, output), at(time));
     let blames = [
-        fail("exit 3: in issue-1", 0),
-        fail("exit 3: in issue-2", 1),
-        fail("exit 3: in issue-3", 100),
-        fail("exit 9: in issue-3", 1000),
-        fail("exit 9", 2000),
+        fail("exit 3", "in issue-1", 0),
+        fail("exit 3", "in issue-2", 1),
+        fail("exit 3", "in issue-3", 100),
+        fail("exit 9", "in issue-3", 1000),
+        fail("exit 9", "", 2000),
     ];
     assert_eq!(blames, [Item, Item, Surroundings, Item, Surroundings]);
 }
@@ -104,7 +104,7 @@ fn a_probe_that_fails_in_another_way_is_blamed() {
 #[test]
 fn a_passing_fault_in_the_same_words_excuses_no_failed_preparation() {
     let mut strikes = Strikes::default();
-    let mut fail = |fault, time| strikes.record(fault, "git failed", at(time));
+    let mut fail = |fault, time| strikes.record(fault, &Failure::new("git failed", ""), at(time));
     assert_eq!(
         [fail(Fault::Preparation, 0), fail(Fault::Passing, 1), fail(Fault::Preparation, 9)],
         [Item, Surroundings, Item]

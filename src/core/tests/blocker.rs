@@ -1,6 +1,6 @@
 use super::strings;
 use crate::core::item::lifecycle::State;
-use crate::core::safety::blocker::{Blocker, Check, Fingerprint, Obstacle, blocked, changed_files};
+use crate::core::safety::blocker::{Blocker, Check, Fingerprint, Obstacle, ObstacleKind, blocked, changed_files};
 
 fn blocker(obstacle: Obstacle) -> Blocker {
     Blocker { repo: "o/a".parse().unwrap(), obstacle }
@@ -36,22 +36,25 @@ fn added_removed_and_edited_files_have_all_changed() {
 fn a_failed_item_is_checked_now_and_never_shown_its_stored_sentence_in_place_of_that() {
     let offboarded = || blocker(Obstacle::Offboarded);
     let sentence = offboarded().to_string();
-    let shown = |failure: &str, check| {
-        let blocked = blocked(State::Failed, Some(failure), || check).unwrap();
+    let shown = |failed_on, check| {
+        let blocked = blocked(State::Failed, Some("as it was worded then"), failed_on, || check).unwrap();
         format!("{}: {}", blocked.verdict, blocked.text)
     };
-    assert_eq!(shown(&sentence, Check::Blocked(offboarded())), format!("same: {sentence} (checked now)"));
     assert_eq!(
-        shown("it broke", Check::Blocked(offboarded())),
+        shown(Some(ObstacleKind::Offboarded), Check::Blocked(offboarded())),
+        format!("same: {sentence} (checked now)")
+    );
+    assert_eq!(
+        shown(Some(ObstacleKind::Untrusted), Check::Blocked(offboarded())),
         format!("different: {sentence} (checked now; not the reason recorded when it failed)")
     );
-    assert_eq!(shown(&sentence, Check::Clear), "clear: nothing on this machine blocks it now");
-    assert_eq!(shown(&sentence, Check::Unknown("no git".into())), "unknown: could not be checked now: no git");
+    assert_eq!(shown(None, Check::Clear), "clear: nothing on this machine blocks it now");
+    assert_eq!(shown(None, Check::Unknown("no git".into())), "unknown: could not be checked now: no git");
 }
 
 #[test]
 fn in_any_other_state_nothing_is_checked() {
-    let shown = |failure| blocked(State::Done, failure, || panic!("checked")).map(|b| (b.verdict, b.text));
+    let shown = |failure| blocked(State::Done, failure, None, || panic!("checked")).map(|b| (b.verdict, b.text));
     assert_eq!(shown(Some("it broke")), Some(("recorded", "it broke (recorded, not re-checked)".into())));
     assert_eq!(shown(None), None);
 }

@@ -2,8 +2,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::core::board::{
-    BadProject, Card, Linked, Placements, ProjectRef, Ungoverned, choose_project, dispatch_column,
+    BadProject, BoardRead, Card, Linked, Placements, ProjectRef, Ungoverned, believe, choose_project, dispatch_column,
 };
+use crate::core::tests::at;
 
 fn linked(title: &str, closed: bool) -> Linked {
     Linked { id: title.into(), title: title.into(), url: format!("https://example.com/{title}"), closed }
@@ -72,4 +73,18 @@ fn a_parked_card_that_vanishes_between_pages_is_believed_gone_at_the_second_read
     assert_eq!(doubting.after(read(), true, "Ready"), believed);
     assert_eq!(doubting.after(known.cards.clone(), true, "Ready"), known);
     assert_eq!(known.after(read(), false, "Ready"), believed, "one page hides nothing");
+}
+
+#[test]
+fn a_failed_read_keeps_the_board_and_an_answer_replaces_it() {
+    let cards = Some([(1, Card { column: "Later".into(), position: 0 })].into());
+    let read = BoardRead { title: "Plan".into(), url: "a".into(), columns: vec!["Ready".into()], cards, paged: false };
+    let known = believe(None, Some(Ok(&read)), None, at(0));
+    let after = |answer| believe(known.clone(), answer, None, at(9));
+    assert_eq!(known.as_ref().map(|(board, cards)| (board.read_at, cards.cards.len())), Some((Some(at(0)), 1)));
+    let found = BoardRead { cards: None, ..read.clone() };
+    let other = BoardRead { url: "b".into(), ..found.clone() };
+    assert_eq!([after(None), after(Some(Ok(&found)))], [known.clone(), known.clone()]);
+    assert_eq!(after(Some(Ok(&other))).map(|(board, cards)| (board.read_at, cards.cards.len())), Some((None, 0)));
+    assert_eq!(after(Some(Err(&Ungoverned::Unlinked))), None);
 }

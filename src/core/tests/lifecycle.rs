@@ -1,3 +1,5 @@
+use strum::VariantArray;
+
 use super::table;
 use super::world::id;
 use crate::core::item::lifecycle::State::{
@@ -54,7 +56,7 @@ fn a_state_is_stored_under_the_name_that_is_shown() {
 fn every_state_meets_every_verb() {
     for situation @ Situation { state, slot, kept, waiting_relaunch } in every_standing() {
         let from = |states: &[State]| slot.is_none() && states.contains(&state);
-        for verb in Verb::ALL {
+        for &verb in Verb::VARIANTS {
             let legal = match verb {
                 Verb::Attach => slot == Some(Slot::Terminal),
                 Verb::Cancel => slot.is_some() || waiting_relaunch,

@@ -8,14 +8,24 @@ use crate::core::snapshot::Presence;
 
 /// Every process of it is gone.
 fn gone(phase: Phase) -> SessionFacts {
-    SessionFacts { phase, phase_since: at(0), launcher: Dead, host: Dead, registered: Dead, listed: false, exit: None }
+    SessionFacts {
+        phase,
+        phase_since: at(0),
+        launcher_lives: false,
+        state: State::Dispatching,
+        host: Dead,
+        registered: Dead,
+        listed: false,
+        exit: None,
+    }
 }
 
 #[test]
-fn a_claim_is_orphaned_only_when_its_launcher_is_seen_dead() {
-    let claimed = |launcher| SessionFacts { launcher, ..gone(Phase::Claimed) }.finding();
-    assert_eq!([Alive, Unknown, Dead].map(claimed), [Finding::Unchanged, Finding::Unchanged, Finding::Orphaned]);
-    assert_eq!(SessionFacts { launcher: Alive, ..gone(Phase::Revoked) }.finding(), Finding::Orphaned);
+fn a_claim_is_orphaned_only_when_its_launcher_is_gone_or_its_item_has_ended() {
+    let claimed = |state| SessionFacts { launcher_lives: true, state, ..gone(Phase::Claimed) }.finding();
+    assert_eq!([State::Dispatching, State::Done].map(claimed), [Finding::Unchanged, Finding::Orphaned]);
+    assert_eq!(gone(Phase::Claimed).finding(), Finding::Orphaned);
+    assert_eq!(SessionFacts { launcher_lives: true, ..gone(Phase::Revoked) }.finding(), Finding::Orphaned);
 }
 
 #[test]

@@ -1,9 +1,15 @@
 use super::{strings, table};
-use crate::core::item::backoff::{Blame, Fault};
+use crate::ItemId;
+use crate::core::brakes::Brakes;
+use crate::core::item::backoff::{Blame, Failure, Fault};
 use crate::core::item::issue::Ineligible;
 use crate::core::item::lifecycle::{State, next};
-use crate::core::item::stop::{Start, Stop};
+use crate::core::item::poll::Vanished;
+use crate::core::item::reconcile::Exit;
+use crate::core::item::stop::{CalledOff, SinceClaim, Start, Stop};
+use crate::core::reason::Holds;
 use crate::core::safety::blocker::{Blocker, Obstacle};
+use crate::core::tests::at;
 
 const NEW: Start = Start { origin: State::Ready, relaunch_from: None };
 const RESUME: Start = Start { origin: State::AwaitingReview, relaunch_from: Some(State::AwaitingReview) };
@@ -14,7 +20,7 @@ fn stranger() -> Stop {
 }
 
 fn fault(fault: Fault) -> Stop {
-    Stop::Fault(fault, format!("a fault of the kind {fault:?}"))
+    Stop::Fault(fault, Failure::new(format!("a fault of the kind {fault:?}"), ""))
 }
 
 /// Every event on the way must be a legal transition.
@@ -26,11 +32,11 @@ fn outcome(stop: &Stop, start: Start, blame: Blame) -> State {
 fn every_stop_meets_every_kind_of_launch() {
     let stops = [
         Stop::Cancelled,
-        Stop::CalledOff("dispatch was paused"),
+        Stop::CalledOff(CalledOff::Paused),
         Stop::Ineligible(Ineligible::Closed),
         Stop::Ineligible(Ineligible::Unlabelled("bot".into())),
         stranger(),
-        Stop::Vanished("the issue was deleted".into()),
+        Stop::Vanished(Vanished::Deleted("o/a#1".parse().unwrap())),
         Stop::Blocked(Blocker { repo: "o/a".parse().unwrap(), obstacle: Obstacle::Offboarded }),
         fault(Fault::Passing),
         fault(Fault::Preparation),
@@ -49,7 +55,7 @@ fn every_stop_meets_every_kind_of_launch() {
 
 #[test]
 fn a_relaunch_counts_against_its_surroundings_only_if_it_would_try_again_at_once() {
-    let strikes = |stop: Stop| [NEW, RESUME, WAITING_RESUME].map(|start| stop.strike(start));
+    let strikes = |stop: Stop| [NEW, RESUME, WAITING_RESUME].map(|start| stop.strike(start).map(|(fault, _)| fault));
     assert_eq!(strikes(fault(Fault::Passing)), [Some(Fault::Passing), None, Some(Fault::Passing)]);
     assert_eq!(strikes(fault(Fault::Worker)), [Some(Fault::Worker), None, None]);
     assert_eq!(strikes(Stop::Failed("its own".into())), [None; 3]);
@@ -59,4 +65,28 @@ fn a_relaunch_counts_against_its_surroundings_only_if_it_would_try_again_at_once
 fn a_strangers_issue_and_one_sent_back_to_the_queue_hold_nothing() {
     let holds = |stop: Stop| stop.leaves_unfinished(outcome(&stop, NEW, Blame::Item));
     assert_eq!([stranger(), fault(Fault::Passing), fault(Fault::Preparation)].map(holds), [false, false, true]);
+}
+
+#[test]
+fn a_reboot_and_a_blocker_that_is_already_known_are_blamed_on_no_machine_and_no_second_item() {
+    assert!(matches!(Stop::of_early_exit(Exit::Code(1), ""), Stop::Fault(Fault::Worker, _)));
+    assert!(matches!(Stop::of_early_exit(Exit::Unrecorded, ""), Stop::Failed(_)));
+    let blocked = Stop::Blocked(Blocker { repo: "o/a".parse().unwrap(), obstacle: Obstacle::Offboarded });
+    assert_eq!([false, true].map(|known| blocked.blame(None, known)), [Blame::Item, Blame::Surroundings]);
+    assert_eq!(stranger().blame(None, true), Blame::Item);
+}
+
+#[test]
+fn every_brake_of_the_queue_calls_a_launch_off() {
+    let called_off = |brake: fn(&mut Brakes)| {
+        let (holds, now) = (Holds { item: None, repo: None }, at(0));
+        let mut brakes =
+            Brakes { now, paused_since: None, holds, usage_limit_until: Some(now), respect_usage_limit: true };
+        brake(&mut brakes);
+        SinceClaim { revoked: false, state: State::Dispatching, offboarded: false, brakes: Some(brakes) }.called_off()
+    };
+    assert_eq!(called_off(|_| {}), None);
+    assert_eq!(called_off(|brakes| brakes.paused_since = Some(at(0))), Some(CalledOff::Paused));
+    assert_eq!(called_off(|brakes| brakes.holds.item = Some((ItemId(1), at(0)))), Some(CalledOff::Held));
+    assert_eq!(called_off(|brakes| brakes.usage_limit_until = Some(at(1))), Some(CalledOff::UsageLimit));
 }

@@ -7,7 +7,6 @@ mod manual;
 mod output;
 mod watch;
 
-use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -18,9 +17,10 @@ use clap::Parser;
 
 use self::args::{Cli, Command, Global, Held, Service, TimingFlags};
 use crate::core::ids::ItemId;
+use crate::core::item::lifecycle::Mode;
 use crate::shell::adapters::config::{self, Config};
 use crate::shell::adapters::os::console;
-use crate::shell::adapters::store::{LogFilter, LogRow, Mode, Source};
+use crate::shell::adapters::store::{LogFilter, LogRow, Source};
 use crate::shell::app::App;
 use crate::shell::error::{Error, Kind, Result};
 use crate::shell::ops::relaunch::{self, Request, Timing};
@@ -33,7 +33,7 @@ use crate::shell::{daemon, web};
 
 pub fn main() -> ExitCode {
     let Cli { command, global } = Cli::parse();
-    let Err(Error { kind, message, hint }) = run(command, &global) else { return ExitCode::SUCCESS };
+    let Err(Error { kind, message, hint, .. }) = run(command, &global) else { return ExitCode::SUCCESS };
     let label = match kind {
         Kind::Refused => "refused",
         Kind::Failed | Kind::Unusable | Kind::Usage | Kind::Unhealthy => "error",
@@ -189,6 +189,6 @@ fn unhealthy_if(unhealthy: bool, message: &str) -> Result<()> {
 }
 
 /// The daemon's log on standard error is the stored log, as `log` prints it.
-fn narrate(record: &LogRow) {
-    let _ = anstream::stderr().write_all(Text::of(&LogRecord::from(record.clone()), true).as_bytes());
+fn narrate(record: LogRow) -> String {
+    Text::of(&LogRecord::from(record), true)
 }

@@ -1,6 +1,6 @@
-//! Sessions run for hours with nothing changing. In such a lull a tick checks a tripwire in place of taking a turn.
+//! Sessions run for hours with nothing changing. A tick then asks whether anything has, in place of taking a turn.
 //!
-//! It only ever saves work: every heartbeat still has its turn, and any doubt means that there is no lull.
+//! It only ever saves work: every heartbeat still has its turn, and any doubt means that the daemon is not idle.
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -14,14 +14,14 @@ use crate::shell::app::{App, InForce};
 use crate::shell::session::census::{Machine, Seen};
 use crate::shell::session::retire;
 
-/// A change may have an aftermath that trips nothing, such as a transcript that is written after the registry.
+/// A change may have an aftermath that is not watched, such as a transcript that is written after the registry.
 const AFTERMATH: Duration = Duration::from_secs(2);
 
 pub struct IdleWatch {
     /// All that a turn reads: the registry, and the database with its journal.
     paths: [PathBuf; 3],
     /// None where the system has none to give.
-    tripwire: Option<ChangeWatch>,
+    changes: Option<ChangeWatch>,
     disturbed: Instant,
 }
 
@@ -32,7 +32,7 @@ pub fn steady_processes(machine: &Machine, in_force: &InForce, now: Timestamp) -
             && (seen.watched.limit.is_none() && seen.session.ending.is_none())
             && retire::due(seen, in_force, now + Heartbeat::INTERVAL).is_none()
     };
-    let panes = machine.sessions.iter().filter_map(|seen| seen.session.pane.as_ref());
+    let panes = machine.sessions.iter().filter_map(|seen| Some(&seen.session.hosted()?.pane));
     (matches!(machine.census, Census::Registry { .. }) && machine.sessions.iter().all(steady))
         .then(|| machine.processes().chain(panes).map(|process| process.pid).collect())
 }
@@ -41,23 +41,23 @@ impl IdleWatch {
     pub fn new(app: &App, in_force: &InForce) -> Self {
         let database = app.state.database();
         let paths = [in_force.claude.registry(), database.with_extension("db-wal"), database];
-        Self { paths, tripwire: ChangeWatch::new().ok(), disturbed: Instant::now() }
+        Self { paths, changes: ChangeWatch::new().ok(), disturbed: Instant::now() }
     }
 
-    /// Call it before each turn, so that whatever the turn does not see trips the wire.
+    /// Call it before each turn, so that whatever the turn does not see counts as a change.
     pub fn reset(&mut self) {
-        if self.tripwire.as_mut().is_none_or(|wire| wire.has_changed() | wire.reset(&self.paths).is_err()) {
+        if self.changes.as_mut().is_none_or(|watch| watch.has_changed() | watch.reset(&self.paths).is_err()) {
             self.disturbed = Instant::now();
         }
     }
 
-    /// Says whether there is a lull, which lasts while these processes live.
+    /// Says whether the daemon is idle, which it stays only while these processes live.
     pub fn begin(&mut self, processes: &[u32]) -> bool {
         self.disturbed.elapsed() >= AFTERMATH
-            && self.tripwire.as_mut().is_some_and(|wire| processes.iter().all(|&pid| wire.follow(pid).is_ok()))
+            && self.changes.as_mut().is_some_and(|watch| processes.iter().all(|&pid| watch.follow(pid).is_ok()))
     }
 
     pub fn is_over(&self) -> bool {
-        self.tripwire.as_ref().is_none_or(ChangeWatch::has_changed)
+        self.changes.as_ref().is_none_or(ChangeWatch::has_changed)
     }
 }

@@ -18,7 +18,7 @@ pub enum Event {
     Look,
     PollNow,
     Stop,
-    /// An job found the database unusable, which this thread's cached pages may hide from it.
+    /// A job found the database unusable, which this thread's cached pages may hide from it.
     Unusable(Error),
     Polled(Vec<Outcome>),
     Done(Job),
@@ -32,6 +32,8 @@ pub enum Job {
     Launch(i64),
     Comment,
     Retire(ItemId),
+    /// What reconciling left to do about this session.
+    Chore(i64),
     Cleanup,
     /// Checks whether the blockers that launches met still stand.
     Recheck,

@@ -54,16 +54,17 @@ struct Daemon {
     beat: Option<(Instant, Heartbeat)>,
     /// What the last turn failed with.
     complaint: Option<Error>,
-    /// Is shown every log record, in order.
-    narrate: fn(&LogRow),
+    /// Words a log record for standard error.
+    narrate: fn(LogRow) -> String,
     narrated: i64,
     stopping: bool,
 }
 
 /// With `once`, it does one cycle and waits for its launches.
-pub fn run(config: Arc<Config>, once: bool, narrate: fn(&LogRow)) -> Result<()> {
+pub fn run(config: Arc<Config>, once: bool, narrate: fn(LogRow) -> String) -> Result<()> {
     let app = App::open(config.clone(), Source::Daemon)?;
     let _lock = app.state.lock_daemon()?;
+    let _console = console::write_in_background();
     let (sender, events) = crossbeam_channel::unbounded();
     stop_on_signals(sender.clone())?;
     app.store.check_integrity()?;
@@ -134,9 +135,9 @@ impl Daemon {
 
     fn serve(&mut self) -> Result<()> {
         let first_pass = Instant::now() + FIRST_LISTINGS;
-        let (mut listed, mut busy, mut lull) = (false, false, IdleWatch::new(&self.app, &self.in_force));
+        let (mut listed, mut busy, mut idle) = (false, false, IdleWatch::new(&self.app, &self.in_force));
         while !self.stopping {
-            lull.reset();
+            idle.reset();
             let turned = self.poll_if_due().and_then(|()| {
                 listed |= self.polling.is_idle() || Instant::now() >= first_pass;
                 self.turn(if listed { Deciding::IfAnythingChanged } else { Deciding::No })
@@ -151,8 +152,8 @@ impl Daemon {
             let deadline = routine.chain([(!listed).then_some(first_pass)]).flatten().min();
             if pressed || self.memory.attentive {
                 let steady = self.memory.steady.as_ref().filter(|_| !pressed);
-                let lulled = steady.is_some_and(|processes| lull.begin(processes));
-                self.tick_until(deadline, || !lulled || lull.is_over())?;
+                let is_idle = steady.is_some_and(|processes| idle.begin(processes));
+                self.tick_until(deadline, || !is_idle || idle.is_over())?;
             } else {
                 self.wait_until(deadline.unwrap_or_else(Instant::now))?;
             }
@@ -288,9 +289,11 @@ impl Daemon {
 
     fn narrate(&mut self) -> Result<()> {
         let unseen = LogFilter { after: Some(self.narrated), ..LogFilter::default() };
-        for record in self.app.store.read(|tx| tx.oldest_records(&unseen, u32::MAX))? {
-            (self.narrate)(&record);
-            self.narrated = record.id;
+        // What standard error has no room for now is said at a later turn.
+        if console::has_room() {
+            let records = self.app.store.read(|tx| tx.oldest_records(&unseen, u32::MAX))?;
+            self.narrated = records.last().map_or(self.narrated, |record| record.id);
+            console::write(records.into_iter().map(self.narrate).collect());
         }
         Ok(())
     }

@@ -16,7 +16,7 @@ use crate::core::notify::event::EventKind;
 use crate::core::text::{counted, one_line};
 use crate::shell::adapters::config::NotificationSettings;
 use crate::shell::adapters::os::subprocess;
-use crate::shell::adapters::store::{About, LogFilter, LogRow, Tx};
+use crate::shell::adapters::store::{About, LogFilter, Tx};
 use crate::shell::adapters::webhook;
 use crate::shell::error::Result;
 
@@ -42,7 +42,8 @@ pub fn take_due(tx: &Tx, wanted: &[EventKind]) -> Result<Vec<Notification>> {
     }
     let mut due = Vec::new();
     for record in tx.oldest_records(&LogFilter { after: Some(after), ..LogFilter::default() }, u32::MAX)? {
-        let Some((kind, what)) = event(&record).filter(|(kind, _)| wanted.contains(kind)) else { continue };
+        let event = record.news().and_then(|news| news.event(record.item));
+        let Some((kind, what)) = event.filter(|(kind, _)| wanted.contains(kind)) else { continue };
         let item = record.item.map(|id| tx.item(id).ok());
         // A simulated item, purged since or not, is no news.
         if item.as_ref().is_some_and(|item| item.as_ref().is_none_or(|item| item.simulated)) {
@@ -54,23 +55,6 @@ pub fn take_due(tx: &Tx, wanted: &[EventKind]) -> Result<Vec<Notification>> {
         due.push(Notification { event: kind.name(), item: record.item, repo: record.repo, issue, text });
     }
     Ok(due)
-}
-
-fn event(record: &LogRow) -> Option<(EventKind, String)> {
-    let field = |name: &str| record.detail[name].as_str().unwrap_or_default();
-    let id = record.item.map(|id| id.to_string()).unwrap_or_default();
-    Some(match (record.action.as_str(), field("to")) {
-        ("item.transition", "active") => (EventKind::Dispatch, "a session has started".to_owned()),
-        ("item.transition" | "item.found", "failed") => (EventKind::Failure, format!("failed: {}", field("reason"))),
-        ("item.transition", "done") => (EventKind::Completion, "done".to_owned()),
-        ("session.needs_you", _) => {
-            (EventKind::NeedsYou, format!("needs you: {}; `robot-army attach {id}`", field("reason")))
-        }
-        ("pull_request.found", _) => (EventKind::PullRequest, format!("pull request {}", field("url"))),
-        ("usage_limit.reached", _) => (EventKind::UsageLimit, format!("usage limit reached until {}", field("until"))),
-        ("anomaly.raised", _) => (EventKind::Anomaly, field("reason").to_owned()),
-        _ => return None,
-    })
 }
 
 /// One thread for each channel, so that a dead one delays neither the daemon nor the other.

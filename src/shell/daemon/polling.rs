@@ -10,7 +10,7 @@ use crate::core::ids::RepoName;
 use crate::shell::adapters::forge::github::ApiError;
 use crate::shell::adapters::os::console;
 use crate::shell::adapters::store::Tx;
-use crate::shell::app::{App, InForce};
+use crate::shell::app::InForce;
 use crate::shell::error::{Kind, Result};
 use crate::shell::tracker::identity::ReadError;
 use crate::shell::tracker::poll::{self, Outcome, Readers};
@@ -53,10 +53,10 @@ impl Polling {
         }
     }
 
-    pub fn store(&self, tx: &Tx, app: &App, in_force: &InForce) -> Result<()> {
+    pub fn store(&self, tx: &Tx, in_force: &InForce) -> Result<()> {
         for (_, polled) in &self.arrived {
             match polled {
-                Ok(polled) => poll::apply(tx, in_force, app.config.cleanup_on_issue_close, polled)?,
+                Ok(polled) => poll::apply(tx, in_force, polled)?,
                 Err(error) if error.kind == Kind::Unusable => return Err(error.clone()),
                 Err(_) => {}
             }

@@ -11,17 +11,20 @@ use super::{Daemon, Job, idle};
 use crate::core::ids::ItemId;
 use crate::core::item::reconcile::Phase;
 use crate::core::safety::blocker::Check;
+use crate::core::safety::cleanup;
 use crate::core::snapshot::{Census, Presence};
 use crate::shell::adapters::os::{crash, process};
 use crate::shell::adapters::store::{ItemRow, Revision, SessionRow, Tx};
 use crate::shell::app::{App, InForce};
+use crate::shell::daemon::Client;
 use crate::shell::error::Result;
+use crate::shell::ops::tidy;
 use crate::shell::session::launch::{self, Launcher};
-use crate::shell::session::reconcile::{self, Chores};
+use crate::shell::session::reconcile::{self, Chore};
 use crate::shell::session::retire;
-use crate::shell::worktree::{blockers, discard};
+use crate::shell::worktree::blockers;
 
-/// How often a standing blocker is checked, and a session that could not be ended yet is tried again.
+/// How often a standing blocker is checked, and a job that left its cause standing is tried again.
 const PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -54,15 +57,15 @@ pub struct Memory {
     queue_is_empty: bool,
     /// The inputs of the last pass, when it was made, and when time alone will outdate it.
     decided: Option<(Inputs, Timestamp, Option<Timestamp>)>,
-    rechecked: Option<Instant>,
-    tried_to_retire: Vec<(ItemId, Instant)>,
+    /// The jobs that `start_if_rested` began in the last `PATIENCE`.
+    tried: Vec<(Job, Instant)>,
     /// Still due, because their cleanup is under way or its end could not be stored.
     tried_to_clean: Vec<ItemId>,
 }
 
 /// What a turn's transaction leaves to be done.
 struct Agenda {
-    chores: Chores,
+    chores: Vec<Chore>,
     pass: Option<(Pass, Inputs)>,
     retirements: Vec<ItemId>,
     comments: Vec<SessionRow>,
@@ -100,23 +103,25 @@ impl Daemon {
         for session in comments {
             self.start(Job::Comment, move |app, _, github| launch::post_comment(&app, github, &session));
         }
-        self.retire(retirements);
+        for item in retirements {
+            self.start_if_rested(Job::Retire(item), move |app, in_force, _| retire::retire(&app, in_force, item));
+        }
         self.clean_up(cleanups);
-        if blocked
-            && deciding == Deciding::IfAnythingChanged
-            && self.memory.rechecked.is_none_or(|at| at.elapsed() >= PATIENCE)
-        {
+        if blocked && deciding == Deciding::IfAnythingChanged && self.is_rested(&Job::Recheck) {
             self.recheck_blockers();
         }
         self.notifier.send(notifications);
-        chores.finish(&self.app)?;
+        for chore in chores {
+            let (Chore::Recover(session) | Chore::ReportStuck(session)) = &chore;
+            self.start_if_rested(Job::Chore(session.id), move |app, _, _| chore.finish(&app));
+        }
         record.map_or(Ok(()), |record| pass::remember(&self.app, &record))?;
         self.narrate()
     }
 
     fn plan_turn(&self, tx: &Tx, deciding: Deciding) -> Result<Agenda> {
         let (app, in_force) = (&self.app, &*self.in_force);
-        self.polling.store(tx, app, in_force)?;
+        self.polling.store(tx, in_force)?;
         let paused = tx.update_meta(|meta| {
             let limits = self.github.limits();
             let blocked =
@@ -135,7 +140,7 @@ impl Daemon {
         let (machine, chores) = reconcile::within(tx, app, in_force)?;
         let retirements = retire::candidates(tx, app, in_force, &machine.sessions)?;
         let sessions: Vec<_> =
-            machine.sessions.iter().map(|seen| (seen.session.phase, seen.watched.presence)).collect();
+            machine.sessions.iter().map(|seen| (seen.session.phase(), seen.watched.presence)).collect();
         let inputs = Inputs {
             revision: tx.revision()?,
             census: machine.census.clone(),
@@ -167,14 +172,16 @@ impl Daemon {
         })
     }
 
-    fn retire(&mut self, items: Vec<ItemId>) {
-        self.memory.tried_to_retire.retain(|(_, at)| at.elapsed() < PATIENCE);
-        for item in items {
-            let tried = self.memory.tried_to_retire.iter().any(|&(tried, _)| tried == item);
-            if !tried && !self.running.contains(&Job::Retire(item)) {
-                self.memory.tried_to_retire.push((item, Instant::now()));
-                self.start(Job::Retire(item), move |app, in_force, _| retire::retire(&app, in_force, item));
-            }
+    fn is_rested(&mut self, job: &Job) -> bool {
+        self.memory.tried.retain(|(_, at)| at.elapsed() < PATIENCE);
+        !self.running.contains(job) && self.memory.tried.iter().all(|(tried, _)| tried != job)
+    }
+
+    /// For a job that every turn asks for again until it has had its effect.
+    fn start_if_rested(&mut self, job: Job, work: impl FnOnce(App, &InForce, &Client) -> Result<()> + Send + 'static) {
+        if self.is_rested(&job) {
+            self.memory.tried.push((job.clone(), Instant::now()));
+            self.start(job, work);
         }
     }
 
@@ -192,7 +199,7 @@ impl Daemon {
         if self.running.contains(&Job::Recheck) {
             return;
         }
-        self.memory.rechecked = Some(Instant::now());
+        self.memory.tried.push((Job::Recheck, Instant::now()));
         let fetch = std::mem::take(&mut self.memory.fetch_for_recheck) && self.in_force.level.makes_worktrees();
         self.start(Job::Recheck, move |app, in_force, _| {
             for repo in app.store.read(|tx| tx.blocked_repos())? {
@@ -216,8 +223,9 @@ impl Daemon {
 fn due_cleanups(tx: &Tx, app: &App, in_force: &InForce) -> Result<Vec<ItemId>> {
     let mut due = Vec::new();
     for item in tx.items_due_for_cleanup()? {
-        let wanted = app.config.cleanup_on_issue_close && item.simulated == in_force.level.rehearses();
-        if wanted && !item.kept && tx.open_session(item.id)?.is_none() {
+        if !app.config.cleanup_on_issue_close {
+            tx.save(&ItemRow { cleanup_due: false, ..item })?;
+        } else if item.simulated == in_force.level.rehearses() && cleanup::in_use(tx.situation(&item)?).is_none() {
             due.push(item.id);
         }
     }
@@ -226,7 +234,7 @@ fn due_cleanups(tx: &Tx, app: &App, in_force: &InForce) -> Result<Vec<ItemId>> {
 
 /// It stays due until this is through, so that the next daemon finishes what a crash has cut short.
 fn clean_up(app: &App, in_force: &InForce, id: ItemId) -> Result<()> {
-    let kept = discard::cleanup(app, in_force, id).map_or_else(|error| Some(error.to_string()), |tidied| tidied.kept);
+    let kept = tidy::clean_up(app, in_force, id).map_or_else(|error| Some(error.to_string()), |tidied| tidied.kept);
     let outcome = if kept.is_some() { "skipped" } else { "ok" };
     crash::point("cleanup.before_record");
     app.store.write(|tx| {

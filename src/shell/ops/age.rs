@@ -1,4 +1,4 @@
-//! How a user says how far back to look.
+//! Ages, as a user types and reads them.
 
 use jiff::{Span, SpanRelativeTo, Timestamp};
 
@@ -7,6 +7,16 @@ pub fn ago(text: &str) -> Result<Timestamp, &'static str> {
     let age = text.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
     let age = age.map_err(|_| "expected an age such as 90s, 30m, 12h, 7d or 2w")?;
     Ok(Timestamp::now().checked_sub(age.abs()).unwrap_or(Timestamp::MIN))
+}
+
+/// As `45s`, `12m`, `3h 5m` or `2d 4h`.
+pub fn span(seconds: i64) -> String {
+    match seconds.max(0) {
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..3600 => format!("{}m", seconds / 60),
+        seconds @ ..86400 => format!("{}h {}m", seconds / 3600, seconds % 3600 / 60),
+        seconds => format!("{}d {}h", seconds / 86400, seconds % 86400 / 3600),
+    }
 }
 
 #[cfg(test)]

@@ -11,7 +11,7 @@ use crate::core::item::lifecycle::{Event, Verb};
 use crate::core::item::reconcile::{Ending, Phase, Process};
 use crate::shell::adapters::os::{crash, process};
 use crate::shell::adapters::state::ItemLock;
-use crate::shell::adapters::store::{ItemRow, SessionRow, Tx};
+use crate::shell::adapters::store::{Closed, ItemRow, SessionRow, Tx};
 use crate::shell::app::App;
 use crate::shell::error::{Error, Kind, Result};
 use crate::shell::ops::target::Target;
@@ -34,7 +34,7 @@ pub fn cancel(app: &App, target: &Target, confirm: Confirm) -> Result<String> {
     match intent {
         Err(error) => return end_unrecorded(app, target, error, |_| Ok(())),
         Ok(None) => {}
-        Ok(Some((session, lock))) if session.phase == Phase::Revoked => {
+        Ok(Some((session, lock))) if session.phase() == Phase::Revoked => {
             drop(lock);
             stop_launch(app, &session)?;
         }
@@ -59,12 +59,13 @@ fn end_unrecorded(app: &App, target: &Target, error: Error, ask: impl Fn(&ItemRo
     let in_force = app.in_force()?;
     let found = app.store.read(|tx| {
         let item = target.resolve(tx, &in_force)?;
-        Ok(tx.open_session(item.id)?.filter(|session| session.pane.is_some()).map(|session| (item, session)))
+        Ok(tx.open_session(item.id)?.filter(|session| session.hosted().is_some()).map(|session| (item, session)))
     });
     let (Kind::Failed, Ok(Some((item, session)))) = (error.kind, found) else { return Err(error) };
     ask(&item)?;
     end_tree(&session);
-    let processes: Vec<Process> = [session.pane, session.worker, session.registered].into_iter().flatten().collect();
+    let processes: Vec<Process> =
+        session.hosted().map(|hosted| &hosted.pane).into_iter().chain(session.agent()).cloned().collect();
     if !process::wait_until_gone(&processes, Duration::ZERO) {
         return Err(error);
     }
@@ -80,8 +81,8 @@ pub(in crate::shell) fn store_intent(tx: &Tx, app: &App, id: ItemId) -> Result<O
         return tx.transition(&mut item, Event::Returned(from), "its waiting relaunch was withdrawn").map(|_| None);
     };
     session.ending = Some(Ending::Cancel);
-    if session.phase == Phase::Simulated {
-        launch::close(tx, &app.state, &mut session, &mut item)?;
+    if session.phase() == Phase::Simulated {
+        launch::close(tx, &app.state, &mut session, &mut item, Closed { at: tx.now, exit: None, failure: None })?;
         return tx.transition(&mut item, Event::Interrupted, "cancelled").map(|_| None);
     }
     process::readable().map_err(|error| {

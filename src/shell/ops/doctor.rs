@@ -5,7 +5,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
+use serde::Serialize;
 
+use self::CheckStatus::{Fail, Warn};
+use super::programs;
 use crate::core::board::{Ungoverned, dispatch_column};
 use crate::core::safety::blocker::{Check, unchecked};
 use crate::core::text::counted;
@@ -17,15 +20,34 @@ use crate::shell::adapters::host::tmux::Host;
 use crate::shell::adapters::os::console;
 use crate::shell::adapters::store::{RepoRow, Source};
 use crate::shell::app::{App, InForce};
-use crate::shell::ops::programs;
-use crate::shell::report::CheckStatus::{self, Fail, Warn};
-use crate::shell::report::{Checkup, Finding};
+use crate::shell::ops::age::span;
 use crate::shell::tracker::boards::board_request;
 use crate::shell::tracker::identity::verify_repo;
 use crate::shell::worktree::blockers;
 
 /// Past this, or ten polls if that is longer, the order of a repository with queued work is called old.
 const OLD_BOARD: SignedDuration = SignedDuration::from_mins(15);
+
+/// What `doctor` found.
+#[derive(Debug, Default, Serialize)]
+pub struct Checkup {
+    pub checks: Vec<Finding>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Finding {
+    pub name: String,
+    pub status: CheckStatus,
+    pub detail: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CheckStatus {
+    Ok,
+    Warn,
+    Fail,
+}
 
 impl Checkup {
     fn note(&mut self, name: impl Display, status: CheckStatus, detail: impl Display) {
@@ -231,8 +253,9 @@ fn board(
     // A board is optional until the configuration asks for one.
     let severity = if policy.project.is_some() || policy.project_column.is_some() { Fail } else { Warn };
     let last_read = repo.board_under(&app.config.policy).and_then(|board| board.read_at);
-    let age =
-        last_read.map(|time| format!("; last read {} ago", crate::shell::report::Time(time).age())).unwrap_or_default();
+    let age = last_read
+        .map(|time| format!("; last read {} ago", span(Timestamp::now().duration_since(time).as_secs())))
+        .unwrap_or_default();
     let read = match outcome {
         BoardOutcome::Read(read) => read,
         BoardOutcome::Ungoverned(why @ Ungoverned::Unlinked) => return checkup.ok(name, why),

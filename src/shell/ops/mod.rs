@@ -38,7 +38,7 @@ fn item_for(app: &App, target: &Target, verb: Verb) -> Result<(InForce, ItemRow)
 /// Asked again inside the transaction that acts, since anything may have happened in between.
 fn legal(tx: &Tx, id: ItemId, verb: Verb) -> Result<ItemRow> {
     let item = tx.item(id)?;
-    let allowed = item.situation(tx.open_session(id)?.as_ref()).check(id, verb);
+    let allowed = tx.situation(&item)?.check(id, verb);
     allowed.map_err(|Refusal { why, instead }| Error::refused(why).with_hint(instead))?;
     Ok(item)
 }

@@ -11,15 +11,14 @@ use super::{item_for, legal, require_daemons_level, require_level};
 use crate::core::decide::launch_gate;
 use crate::core::ids::ItemId;
 use crate::core::item::issue::check_author;
-use crate::core::item::lifecycle::{Event, State, Verb};
-use crate::core::item::reconcile::Phase;
+use crate::core::item::lifecycle::{Event, Mode, State, Verb};
 use crate::core::item::stop::Stop;
 use crate::core::snapshot::Presence;
 use crate::core::text::counted;
 use crate::shell::adapters::forge::github::Client;
 use crate::shell::adapters::os::console;
 use crate::shell::adapters::state::Wake;
-use crate::shell::adapters::store::{ItemRow, Mode, Relaunch, SessionRow, Source, Tx};
+use crate::shell::adapters::store::{Closed, ItemRow, Relaunch, SessionRow, Source, Stage, Tx};
 use crate::shell::app::{App, InForce};
 use crate::shell::error::{Error, Kind, Result};
 use crate::shell::ops::programs;
@@ -28,7 +27,7 @@ use crate::shell::session::launch::{self, Attempt, Launcher};
 use crate::shell::session::observe::observe;
 use crate::shell::session::{census, reconcile};
 use crate::shell::worktree::blockers::Rechecked;
-use crate::shell::worktree::discard::{busy, require_vacant};
+use crate::shell::worktree::discard::busy;
 
 #[derive(Clone, Debug)]
 pub struct Request {
@@ -57,7 +56,7 @@ impl Request {
     /// The item with this request on it, if nobody else is in its worktree.
     fn placed_on(&self, tx: &Tx, id: ItemId, machine: &census::Machine) -> Result<ItemRow> {
         let item = legal(tx, id, self.verb())?;
-        require_vacant(&item, machine)?;
+        machine.require_vacant(&item)?;
         let message = self.message.clone().filter(|message| !message.trim().is_empty());
         let relaunch = Relaunch { mode: self.mode, message, from: item.state, requested_at: tx.now, faulted: false };
         Ok(ItemRow { relaunch: Some(relaunch), ..item })
@@ -117,8 +116,8 @@ fn pass_gate(
     if let Some(reason) = reasons.first().filter(|_| request.timing != Timing::Force) {
         let verb = request.mode.name();
         let force = if app.source == Source::Web { "" } else { ", or pass the gate with --force" };
-        return Err(Error::refused(format!("{}: {reason}", reason.code()))
-            .with_hint(format!("queue it with `robot-army {verb} {id} --wait`{force}")));
+        let refusal = Error { at_gate: true, ..Error::refused(format!("{}: {reason}", reason.code())) };
+        return Err(refusal.with_hint(format!("queue it with `robot-army {verb} {id} --wait`{force}")));
     }
     Ok((request.placed_on(tx, id, &seen.machine)?, reasons.iter().map(|reason| reason.code()).collect()))
 }
@@ -151,10 +150,10 @@ fn await_outcome(app: &App, in_force: &InForce, github: &Client, session: i64) -
             let stuck = machine.session_of(row.item).is_some_and(|seen| seen.watched.presence == Presence::Stuck);
             Ok((row, stuck, chores))
         })?;
-        chores.finish(app)?;
+        chores.iter().try_for_each(|chore| chore.finish(app))?;
         let id = row.item;
         match row {
-            SessionRow { phase: Phase::Confirmed | Phase::Simulated, .. } => {
+            SessionRow { stage: Stage::Confirmed(..) | Stage::Simulated, .. } => {
                 let comments =
                     app.change(
                         |tx| if in_force.level.may_post() { launch::take_due_comments(tx) } else { Ok(Vec::new()) },
@@ -162,7 +161,7 @@ fn await_outcome(app: &App, in_force: &InForce, github: &Client, session: i64) -
                 comments.iter().try_for_each(|session| launch::post_comment(app, github, session))?;
                 return Ok(format!("item {id} is active; join it with `robot-army attach {id}`"));
             }
-            SessionRow { closed_at: Some(_), failure, .. } => {
+            SessionRow { closed: Some(Closed { failure, .. }), .. } => {
                 app.state.wake(Wake::Look);
                 return Err(Error::failed(
                     failure.unwrap_or_else(|| format!("the launch of item {id} was called off")),

@@ -4,6 +4,7 @@ use super::{Confirm, item_for, legal, require_level};
 use crate::core::ids::ItemId;
 use crate::core::item::issue::{BlockedBy, Issue};
 use crate::core::item::lifecycle::{Event, Verb};
+use crate::core::item::poll::Located;
 use crate::core::safety::blocker::{Check, unchecked};
 use crate::shell::adapters::os::crash;
 use crate::shell::adapters::state::Wake;
@@ -11,11 +12,12 @@ use crate::shell::adapters::store::{ItemRow, Tx};
 use crate::shell::app::{App, InForce};
 use crate::shell::error::{Error, Result};
 use crate::shell::ops::target::Target;
+use crate::shell::ops::tidy;
 use crate::shell::session::census;
 use crate::shell::tracker::boards::{board_request, store_board};
-use crate::shell::tracker::identity::{self, Whereabouts};
+use crate::shell::tracker::identity;
 use crate::shell::worktree::blockers;
-use crate::shell::worktree::discard::{Remains, busy, require_vacant};
+use crate::shell::worktree::discard::{Remains, busy};
 
 /// Refuses in the words that `show` uses.
 pub(super) fn require_unblocked(app: &App, in_force: &InForce, item: &ItemRow, fetch: bool) -> Result<()> {
@@ -36,11 +38,11 @@ fn eligible_issue(app: &App, in_force: &InForce, item: &ItemRow) -> Result<Issue
     let repo = app.store.read(|tx| tx.repo(&item.repo))?;
     let github = app.github()?;
     let read = identity::reread(&github, &repo, item);
-    match read.map_err(|doubt| Error::failed(format!("cannot read {}: {doubt}", item.name())))? {
-        Whereabouts::Vanished(why) => {
+    match read.map_err(|error| Error::failed(format!("cannot read {}: {error}", item.name())))? {
+        Located::Vanished(why) => {
             Err(Error::refused(why).with_hint(format!("let it go with `robot-army abandon {}`", item.id)))
         }
-        Whereabouts::Here(issue, _) => {
+        Located::Here(issue, _) => {
             issue.may_start(&in_force.policy).map_err(Error::refused)?;
             // Polls read no cards while nothing is queued, and this item's may have been parked since.
             if in_force.policy.for_repo(&repo.name).project_ordering && repo.board.is_some() {
@@ -71,7 +73,7 @@ pub(in crate::shell) fn store_retry(tx: &Tx, app: &App, id: ItemId, issue: &Issu
 }
 
 pub(in crate::shell) fn claim_for_reset(tx: &Tx, app: &App, in_force: &InForce, id: ItemId) -> Result<Remains> {
-    Remains::claim(tx, app, in_force, legal(tx, id, Verb::Reset)?)
+    tidy::claim_vacant(tx, app, in_force, legal(tx, id, Verb::Reset)?)
 }
 
 pub(in crate::shell) fn store_reset(tx: &Tx, id: ItemId, issue: &Issue) -> Result<()> {
@@ -81,7 +83,6 @@ pub(in crate::shell) fn store_reset(tx: &Tx, id: ItemId, issue: &Issue) -> Resul
         generation: item.generation + u32::from(item.branch.is_some()),
         branch: None,
         conversation: None,
-        cleanup_due: false,
         dispatched: item.is_unfinished(),
         ..item
     };
@@ -92,7 +93,7 @@ pub fn retry(app: &App, target: &Target) -> Result<String> {
     let (in_force, item) = item_for(app, target, Verb::Retry)?;
     let (id, issue) = (item.id, eligible_issue(app, &in_force, &item)?);
     app.change(|tx| {
-        require_vacant(&item, &census::look(tx, app, &in_force)?)?;
+        census::look(tx, app, &in_force)?.require_vacant(&item)?;
         store_retry(tx, app, id, &issue)
     })?;
     Ok(format!("item {id} is back in the queue"))

@@ -1,18 +1,47 @@
 //! `cleanup` and `purge-simulated`. Neither removes the only copy of anything.
 
+use serde::Serialize;
 use serde_json::json;
 
 use super::{Confirm, require_daemons_level, require_level};
+use crate::ItemId;
 use crate::core::item::backoff::Strikes;
+use crate::core::safety::cleanup::{self, InUse};
 use crate::core::text::counted;
 use crate::shell::adapters::os::console;
 use crate::shell::adapters::store::{About, ItemRow};
 use crate::shell::app::App;
 use crate::shell::error::{Error, Result};
 use crate::shell::ops::target::Target;
-use crate::shell::report::Cleanup;
-use crate::shell::session::reconcile;
+use crate::shell::ops::{InForce, Tx};
+use crate::shell::session::{census, reconcile};
 use crate::shell::worktree::discard::{self, Remains, Tidied};
+
+/// What `cleanup` or `purge-simulated` removed and kept.
+#[derive(Debug, Serialize)]
+pub struct Cleanup {
+    pub items: Vec<Tidied>,
+}
+
+pub fn claim_vacant(tx: &Tx, app: &App, in_force: &InForce, item: ItemRow) -> Result<Remains> {
+    census::look(tx, app, in_force)?.require_vacant(&item)?;
+    Remains::claim(tx, app, item)
+}
+
+/// Removes what an item has left, as far as that is not the only copy of anything.
+pub fn clean_up(app: &App, in_force: &InForce, id: ItemId) -> Result<Tidied> {
+    let remains = app.store.write(|tx| {
+        let item = tx.item(id)?;
+        let (why, fix) = match cleanup::in_use(tx.situation(&item)?) {
+            None => return claim_vacant(tx, app, in_force, item),
+            Some(InUse::Unfinished(state)) => (format!("is {state}"), "only `done` items are cleaned up".into()),
+            Some(InUse::Session) => ("still has a session".into(), format!("end it with `robot-army cancel {id}`")),
+            Some(InUse::Kept) => ("is kept".into(), format!("let it go with `robot-army unkeep {id}`")),
+        };
+        Err(Error::refused(format!("item {id} {why}")).with_hint(fix))
+    })?;
+    discard::tidy(app, remains)
+}
 
 fn left_alone(item: &ItemRow, why: &Error) -> Tidied {
     Tidied { id: item.id, removed_worktree: None, removed_branch: None, kept: Some(format!("everything: {why}")) }
@@ -26,7 +55,7 @@ pub fn cleanup(app: &App, target: Option<&Target>) -> Result<Cleanup> {
     if let Some(target) = target {
         let item = app.store.read(|tx| target.resolve(tx, &in_force))?;
         require_level(app, &in_force, &item)?;
-        let tidied = discard::cleanup(app, &in_force, item.id)?;
+        let tidied = clean_up(app, &in_force, item.id)?;
         return match &tidied {
             Tidied { removed_worktree: None, removed_branch: None, kept: None, .. } => {
                 Ok(Cleanup { items: Vec::new() })
@@ -38,7 +67,7 @@ pub fn cleanup(app: &App, target: Option<&Target>) -> Result<Cleanup> {
     items.retain(|item| item.simulated == in_force.level.rehearses());
     let tidy = |(item, number): (&ItemRow, usize)| {
         console::progress(format_args!("checking {} ({number} of {})", item.name(), items.len()));
-        discard::cleanup(app, &in_force, item.id).unwrap_or_else(|why| left_alone(item, &why))
+        clean_up(app, &in_force, item.id).unwrap_or_else(|why| left_alone(item, &why))
     };
     Ok(Cleanup { items: items.iter().zip(1..).map(tidy).collect() })
 }
@@ -52,7 +81,7 @@ pub fn purge_simulated(app: &App, confirm: Confirm) -> Result<String> {
     let mut lines = Vec::new();
     for item in &items {
         if item.branch.is_some() {
-            let remains = app.store.write(|tx| Remains::claim(tx, app, &in_force, tx.item(item.id)?));
+            let remains = app.store.write(|tx| claim_vacant(tx, app, &in_force, tx.item(item.id)?));
             let tidied =
                 remains.and_then(|remains| discard::tidy(app, remains)).unwrap_or_else(|why| left_alone(item, &why));
             lines.extend(tidied.kept.map(|kept| format!("of item {}, kept {kept}", item.id)));

@@ -9,10 +9,10 @@ use super::{LogRecord, Time};
 use crate::core::ids::{ItemId, RepoName};
 use crate::core::item::activity::Doing;
 use crate::core::item::issue::{PullRequest, PullState};
-use crate::core::item::lifecycle::{State, Verb};
+use crate::core::item::lifecycle::{Mode, State, Verb};
 use crate::core::safety::blocker::{self, Blocked};
 use crate::core::safety::cleanup::{branch_work, worktree_work};
-use crate::shell::adapters::store::{ItemRow, LogFilter, Mode, SessionRow};
+use crate::shell::adapters::store::{Closed, ItemRow, LogFilter, SessionRow};
 use crate::shell::app::{App, InForce};
 use crate::shell::error::Result;
 use crate::shell::session::census::{self, Seen};
@@ -81,7 +81,7 @@ impl ItemView {
             activity_detail: activity.and_then(|activity| activity.detail),
             pull_request: pulls.last().map(PullView::from),
             failure: item.failure.clone().filter(|_| item.state == State::Failed),
-            verbs: item.situation(seen.map(|seen| &seen.session)).verbs(),
+            verbs: item.situation(seen.map(|seen| seen.session.slot())).verbs(),
         }
     }
 
@@ -129,14 +129,16 @@ pub struct SessionView {
 
 impl From<SessionRow> for SessionView {
     fn from(session: SessionRow) -> Self {
-        let ended = session.ending.map(|ending| ending.to_string()).or(session.exit.map(|exit| exit.to_string()));
+        let outcome = session.closed.as_ref().and_then(|Closed { exit, failure, .. }| {
+            failure.clone().or(session.ending.map(|ending| ending.to_string())).or(exit.map(|exit| exit.to_string()))
+        });
         Self {
+            pid: session.agent().map(|process| process.pid),
             session: session.conversation,
             mode: session.mode,
-            pid: session.registered.or(session.worker).map(|process| process.pid),
             started_at: Time(session.claimed_at),
-            ended_at: session.closed_at.map(Time),
-            outcome: session.failure.or(ended).filter(|_| session.closed_at.is_some()),
+            ended_at: session.closed.map(|closed| Time(closed.at)),
+            outcome,
         }
     }
 }
@@ -161,8 +163,9 @@ impl Show {
             let repo = tx.repo(&row.repo)?;
             Ok((row, repo, pulls, tx.sessions_of(id)?, history))
         })?;
-        let blocked =
-            blocker::blocked(row.state, row.failure.as_deref(), || blockers::check(app, &in_force.claude, &repo));
+        let blocked = blocker::blocked(row.state, row.failure.as_deref(), row.failed_on, || {
+            blockers::check(app, &in_force.claude, &repo)
+        });
         let work = match row.branch.as_ref().map(|branch| discard::work(&app.git(&repo.clone), &row, branch)) {
             None => Vec::new(),
             Some(Err(error)) => vec![format!("unknown: {error}")],

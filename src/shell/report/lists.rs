@@ -7,11 +7,10 @@ use serde::Serialize;
 
 use super::{ItemView, Time};
 use crate::core::ids::{ItemId, RepoName};
-use crate::shell::adapters::store::{AnomalyKind, AnomalyRow, LogRow, Source, Tx};
+use crate::shell::adapters::store::{AnomalyRow, Tx};
 use crate::shell::app::App;
 use crate::shell::error::Result;
 use crate::shell::session::census;
-use crate::shell::worktree::discard::Tidied;
 
 #[derive(Debug, Serialize)]
 pub struct Items {
@@ -106,7 +105,7 @@ pub struct Anomalies {
 #[derive(Debug, Serialize)]
 pub struct AnomalyView {
     pub id: i64,
-    pub kind: String,
+    pub kind: &'static str,
     pub detail: String,
     pub item: Option<ItemId>,
     pub repo: Option<RepoName>,
@@ -115,48 +114,13 @@ pub struct AnomalyView {
 
 impl From<AnomalyRow> for AnomalyView {
     fn from(AnomalyRow { id, kind, item, repo, detail, raised_at, acknowledged: _ }: AnomalyRow) -> Self {
-        Self { id, kind: AnomalyKind::name(kind), detail, item, repo, since: Time(raised_at) }
+        Self { id, kind: kind.name(), detail, item, repo, since: Time(raised_at) }
     }
 }
 
 impl Anomalies {
     pub fn of(tx: &Tx) -> Result<Self> {
         Ok(Self { anomalies: tx.anomalies()?.into_iter().map(AnomalyView::from).collect() })
-    }
-}
-
-#[derive(Debug, Serialize)]
-pub struct LogRecord {
-    pub id: i64,
-    pub time: Time,
-    pub action: String,
-    pub outcome: String,
-    pub source: Source,
-    pub item: Option<ItemId>,
-    pub repo: Option<RepoName>,
-    pub detail: serde_json::Value,
-}
-
-impl From<LogRow> for LogRecord {
-    fn from(LogRow { id, time, action, outcome, source, item, repo, detail }: LogRow) -> Self {
-        Self { id, time: Time(time), action, outcome, source, item, repo, detail }
-    }
-}
-
-impl LogRecord {
-    /// Its detail as a phrase.
-    pub fn summary(&self) -> String {
-        let plain = |value: &serde_json::Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        let mut fields = self.detail.as_object().cloned().unwrap_or_default();
-        fields.retain(|_, value| !value.is_null() && *value != false);
-        let reason = fields.remove("reason").map(|reason| plain(&reason));
-        let movement = (fields.contains_key("from") && fields.contains_key("to")).then(|| {
-            let [from, to] = ["from", "to"].map(|key| fields.remove(key).as_ref().map(plain).unwrap_or_default());
-            format!("{from} -> {to}")
-        });
-        let facts = fields.iter().map(|(key, value)| format!("{key}={}", plain(value)));
-        let facts = movement.into_iter().chain(facts).collect::<Vec<_>>().join(" ");
-        [Some(facts).filter(|facts| !facts.is_empty()), reason].into_iter().flatten().collect::<Vec<_>>().join(": ")
     }
 }
 
@@ -189,31 +153,4 @@ impl Health {
             problem,
         })
     }
-}
-
-/// What `doctor` found.
-#[derive(Debug, Default, Serialize)]
-pub struct Checkup {
-    pub checks: Vec<Finding>,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Finding {
-    pub name: String,
-    pub status: CheckStatus,
-    pub detail: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum CheckStatus {
-    Ok,
-    Warn,
-    Fail,
-}
-
-/// What `cleanup` or `purge-simulated` removed and kept.
-#[derive(Debug, Serialize)]
-pub struct Cleanup {
-    pub items: Vec<Tidied>,
 }

@@ -6,6 +6,7 @@ mod boards;
 mod explain;
 mod item;
 mod lists;
+mod log;
 mod notices;
 mod status;
 pub mod text;
@@ -18,10 +19,12 @@ use serde::{Serialize, Serializer};
 pub use self::boards::BoardView;
 pub use self::explain::{Decided, Replay, WhatIf, Why};
 pub use self::item::{ItemView, Show};
-pub use self::lists::{Anomalies, CheckStatus, Checkup, Cleanup, Finding, Health, Holds, Items, LogRecord, Repos};
+pub use self::lists::{Anomalies, Health, Holds, Items, Repos};
+pub use self::log::LogRecord;
 pub use self::status::{CapacityReport, Entry, Status};
 use self::text::Text;
 use crate::core::text::instant;
+use crate::shell::ops::age::span;
 
 pub trait Report: Serialize {
     fn text(&self, text: &mut Text);
@@ -65,18 +68,9 @@ pub fn terminal_safe(json: String) -> String {
 pub struct Time(pub Timestamp);
 
 impl Time {
-    /// How long ago it was, as `45s`, `12m`, `3h 5m` or `2d 4h`.
+    /// How long ago it was.
     pub fn age(self) -> String {
         span(Timestamp::now().duration_since(self.0).as_secs())
-    }
-}
-
-pub fn span(seconds: i64) -> String {
-    match seconds.max(0) {
-        seconds @ ..60 => format!("{seconds}s"),
-        seconds @ ..3600 => format!("{}m", seconds / 60),
-        seconds @ ..86400 => format!("{}h {}m", seconds / 3600, seconds % 3600 / 60),
-        seconds => format!("{}d {}h", seconds / 86400, seconds % 86400 / 3600),
     }
 }
 

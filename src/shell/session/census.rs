@@ -8,17 +8,17 @@ use jiff::SignedDuration;
 
 use crate::core::item::activity::{Limit, Status, Watched};
 use crate::core::item::issue::{PullRequest, PullState};
+use crate::core::item::lifecycle::Mode;
 use crate::core::item::reconcile::{Life, Phase, Process, SessionFacts};
 use crate::core::snapshot::Census;
-use crate::shell::adapters::agent::claude::ClaudeHome;
 use crate::shell::adapters::agent::claude::registry::Entry;
-use crate::shell::adapters::agent::claude::transcript::{self, Response};
+use crate::shell::adapters::agent::claude::{ClaudeHome, transcript};
 use crate::shell::adapters::agent::processes::{self, Found, Live};
 use crate::shell::adapters::os::process;
 use crate::shell::adapters::state::ExitRecord;
-use crate::shell::adapters::store::{ItemRow, Mode, SessionRow, Tx};
+use crate::shell::adapters::store::{ItemRow, SessionRow, Tx};
 use crate::shell::app::{App, InForce};
-use crate::shell::error::Result;
+use crate::shell::error::{Error, Result};
 
 pub struct Machine {
     pub census: Census,
@@ -58,20 +58,22 @@ pub fn look(tx: &Tx, app: &App, in_force: &InForce) -> Result<Machine> {
 }
 
 fn see(tx: &Tx, app: &App, in_force: &InForce, session: SessionRow, listed: &[Live]) -> Result<Seen> {
-    let processes = &*app.processes;
-    let roots = || session.pane.iter().chain(&session.worker);
-    let live = match &session.registered {
+    let (processes, item, pulls) = (&*app.processes, tx.item(session.item)?, tx.pull_requests(session.item)?);
+    let roots = || session.hosted().into_iter().flat_map(|hosted| [&hosted.pane].into_iter().chain(&hosted.worker));
+    let live = match session.registered() {
         Some(process) => listed.iter().find(|live| live.process == *process),
         None => processes::nearest(processes, roots(), listed),
     };
     let host = roots().map(|root| processes.life(root)).find(|&life| life != Life::Dead).unwrap_or(Life::Dead);
-    let registered = session.registered.as_ref().map_or(Life::Dead, |process| processes.life(process));
+    let registered = session.registered().map_or(Life::Dead, |process| processes.life(process));
     // After the processes: a pane writes its record before it goes, so one that is gone has left all it will.
     let record = ExitRecord::read(&app.state, &session.attempt);
     let facts = SessionFacts {
-        phase: session.phase,
-        phase_since: session.phase_since,
-        launcher: Life::Unknown,
+        phase: session.phase(),
+        phase_since: session.stage_since,
+        // Only a writer may try the lock, so `reconcile` finds that out.
+        launcher_lives: true,
+        state: item.state,
         host,
         registered,
         listed: live.is_some(),
@@ -80,7 +82,7 @@ fn see(tx: &Tx, app: &App, in_force: &InForce, session: SessionRow, listed: &[Li
     let entry = live.and_then(|live| live.entry.as_ref());
     // A killed session's entry is left behind, and still says which conversation it had last.
     let left_behind = || {
-        let process = session.registered.as_ref().filter(|_| registered == Life::Dead)?;
+        let process = session.registered().filter(|_| registered == Life::Dead)?;
         processes
             .entry(&in_force.claude, process.pid)
             .filter(|entry| entry.process_started == Some(process.started))?
@@ -89,12 +91,11 @@ fn see(tx: &Tx, app: &App, in_force: &InForce, session: SessionRow, listed: &[Li
     let conversation = (entry.and_then(|entry| entry.conversation.clone()).or_else(left_behind))
         .or_else(|| record.as_ref()?.conversation.clone())
         .unwrap_or_else(|| session.conversation.clone());
-    let (item, pulls) = (tx.item(session.item)?, tx.pull_requests(session.item)?);
     let has_pull = |state| pulls.iter().any(|pull| pull.state == state);
     let confirm_timeout = SignedDuration::try_from(in_force.confirm_timeout).unwrap_or(SignedDuration::MAX);
     let watched = Watched {
         presence: facts.presence(tx.now, confirm_timeout),
-        phase_since: session.phase_since,
+        phase_since: session.stage_since,
         report: entry.map(|entry| entry.report.clone()),
         limit: limit(&in_force.claude, &session, &item, entry, &conversation),
         state: item.state,
@@ -107,18 +108,13 @@ fn see(tx: &Tx, app: &App, in_force: &InForce, session: SessionRow, listed: &[Li
 
 fn limit(claude: &ClaudeHome, session: &SessionRow, item: &ItemRow, entry: Option<&Entry>, id: &str) -> Option<Limit> {
     let busy = entry.is_some_and(|entry| entry.report.status == Status::Busy);
-    if session.phase != Phase::Confirmed || (busy && session.usage_limit.is_none()) {
+    if session.phase() != Phase::Confirmed || (busy && session.usage_limit().is_none()) {
         return None;
     }
     let transcript = item.worktree.as_deref().and_then(|worktree| claude.transcript(worktree, id));
-    match transcript.as_deref().and_then(transcript::last_response) {
-        Some(Response::Answered) => None,
-        // A resumed conversation may end in the limit that stopped an earlier session.
-        Some(Response::Limited(limit)) => {
-            Some(limit).filter(|limit| session.mode != Mode::Resume || limit.hit_at >= session.claimed_at)
-        }
-        None => session.usage_limit,
-    }
+    let resumed_at = (session.mode == Mode::Resume).then_some(session.claimed_at);
+    let response = transcript.as_deref().and_then(transcript::last_response);
+    response.map_or(session.usage_limit(), |response| response.limit(resumed_at))
 }
 
 impl Machine {
@@ -128,7 +124,7 @@ impl Machine {
     }
 
     /// A live session, ours or not, that works in this directory or below it.
-    pub fn session_in(&self, directory: &Path) -> Option<&Process> {
+    fn session_in(&self, directory: &Path) -> Option<&Process> {
         let directory = directory.canonicalize().ok()?;
         let inside = |live: &&Live| {
             let places = [
@@ -141,6 +137,21 @@ impl Machine {
                 .any(|place| place.canonicalize().is_ok_and(|place| place.starts_with(&directory)))
         };
         self.live.iter().find(inside).map(|live| &live.process)
+    }
+
+    /// Refuses while any live session, ours or not, may be in the item's worktree. No `--force` passes this.
+    pub fn require_vacant(&self, item: &ItemRow) -> Result<()> {
+        let Some(worktree) = item.worktree.as_deref().filter(|worktree| worktree.exists()) else { return Ok(()) };
+        if let Census::Unobservable { cause } = &self.census {
+            return Err(Error::refused(format!(
+                "sessions cannot be counted, so one may be in {}: {cause}",
+                worktree.display()
+            )));
+        }
+        self.session_in(worktree).map_or(Ok(()), |session| {
+            Err(Error::refused(format!("a Claude session (pid {}) is running in {}", session.pid, worktree.display()))
+                .with_hint("end it first"))
+        })
     }
 
     pub fn session_of(&self, item: crate::core::ids::ItemId) -> Option<&Seen> {

@@ -71,10 +71,9 @@ pub fn observe(tx: &Tx, in_force: &InForce, machine: Machine, rechecked: &Rechec
         policy: in_force.policy.clone(),
         paused_since: meta.paused_since,
         // With what nobody has reconciled yet, so that the answer is true with the daemon down.
-        usage_limit_until: machine
-            .sessions
-            .iter()
-            .fold(meta.usage_limit_until, |hold, seen| hold_after(hold, seen.session.usage_limit, seen.watched.limit)),
+        usage_limit_until: machine.sessions.iter().fold(meta.usage_limit_until, |hold, seen| {
+            hold_after(hold, seen.session.usage_limit(), seen.watched.limit)
+        }),
         census: machine.census.clone(),
         backoff: meta.strikes.backoff.clone(),
         repos,

@@ -7,43 +7,42 @@ use serde_json::json;
 use super::census::{self, Machine, Seen};
 use super::launch;
 use crate::core::item::activity::{Doing, hold_after};
-use crate::core::item::backoff::Fault;
-use crate::core::item::reconcile::{Aftermath, Ending, Exit, Finding, Life, Phase, SessionFacts, aftermath};
+use crate::core::item::backoff::Failure;
+use crate::core::item::reconcile::{Aftermath, Ending, Exit, Finding, Phase, SessionFacts, aftermath};
 use crate::core::item::stop::Stop;
+use crate::core::notify::event::News;
 use crate::core::snapshot::Presence;
 use crate::core::text::instant;
 use crate::shell::adapters::os::crash;
-use crate::shell::adapters::store::{AnomalyKind, SessionRow, Tx};
+use crate::shell::adapters::store::{AnomalyKind, Closed, SessionRow, Stage, Tx};
 use crate::shell::app::{App, InForce};
 use crate::shell::error::Result;
 
-/// What reconciling found to do that cannot be done inside a transaction.
-#[derive(Default)]
-#[must_use]
-pub struct Chores {
-    revoked: Vec<SessionRow>,
-    stuck: Vec<SessionRow>,
+/// What reconciling found to do that waits for a process, and so cannot be done inside a transaction.
+pub enum Chore {
+    /// End what this revoked attempt left running, and settle its item.
+    Recover(SessionRow),
+    /// Read this worker's screen, and raise the anomaly.
+    ReportStuck(SessionRow),
 }
 
 pub fn all(app: &App, in_force: &InForce) -> Result<()> {
     let (_, chores) = app.store.write(|tx| within(tx, app, in_force))?;
-    chores.finish(app)
+    chores.iter().try_for_each(|chore| chore.finish(app))
 }
 
 /// Returns the machine as it stands afterwards.
-pub fn within(tx: &Tx, app: &App, in_force: &InForce) -> Result<(Machine, Chores)> {
+pub fn within(tx: &Tx, app: &App, in_force: &InForce) -> Result<(Machine, Vec<Chore>)> {
     let (machine, before) = (census::look(tx, app, in_force)?, tx.revision()?);
     sweep(app, &machine);
-    let mut chores = Chores::default();
+    let mut chores = Vec::new();
     for seen in &machine.sessions {
         let mut session = SessionRow { conversation: seen.conversation.clone(), ..seen.session.clone() };
         note_limit(tx, seen, &mut session)?;
-        let unattended = session.phase == Phase::Claimed && app.state.lock_item(session.item)?.is_some();
-        // Nothing can come of preparing for an issue that has been closed, however long its steps would take.
-        let launcher = if unattended || seen.item.state.is_terminal() { Life::Dead } else { Life::Alive };
-        match (SessionFacts { launcher, ..seen.facts }).finding() {
+        let launcher_lives = !session.is_claimed() || app.state.lock_item(session.item)?.is_none();
+        match (SessionFacts { launcher_lives, ..seen.facts }).finding() {
             Finding::Unchanged => watch(tx, seen, session, &mut chores)?,
-            Finding::Orphaned => chores.revoked.push(launch::revoke(tx, session)?),
+            Finding::Orphaned => chores.push(Chore::Recover(launch::revoke(tx, session)?)),
             Finding::Registered => launch::confirm(tx, &mut session, seen.live.clone().map(|live| live.process))?,
             Finding::Ended(exit) => ended(tx, app, seen, session, exit)?,
         }
@@ -67,61 +66,67 @@ fn sweep(app: &App, machine: &Machine) {
 /// Also of a session that has ended: the subscription is spent all the same.
 fn note_limit(tx: &Tx, seen: &Seen, session: &mut SessionRow) -> Result<()> {
     let (now, about) = (seen.watched.limit, seen.item.about());
-    let earlier = std::mem::replace(&mut session.usage_limit, now);
+    let Stage::Confirmed(_, registration) = &mut session.stage else { return Ok(()) };
+    let earlier = std::mem::replace(&mut registration.usage_limit, now);
     if earlier == now {
         return Ok(());
     }
     tx.update_meta(|meta| meta.usage_limit_until = hold_after(meta.usage_limit_until, earlier, now))?;
     match now {
-        Some(limit) => tx.log("usage_limit.reached", about, json!({"until": instant(limit.until())})),
+        Some(limit) => tx.announce(about, News::UsageLimit { until: instant(limit.until()) }),
         None => tx.log("usage_limit.lifted", about, json!({"reason": "the model answered again"})),
     }
 }
 
 /// Notes what a live session is doing, so that each event is acted on once.
-fn watch(tx: &Tx, seen: &Seen, mut session: SessionRow, chores: &mut Chores) -> Result<()> {
+fn watch(tx: &Tx, seen: &Seen, mut session: SessionRow, chores: &mut Vec<Chore>) -> Result<()> {
     let about = seen.item.about();
     let activity = seen.watched.activity(tx.now);
     // A look that caught the entry half-written must not make the next one news again.
-    if activity.doing != Doing::Unknown {
-        session.needs_you = activity.doing == Doing::NeedsYou;
+    if let Stage::Started(hosted) | Stage::Confirmed(hosted, _) = &mut session.stage
+        && activity.doing != Doing::Unknown
+    {
+        let told = std::mem::replace(&mut hosted.needs_you, activity.doing == Doing::NeedsYou);
+        if hosted.needs_you && !told {
+            tx.announce(about, News::NeedsYou { reason: activity.detail })?;
+        }
     }
     // It has gone back to work, so the signal was never sent or did nothing, and its exit will be its own.
     if matches!(activity.doing, Doing::Working | Doing::NeedsYou) {
         session.ending.take_if(|ending| *ending != Ending::Cancel);
     }
-    if session.needs_you && !seen.session.needs_you {
-        tx.log("session.needs_you", about, json!({"reason": activity.detail}))?;
-    }
+
     if session != seen.session {
         tx.save(&session)?;
     }
     if seen.watched.presence == Presence::Stuck && tx.anomaly(AnomalyKind::LaunchUnconfirmed, about)?.is_none() {
-        chores.stuck.push(session);
+        chores.push(Chore::ReportStuck(session));
     }
     Ok(())
 }
 
 fn ended(tx: &Tx, app: &App, seen: &Seen, mut session: SessionRow, exit: Exit) -> Result<()> {
     crash::point("exit.before_reconcile");
-    if session.phase == Phase::Started && seen.record.as_ref().is_some_and(|record| record.registered) {
+    if session.phase() == Phase::Started && seen.record.as_ref().is_some_and(|record| record.registered) {
         launch::confirm(tx, &mut session, None)?;
     }
-    session.exit = Some(exit);
     let mut item = tx.item(session.item)?;
-    let output = seen.record.as_ref().map(|record| &record.last_lines).filter(|lines| !lines.is_empty());
-    let output = output.map(|lines| format!(": {lines}")).unwrap_or_default();
+    let output = seen.record.as_ref().map_or("", |record| &record.last_lines);
     match aftermath(item.state, exit, session.ending) {
         Aftermath::FailedLaunch => {
-            let why = format!("the worker {exit} before it registered{output}");
-            // A reboot says nothing about the worker, and must not back the machine off.
-            let stop = if exit == Exit::Unrecorded { Stop::Failed(why) } else { Stop::Fault(Fault::Worker, why) };
-            launch::abort(tx, &app.state, session, &stop)
+            launch::abort(tx, &app.state, session, &Stop::of_early_exit(exit, output), Some(exit))
         }
         Aftermath::Event(event) => {
-            let why = session.ending.map_or_else(|| format!("the worker {exit}{output}"), |ending| ending.to_string());
+            let own_exit = || Failure::new(format!("the worker {exit}"), output).to_string();
+            let why = session.ending.map_or_else(own_exit, |ending| ending.to_string());
             item.dispatched = true;
-            launch::close(tx, &app.state, &mut session, &mut item)?;
+            launch::close(
+                tx,
+                &app.state,
+                &mut session,
+                &mut item,
+                Closed { at: tx.now, exit: Some(exit), failure: None },
+            )?;
             tx.log("session.ended", item.about(), json!({"exit": exit, "ending": session.ending}))?;
             tx.transition(&mut item, event, &why)?;
             crash::point("exit.before_commit");
@@ -130,26 +135,24 @@ fn ended(tx: &Tx, app: &App, seen: &Seen, mut session: SessionRow, exit: Exit) -
     }
 }
 
-impl Chores {
-    /// The part of `finish` that frees slots.
-    pub fn recover(&self, app: &App) -> Result<()> {
-        self.revoked.iter().try_for_each(|session| launch::recover(app, session))
-    }
-
-    pub fn finish(self, app: &App) -> Result<()> {
-        self.recover(app)?;
-        for session in &self.stuck {
-            let (screen, id) = (app.host().last_lines(&session.host_name()), session.item);
-            let detail = format!(
-                "the worker of item {id} has not registered, and seems stuck at a dialog: {screen}; \
-                 answer it with `robot-army attach {id}`, or give up with `robot-army cancel {id}`"
-            );
-            app.store.write(|tx| {
-                let now = tx.session(session.id)?;
-                let still = now.is_open() && now.phase == Phase::Started;
-                tx.track(AnomalyKind::LaunchUnconfirmed, tx.item(id)?.about(), still.then_some(&detail))
-            })?;
+impl Chore {
+    pub fn finish(&self, app: &App) -> Result<()> {
+        match self {
+            Self::Recover(session) => launch::recover(app, session),
+            Self::ReportStuck(session) => report_stuck(app, session),
         }
-        Ok(())
     }
+}
+
+fn report_stuck(app: &App, session: &SessionRow) -> Result<()> {
+    let (screen, id) = (app.host().last_lines(&session.host_name()), session.item);
+    let detail = format!(
+        "the worker of item {id} has not registered, and seems stuck at a dialog: {screen}; \
+         answer it with `robot-army attach {id}`, or give up with `robot-army cancel {id}`"
+    );
+    app.store.write(|tx| {
+        let now = tx.session(session.id)?;
+        let still = now.is_open() && now.phase() == Phase::Started;
+        tx.track(AnomalyKind::LaunchUnconfirmed, tx.item(id)?.about(), still.then_some(&detail))
+    })
 }

@@ -29,7 +29,7 @@ pub fn candidates(tx: &Tx, app: &App, in_force: &InForce, sessions: &[Seen]) -> 
     for seen in sessions.iter().filter(|_| !in_force.level.rehearses()) {
         let wanted = match seen.session.ending {
             // A `cancel` that died before it was through.
-            Some(Ending::Cancel) => seen.session.pane.is_some() && app.state.lock_item(seen.item.id)?.is_some(),
+            Some(Ending::Cancel) => seen.session.hosted().is_some() && app.state.lock_item(seen.item.id)?.is_some(),
             _ => due(seen, in_force, tx.now).is_some(),
         };
         if wanted && tx.anomaly(AnomalyKind::SessionSurvived, seen.item.about())?.is_none() {
@@ -57,7 +57,7 @@ pub fn intend(tx: &Tx, app: &App, in_force: &InForce, session: &SessionRow) -> R
 
 pub fn retire(app: &App, in_force: &InForce, item: ItemId) -> Result<()> {
     let Some(session) = app.store.read(|tx| tx.open_session(item))? else { return Ok(()) };
-    let Some(worker) = session.registered.as_ref().or(session.worker.as_ref()) else { return Ok(()) };
+    let Some((hosted, worker)) = session.hosted().zip(session.agent()) else { return Ok(()) };
     if session.ending == Some(Ending::Cancel) {
         end_tree(&session);
     } else {
@@ -81,7 +81,7 @@ pub fn retire(app: &App, in_force: &InForce, item: ItemId) -> Result<()> {
     }
     if process::wait_until_gone(std::slice::from_ref(worker), GRACE) {
         // Only its pane's end frees the slot, and a wrapper around the worker may still be keeping that.
-        if !process::wait_until_gone(session.pane.as_slice(), GRACE) {
+        if !process::wait_until_gone(std::slice::from_ref(&hosted.pane), GRACE) {
             end_tree(&session);
         }
         return Ok(());
@@ -103,17 +103,18 @@ fn survived(app: &App, session: &SessionRow, why: &str) -> Result<()> {
 
 /// Ends all of a session's processes. The pane is spared so that it can record the exit, and then goes by itself.
 pub fn end_tree(session: &SessionRow) {
-    let workers = || session.worker.iter().chain(&session.registered);
+    let Some(hosted) = session.hosted() else { return };
+    let (pane, workers) = (std::slice::from_ref(&hosted.pane), || hosted.worker.iter().chain(session.registered()));
     // More than once, because a pane that has only just started may not have had a worker the first time.
     for _ in 0..3 {
-        let below = session.pane.iter().chain(workers()).flat_map(process::descendants);
+        let below = pane.iter().chain(workers()).flat_map(process::descendants);
         let mut tree: Vec<Process> = below.chain(workers().cloned()).collect();
         tree.sort_unstable_by_key(|process| process.pid);
         tree.dedup();
         process::end(&tree, GRACE);
-        if process::wait_until_gone(session.pane.as_slice(), Duration::from_secs(1)) {
+        if process::wait_until_gone(pane, Duration::from_secs(1)) {
             return;
         }
     }
-    process::end(session.pane.as_slice(), Duration::ZERO);
+    process::end(pane, Duration::ZERO);
 }

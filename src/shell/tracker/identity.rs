@@ -2,6 +2,7 @@
 
 use crate::core::ids::RepoName;
 use crate::core::item::issue::Issue;
+use crate::core::item::poll::{Located, Vanished};
 use crate::shell::adapters::forge::github::{ApiError, Cache, Client, Repository};
 use crate::shell::adapters::store::{ItemRow, RepoRow};
 
@@ -22,32 +23,26 @@ pub fn verify_repo(github: &Client, repo: &RepoRow, cache: &mut Cache) -> Result
     if found.id == repo.github_id { Ok(found) } else { Err(ReadError::Replaced(repo.name.clone())) }
 }
 
-pub enum Whereabouts<T> {
-    Here(Issue, T),
-    /// Deleted or transferred; the sentence says which.
-    Vanished(String),
-}
-
 /// Interprets one read of an item's issue. `T` is whatever was read along with it.
 pub fn locate<T>(
     github: &Client,
     repo: &RepoRow,
     item: &ItemRow,
     read: Result<(Issue, T), ApiError>,
-) -> Result<Whereabouts<T>, ReadError> {
-    let how = match read {
+) -> Result<Located<T>, ReadError> {
+    let vanished = match read {
         Ok((issue, rest)) if (issue.id, issue.number) == (item.github_id, item.issue) => {
-            return Ok(Whereabouts::Here(issue, rest));
+            return Ok(Located::Here(issue, rest));
         }
-        Ok(_) => "transferred to another repository",
-        Err(ApiError::Gone) => "deleted",
+        Ok(_) => Vanished::Transferred(item.name()),
+        Err(ApiError::Gone) => Vanished::Deleted(item.name()),
         Err(error) => return Err(error.into()),
     };
     verify_repo(github, repo, &mut Cache::default())?;
-    Ok(Whereabouts::Vanished(format!("the issue {} was {how}", item.name())))
+    Ok(Located::Vanished(vanished))
 }
 
 /// Reads an item's issue afresh, with its body.
-pub fn reread(github: &Client, repo: &RepoRow, item: &ItemRow) -> Result<Whereabouts<String>, ReadError> {
+pub fn reread(github: &Client, repo: &RepoRow, item: &ItemRow) -> Result<Located<String>, ReadError> {
     locate(github, repo, item, github.issue_with_body(&repo.name, item.issue))
 }

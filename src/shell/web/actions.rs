@@ -5,9 +5,7 @@ use super::pages::{self, Problem, Visit, Waiting};
 use super::reply::{self, Reply};
 use super::route::{self, Action, Fields};
 use crate::core::ids::ItemId;
-use crate::core::item::lifecycle::Verb;
-use crate::core::reason::Gate;
-use crate::shell::adapters::store::Mode;
+use crate::core::item::lifecycle::{Mode, Verb};
 use crate::shell::app::App;
 use crate::shell::error::{Error, Result};
 use crate::shell::ops::relaunch::{self, Request, Timing};
@@ -87,9 +85,7 @@ fn message(form: &Fields) -> Option<String> {
     form.get("message").map(|message| message.replace("\r\n", "\n"))
 }
 
-/// Only a gate opens by waiting, and a gate's refusal begins with its code.
 fn waiting_would_help(action: &Action, error: &Error) -> Option<Verb> {
-    let Action::Item(_, verb @ (Verb::Resume | Verb::Restart)) = *action else { return None };
-    let (code, _) = error.message.split_once(':')?;
-    Gate::RANKED.iter().any(|gate| gate.code() == code).then_some(verb)
+    let Action::Item(_, verb) = *action else { return None };
+    error.at_gate.then_some(verb)
 }

@@ -1,5 +1,6 @@
 //! What a path means, and the fields of a query or a form.
 
+use strum::VariantArray;
 use url::form_urlencoded;
 
 use crate::core::ids::{ItemId, RepoName};
@@ -65,7 +66,7 @@ impl Action {
             ["resume-all"] => Self::ResumeAll,
             ["item", id, verb @ ("hold" | "unhold")] => Self::HoldItem(ItemId(id.parse().ok()?), verb == "hold"),
             ["item", id, name] => {
-                Self::Item(ItemId(id.parse().ok()?), Verb::ALL.into_iter().find(|verb| verb.name() == name)?)
+                Self::Item(ItemId(id.parse().ok()?), Verb::VARIANTS.iter().copied().find(|verb| verb.name() == name)?)
             }
             ["repo", owner, name, verb @ ("hold" | "unhold")] => {
                 Self::HoldRepo(format!("{owner}/{name}").parse().ok()?, verb == "hold")

@@ -7,31 +7,13 @@ use serde_json::json;
 use super::steps::discount_placed;
 use crate::core::ids::ItemId;
 use crate::core::item::issue::{PullRequest, PullState};
-use crate::core::item::lifecycle::State;
 use crate::core::safety::cleanup::{Work, WorkFacts, branch_work, worktree_work};
-use crate::core::snapshot::Census;
 use crate::shell::adapters::git::Git;
 use crate::shell::adapters::os::crash;
 use crate::shell::adapters::state::ItemLock;
 use crate::shell::adapters::store::{ItemRow, Tx};
-use crate::shell::app::{App, InForce};
+use crate::shell::app::App;
 use crate::shell::error::{Error, Result};
-use crate::shell::session::census::{self, Machine};
-
-/// Refuses while any live session, ours or not, may be in the item's worktree. No `--force` passes this.
-pub fn require_vacant(item: &ItemRow, machine: &Machine) -> Result<()> {
-    let Some(worktree) = item.worktree.as_deref().filter(|worktree| worktree.exists()) else { return Ok(()) };
-    if let Census::Unobservable { cause } = &machine.census {
-        return Err(Error::refused(format!(
-            "sessions cannot be counted, so one may be in {}: {cause}",
-            worktree.display()
-        )));
-    }
-    machine.session_in(worktree).map_or(Ok(()), |session| {
-        Err(Error::refused(format!("a Claude session (pid {}) is running in {}", session.pid, worktree.display()))
-            .with_hint("end it first"))
-    })
-}
 
 pub fn busy(item: ItemId) -> Error {
     Error::refused(format!("another robot-army command is working on item {item}")).with_hint("try again in a moment")
@@ -63,8 +45,7 @@ impl Losses {
 }
 
 impl Remains {
-    pub fn claim(tx: &Tx, app: &App, in_force: &InForce, item: ItemRow) -> Result<Self> {
-        require_vacant(&item, &census::look(tx, app, in_force)?)?;
+    pub fn claim(tx: &Tx, app: &App, item: ItemRow) -> Result<Self> {
         let lock = app.state.lock_item(item.id)?.ok_or_else(|| busy(item.id))?;
         let merged_heads = merged_heads(&tx.pull_requests(item.id)?);
         let repo = tx.repo(&item.repo)?;
@@ -148,25 +129,6 @@ pub struct Tidied {
     pub removed_branch: Option<String>,
     /// What stays, and why.
     pub kept: Option<String>,
-}
-
-/// Removes what a `done` item has left, as far as that is not the only copy of anything.
-pub fn cleanup(app: &App, in_force: &InForce, id: ItemId) -> Result<Tidied> {
-    let remains = app.store.write(|tx| {
-        let item = tx.item(id)?;
-        let refusal = |why: String, fix: String| Err(Error::refused(why).with_hint(fix));
-        if item.state != State::Done {
-            return refusal(format!("item {id} is {}", item.state), "only `done` items are cleaned up".into());
-        }
-        if tx.open_session(id)?.is_some() {
-            return refusal(format!("item {id} still has a session"), format!("end it with `robot-army cancel {id}`"));
-        }
-        if item.kept {
-            return refusal(format!("item {id} is kept"), format!("let it go with `robot-army unkeep {id}`"));
-        }
-        Remains::claim(tx, app, in_force, item)
-    })?;
-    tidy(app, remains)
 }
 
 pub fn tidy(app: &App, mut remains: Remains) -> Result<Tidied> {

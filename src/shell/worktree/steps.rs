@@ -12,10 +12,12 @@ use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 
+use crate::core::item::backoff::Failure;
 use crate::core::safety::cleanup::{Placed, WorkFacts};
 use crate::shell::adapters::config::Step;
 use crate::shell::adapters::git::tracked_files;
 use crate::shell::adapters::os::subprocess::{self, ATTEMPT_VARIABLE};
+use crate::shell::worktree::steps::subprocess::RunError;
 
 /// A copy is written under this name first, so that a crash never leaves half a file under the real one.
 const PARTIAL: &str = ".robot-army-partial";
@@ -27,14 +29,13 @@ pub struct Site<'a> {
     pub attempt: &'a str,
 }
 
-/// The error is the failure sentence.
-pub fn run_step(step: &Step, site: &Site) -> Result<Vec<Placed>, String> {
+pub fn run_step(step: &Step, site: &Site) -> Result<Vec<Placed>, Failure> {
     let outcome = match step {
         Step::Run { command, timeout } => run(command, *timeout, site).map(|()| Vec::new()),
         Step::Copy(path) => place(path, site, Placer::copy),
         Step::Link(path) => place(path, site, Placer::link),
     };
-    outcome.map_err(|cause| format!("the post_create step ({step}) {cause}"))
+    outcome.map_err(|failure| Failure { what: format!("the post_create step ({step}) {}", failure.what), ..failure })
 }
 
 /// Takes unchanged placed files out of `facts.changed`, and adds the edited ones, which git may be ignoring.
@@ -62,27 +63,29 @@ fn is_no_file(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory | ErrorKind::InvalidInput)
 }
 
-fn run(command: &str, timeout: Duration, site: &Site) -> Result<(), String> {
+fn run(command: &str, timeout: Duration, site: &Site) -> Result<(), Failure> {
     let mut shell = Command::new("sh");
     shell.args(["-c", command]).current_dir(site.worktree).envs(site.env).env(ATTEMPT_VARIABLE, site.attempt);
-    let done = subprocess::run(&mut shell, timeout).map_err(|error| error.to_string())?;
+    let done = subprocess::run(&mut shell, timeout).map_err(RunError::failure)?;
     if done.status.success() {
         return Ok(());
     }
     let ending = done.status.code().map_or_else(|| done.status.to_string(), |code| format!("exit code {code}"));
-    let words = done.last_words();
-    Err(format!("failed with {ending}{}{words}", if words.is_empty() { "" } else { ": " }))
+    Err(Failure::new(format!("failed with {ending}"), done.last_words()))
 }
 
 fn place(
     path: &Path,
     site: &Site,
     put: fn(&mut Placer, &Path, &Path) -> io::Result<()>,
-) -> Result<Vec<Placed>, String> {
+) -> Result<Vec<Placed>, Failure> {
     let path: PathBuf = path.components().filter(|part| *part != Component::CurDir).collect();
     let source = site.clone.join(&path);
     if !source.exists() {
-        return Err(format!("failed: {} does not exist; create it, or take the step out", source.display()));
+        return Err(Failure::new(
+            "failed",
+            format!("{} does not exist; create it, or take the step out", source.display()),
+        ));
     }
     let placed = || {
         let mut placer = Placer { worktree: site.worktree.canonicalize()?, placed: Vec::new() };
@@ -94,9 +97,9 @@ fn place(
         put(&mut placer, &std::path::absolute(&source)?, &target)?;
         io::Result::Ok(placer.placed)
     };
-    let mut placed = placed().map_err(|cause| format!("failed: {cause}"))?;
+    let mut placed = placed().map_err(|cause| Failure::new("failed", cause))?;
     // A file that the checkout brought is not ours to discount.
-    let tracked = tracked_files(site.worktree).map_err(|cause| format!("failed: {cause}"))?;
+    let tracked = tracked_files(site.worktree).map_err(|cause| Failure::new("failed", cause))?;
     placed.retain(|file| !tracked.contains(&file.path));
     Ok(placed)
 }
@@ -217,6 +220,7 @@ mod tests {
     fn step(world: &World, step: Step) -> Result<Vec<Placed>, String> {
         let env = BTreeMap::from([("GREETING".to_owned(), "a $b".to_owned())]);
         run_step(&step, &Site { clone: &world.clone, worktree: &world.tree, env: &env, attempt: "try-1" })
+            .map_err(|failure| failure.to_string())
     }
 
     fn shell(world: &World, command: &str, timeout: Duration) -> Result<Vec<Placed>, String> {

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use strum::VariantArray;
+
 use super::rules;
 use super::settings::{Config, RepoSection, Step};
 use super::token::WRITTEN_TOKEN;
@@ -74,7 +76,7 @@ const SECTIONS: &[(&str, &Keys<Config>)] = &[
         "on_issue_close" => c.cleanup_on_issue_close = flag(v)?,
     }),
     ("notifications", keys! { |c, v|
-        "events" => c.notifications.events = list(v, |v| choice(v, &EventKind::ALL, EventKind::name))?,
+        "events" => c.notifications.events = list(v, |v| choice(v, EventKind::VARIANTS, EventKind::name))?,
         "max_per_cycle" => c.notifications.max_per_cycle = count(v)?,
         "webhook_url" => c.notifications.webhook_url = Some(rules::webhook_url(v)?),
         "command" => c.notifications.command = Some(rules::command(v)?),

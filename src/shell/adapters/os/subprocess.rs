@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use rustix::fs::{FallocateFlags, fallocate};
 use rustix::process::{Pid, Signal, kill_process_group, setsid};
 
+use crate::core::item::backoff::Failure;
 use crate::core::text::last_lines;
 
 /// Set on every program that prepares a launch, so that what a dead launcher left running can be found and ended.
@@ -45,6 +46,17 @@ pub enum RunError {
     Io(#[from] io::Error),
     #[error("timed out after {} s{}{last_words}", limit.as_secs(), if last_words.is_empty() { "" } else { ": " })]
     TimedOut { limit: Duration, last_words: String },
+}
+
+impl RunError {
+    pub fn failure(self) -> Failure {
+        match self {
+            Self::Io(cause) => Failure::new("could not be run", cause),
+            Self::TimedOut { limit, last_words } => {
+                Failure::new(Self::TimedOut { limit, last_words: String::new() }, last_words)
+            }
+        }
+    }
 }
 
 /// Runs `command` with nothing on its standard input. At the deadline its whole process group is ended.

@@ -18,7 +18,7 @@ impl ChangeWatch {
         Ok(Self { files: inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?, processes: Vec::new() })
     }
 
-    /// Forgets what has happened so far. From now on a change to one of these, or to a file in one, trips it.
+    /// Forgets what has happened so far. From now on a change to one of these, or to a file in one, counts.
     pub fn reset(&mut self, paths: &[PathBuf]) -> io::Result<()> {
         self.processes.clear();
         while rustix::io::read(&self.files, &mut [0; 4096]).is_ok() {}
@@ -26,7 +26,7 @@ impl ChangeWatch {
         paths.iter().try_for_each(|path| Ok(inotify::add_watch(&self.files, path, changes).map(drop)?))
     }
 
-    /// Its end trips it too, even while it is a zombie.
+    /// Its end counts too, even while it is a zombie.
     pub fn follow(&mut self, pid: u32) -> io::Result<()> {
         let pid = i32::try_from(pid).ok().and_then(Pid::from_raw).ok_or(io::ErrorKind::InvalidInput)?;
         self.processes.push(pidfd_open(pid, PidfdFlags::empty())?);
@@ -35,9 +35,9 @@ impl ChangeWatch {
 
     /// True in doubt.
     pub fn has_changed(&self) -> bool {
-        let mut wires: Vec<PollFd> =
-            self.processes.iter().chain([&self.files]).map(|wire| PollFd::new(wire, PollFlags::IN)).collect();
-        poll(&mut wires, Some(&Timespec::default())) != Ok(0)
+        let mut watched: Vec<PollFd> =
+            self.processes.iter().chain([&self.files]).map(|file| PollFd::new(file, PollFlags::IN)).collect();
+        poll(&mut watched, Some(&Timespec::default())) != Ok(0)
     }
 }
 
@@ -49,7 +49,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_write_in_a_directory_trips_it_until_it_is_reset_and_a_read_does_not() {
+    fn a_write_in_a_directory_counts_until_it_is_reset_and_a_read_does_not() {
         let directory = tempfile::tempdir().unwrap();
         let (paths, file) = ([directory.path().to_owned()], directory.path().join("7.json"));
         let mut watch = ChangeWatch::new().unwrap();
@@ -63,7 +63,7 @@ mod tests {
     }
 
     #[test]
-    fn the_end_of_a_process_trips_it() {
+    fn the_end_of_a_process_counts() {
         let mut child = Command::new("sleep").arg("600").spawn().unwrap();
         let mut watch = ChangeWatch::new().unwrap();
         watch.follow(child.id()).unwrap();

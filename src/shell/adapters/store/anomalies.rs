@@ -7,10 +7,12 @@ use serde_json::json;
 use super::column::{table, values, word_columns};
 use super::{About, Tx};
 use crate::core::ids::{ItemId, RepoName};
+use crate::core::notify::event::News;
 use crate::shell::error::{Error, Result};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum AnomalyKind {
     CapacityUnobservable,
     CloneMoved,
@@ -27,8 +29,8 @@ pub enum AnomalyKind {
 word_columns!(AnomalyKind);
 
 impl AnomalyKind {
-    pub fn name(self) -> String {
-        super::column::to_word(&self)
+    pub fn name(self) -> &'static str {
+        self.into()
     }
 }
 
@@ -77,7 +79,7 @@ impl Tx<'_> {
         let (item, repo) = about.columns();
         let row =
             AnomalyRow { id: 0, kind, item, repo, detail: detail.into(), raised_at: self.now, acknowledged: false };
-        self.log("anomaly.raised", about, json!({"id": self.append(&row)?, "kind": kind, "reason": detail}))
+        self.announce(about, News::Anomaly { id: self.append(&row)?, kind: kind.name().into(), reason: row.detail })
     }
 
     pub fn clear(&self, kind: AnomalyKind, about: About) -> Result<()> {

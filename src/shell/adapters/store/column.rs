@@ -24,7 +24,7 @@ impl<T: Column> FromSql for Decoded<T> {
     }
 }
 
-pub fn get<T: Column>(row: &rusqlite::Row, index: usize) -> rusqlite::Result<T> {
+pub fn get<T: Column>(row: &rusqlite::Row, index: impl rusqlite::RowIndex) -> rusqlite::Result<T> {
     row.get(index).map(|Decoded(value)| value)
 }
 
@@ -118,7 +118,7 @@ macro_rules! table {
             const COLUMNS: &[&str] = &[$(stringify!($field)),+];
 
             fn read(row: &rusqlite::Row) -> rusqlite::Result<Self> {
-                let mut indexes = 0..;
+                let mut indexes = 0_usize..;
                 Ok(Self { $($field: $crate::shell::adapters::store::column::get(row, indexes.next().unwrap_or_default())?,)+ })
             }
 

@@ -25,11 +25,16 @@ fn count(tx: &Tx, rows: &str) -> usize {
     count as usize
 }
 
-fn with_copy_of(format: usize, look: impl FnOnce(&Tx)) {
+fn copy_of(format: usize) -> (tempfile::TempDir, PathBuf) {
     let directory = tempfile::tempdir().unwrap();
     let file = directory.path().join("state.db");
     let fixture = format!("{}/tests/fixtures/state-v{format}.db", env!("CARGO_MANIFEST_DIR"));
     std::fs::copy(fixture, &file).expect("each format has a fixture; tests/fixtures/README.md says how to make it");
+    (directory, file)
+}
+
+fn with_copy_of(format: usize, look: impl FnOnce(&Tx)) {
+    let (_directory, file) = copy_of(format);
     let store = Store::open(&file, Source::Cli).unwrap();
     store.check_integrity().unwrap();
     look(&store.begin(TransactionBehavior::Deferred).unwrap());
@@ -54,6 +59,33 @@ fn read_whole(tx: &Tx) {
 #[test]
 fn every_format_is_read_whole() {
     (1..=open::MIGRATIONS.len()).for_each(|format| with_copy_of(format, read_whole));
+}
+
+#[test]
+fn a_migration_may_rebuild_a_table_that_others_refer_to_and_may_orphan_nothing() {
+    let (_directory, file) = copy_of(1);
+    let mut connection = Connection::open(file).unwrap();
+    let rows = |connection: &Connection| {
+        let count = |table| connection.query_row(&format!("SELECT count(*) FROM {table}"), [], |row| row.get(0));
+        ["items", "sessions", "pull_requests", "anomalies"].map(|table| count(table).unwrap())
+    };
+    let before: [u32; 4] = rows(&connection);
+    assert!(open::migrate(&mut connection, &["", "DELETE FROM items"]).is_err());
+    let rebuild = "CREATE TABLE new (id INTEGER PRIMARY KEY); INSERT INTO new SELECT id FROM items; \
+                   DROP TABLE items; ALTER TABLE new RENAME TO items";
+    open::migrate(&mut connection, &["", rebuild]).unwrap();
+    assert_eq!(rows(&connection), before);
+    connection.execute("DELETE FROM items", []).unwrap();
+    assert_eq!(rows(&connection)[1], 0, "foreign keys are on again");
+}
+
+#[test]
+fn nothing_is_upgraded_under_a_running_daemon() {
+    let (_directory, file) = copy_of(1);
+    let before = std::fs::read(&file).unwrap();
+    let refusal = Store::open_beside(&file, Source::Cli, || Some(7)).err().unwrap().to_string();
+    assert!(refusal.contains("pid 7") && refusal.contains("restart the daemon"), "{refusal}");
+    assert!(std::fs::read(&file).unwrap() == before);
 }
 
 #[test]

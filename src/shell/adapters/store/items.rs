@@ -4,14 +4,16 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use super::column::{get, json_columns, table, values, word_columns};
-use super::{About, SessionRow, Tx};
+use super::{About, Tx};
 use crate::core::ids::{IssueRef, ItemId, RepoName};
 use crate::core::item::issue::{BlockedBy, Issue, PullRequest, PullState};
 use crate::core::item::lifecycle::{self, Event, Situation, State};
-use crate::core::safety::cleanup::Placed;
+use crate::core::notify::event::News;
+use crate::core::safety::blocker::ObstacleKind;
+use crate::core::safety::cleanup::{self, Placed};
+use crate::shell::adapters::store::items::lifecycle::{Mode, Slot};
 use crate::shell::error::{Error, Result};
 
 table!(
@@ -47,6 +49,8 @@ table!(
         /// The id that its last conversation had last.
         pub conversation: Option<String>,
         pub cleanup_due: bool,
+        /// The blocker that `failure` tells of, if it was one.
+        pub failed_on: Option<ObstacleKind>,
     }
 );
 
@@ -66,25 +70,6 @@ table!(
     }
 );
 
-/// How a session begins.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Mode {
-    Dispatch,
-    Resume,
-    Restart,
-}
-
-impl Mode {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Dispatch => "dispatch",
-            Self::Resume => "resume",
-            Self::Restart => "restart",
-        }
-    }
-}
-
 /// A `resume` or `restart`, waiting or under way.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Relaunch {
@@ -97,7 +82,7 @@ pub struct Relaunch {
 }
 
 json_columns!(Vec<String>, BlockedBy, Relaunch, Vec<Placed>);
-word_columns!(State, Mode, PullState);
+word_columns!(State, Mode, PullState, ObstacleKind);
 
 impl ItemRow {
     pub fn name(&self) -> IssueRef {
@@ -108,10 +93,10 @@ impl ItemRow {
         About::Item(self.id, &self.repo)
     }
 
-    pub fn situation(&self, open_session: Option<&SessionRow>) -> Situation {
+    pub fn situation(&self, slot: Option<Slot>) -> Situation {
         Situation {
             state: self.state,
-            slot: open_session.map(SessionRow::slot),
+            slot,
             kept: self.kept,
             waiting_relaunch: self.state == State::Ready && self.relaunch.is_some(),
         }
@@ -162,10 +147,11 @@ impl Tx<'_> {
             placed: None,
             conversation: None,
             cleanup_due: false,
+            failed_on: None,
         };
         item.id = ItemId(self.append(&item)?);
-        let detail = json!({"issue": item.issue, "to": item.state, "reason": item.failure, "simulated": simulated});
-        self.log("item.found", item.about(), detail)?;
+        let (issue, to, reason) = (item.issue, item.state, item.failure.clone());
+        self.announce(item.about(), News::Found { issue, to, reason, simulated })?;
         Ok(item)
     }
 
@@ -173,14 +159,15 @@ impl Tx<'_> {
     pub fn transition(&self, item: &mut ItemRow, event: Event, reason: &str) -> Result<bool> {
         let next = lifecycle::next(item.state, event);
         if let Some(next) = next {
-            self.log("item.transition", item.about(), json!({"from": item.state, "to": next, "reason": reason}))?;
+            self.announce(item.about(), News::Transition { from: item.state, to: next, reason: reason.to_owned() })?;
             (item.state, item.state_since) = (next, self.now);
             if !matches!(next, State::Ready | State::Dispatching) {
                 item.relaunch = None;
             }
             if next == State::Failed {
-                item.failure = Some(reason.to_owned());
+                (item.failure, item.failed_on) = (Some(reason.to_owned()), None);
             }
+            item.cleanup_due = cleanup::is_owed(next, item.branch.is_some());
         }
         self.save(item)?;
         Ok(next.is_some())

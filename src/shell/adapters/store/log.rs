@@ -7,10 +7,12 @@ use serde::{Deserialize, Serialize};
 use super::Tx;
 use super::column::{Column, json_columns, table, word_columns};
 use crate::core::ids::{ItemId, RepoName};
+use crate::core::notify::event::News;
 use crate::shell::error::Result;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Source {
     Daemon,
     Cli,
@@ -31,12 +33,18 @@ table!(
     }
 );
 
+impl LogRow {
+    pub fn news(&self) -> Option<News> {
+        serde_json::from_value(serde_json::json!({"action": self.action, "detail": self.detail})).ok()
+    }
+}
+
 json_columns!(serde_json::Value);
 word_columns!(Source);
 
 impl Source {
-    pub fn name(self) -> String {
-        super::column::to_word(&self)
+    pub fn name(self) -> &'static str {
+        self.into()
     }
 }
 
@@ -72,6 +80,12 @@ pub struct LogFilter {
 impl Tx<'_> {
     pub fn log(&self, action: &str, about: About, detail: serde_json::Value) -> Result<()> {
         self.log_outcome(action, "ok", about, detail)
+    }
+
+    pub fn announce(&self, about: About, news: News) -> Result<()> {
+        let mut record = serde_json::json!(news);
+        let detail = record["detail"].take();
+        self.log(record["action"].as_str().unwrap_or_default(), about, detail)
     }
 
     pub fn log_outcome(&self, action: &str, outcome: &str, about: About, detail: serde_json::Value) -> Result<()> {

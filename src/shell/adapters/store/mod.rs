@@ -24,11 +24,11 @@ use rusqlite::{Connection, ErrorCode, Params, TransactionBehavior, params_from_i
 pub use self::anomalies::{AnomalyKind, AnomalyRow};
 use self::column::Row;
 pub use self::history::{Load, RecordedPass, Sample};
-pub use self::items::{ItemRow, Mode, QueuedRow, Relaunch};
+pub use self::items::{ItemRow, QueuedRow, Relaunch};
 pub use self::log::{About, LogFilter, LogRow, Source};
 pub use self::meta::Meta;
-pub use self::repos::{Board, BoardSought, PollFailure, RepoRow};
-pub use self::sessions::SessionRow;
+pub use self::repos::{BoardSought, PollFailure, RepoRow};
+pub use self::sessions::{Closed, Hosted, Registration, SessionRow, Stage};
 use crate::shell::error::{Error, Result};
 
 pub struct Store {

@@ -14,7 +14,7 @@ use crate::core::text::one_line;
 use crate::shell::error::{Context, Error, Kind, Result};
 
 /// `user_version` counts how many of these have been applied.
-pub const MIGRATIONS: [&str; 1] = [include_str!("migrations/1.sql")];
+pub const MIGRATIONS: [&str; 2] = [include_str!("migrations/1.sql"), include_str!("migrations/2.sql")];
 const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A file's device and inode.
@@ -29,6 +29,11 @@ pub fn damaged(message: String) -> Error {
 
 impl Store {
     pub fn open(file: &Path, source: Source) -> Result<Self> {
+        Self::open_beside(file, source, || None)
+    }
+
+    /// `daemon` gives the running daemon's pid. It is asked only before an upgrade, which would stop that daemon.
+    pub fn open_beside(file: &Path, source: Source, daemon: impl FnOnce() -> Option<u32>) -> Result<Self> {
         if !file.exists() {
             create(file)?;
         }
@@ -46,7 +51,17 @@ impl Store {
         connection.pragma_update(None, "secure_delete", "FAST").map_err(failed)?;
         connection.pragma_update(None, "synchronous", "FULL").map_err(failed)?;
         if version < MIGRATIONS.len() {
-            migrate(&mut connection).map_err(failed)?;
+            // A daemon of this release has upgraded the file by the time that it takes its lock.
+            if let Some(pid) = daemon()
+                && check_version(&connection, file)? < MIGRATIONS.len()
+            {
+                return Err(Error::refused(format!(
+                    "the running daemon (pid {pid}) is of an earlier release, and {} cannot be upgraded under it",
+                    file.display()
+                ))
+                .with_hint("restart the daemon with this robot-army; its sessions go on meanwhile"));
+            }
+            migrate(&mut connection, &MIGRATIONS).map_err(failed)?;
         }
         Ok(Self { connection, file: file.to_owned(), identity, source, clock: jiff::Timestamp::now })
     }
@@ -138,13 +153,22 @@ pub fn check_version(connection: &Connection, file: &Path) -> Result<usize> {
     }
 }
 
-fn migrate(connection: &mut Connection) -> rusqlite::Result<()> {
+/// Applies those that the file lacks, all or none.
+pub fn migrate(connection: &mut Connection, migrations: &[&str]) -> rusqlite::Result<()> {
+    // With foreign keys on, dropping a table to rebuild it would delete every row that refers to it. SQLite ignores
+    // this setting inside a transaction.
+    connection.pragma_update(None, "foreign_keys", false)?;
     let tx = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    for (applied, migration) in (1_i64..).zip(MIGRATIONS).skip(version(&tx)?) {
+    for (applied, migration) in (1_i64..).zip(migrations).skip(version(&tx)?) {
         tx.execute_batch(migration)?;
         tx.pragma_update(None, "user_version", applied)?;
     }
-    tx.commit()
+    if tx.prepare("PRAGMA foreign_key_check")?.exists([])? {
+        let code = rusqlite::ffi::Error::new(rusqlite::ffi::SQLITE_CONSTRAINT_FOREIGNKEY);
+        return Err(rusqlite::Error::SqliteFailure(code, Some("the upgrade would orphan some rows".into())));
+    }
+    tx.commit()?;
+    connection.pragma_update(None, "foreign_keys", true)
 }
 
 /// Builds the database beside its place and moves it in whole, so that no half-made one is ever seen.
@@ -162,7 +186,7 @@ fn create(file: &Path) -> Result<()> {
     }
     let build = || {
         let mut connection = Connection::open(beside(".new"))?;
-        migrate(&mut connection)?;
+        migrate(&mut connection, &MIGRATIONS)?;
         connection.pragma_update(None, "journal_mode", "WAL")
     };
     build().map_err(|error| explain(file, &error))?;

@@ -2,14 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Tx;
 use super::column::{Row, get, json_columns, table, values};
-use crate::core::board::{Card, Placements, ProjectRef};
+use crate::core::board::{Board, Card, Placements, ProjectRef};
 use crate::core::forge::Page;
 use crate::core::ids::{ItemId, RepoName};
 use crate::core::item::backoff::Strikes;
@@ -50,16 +49,6 @@ pub struct PollFailure {
     pub cause: String,
     /// Whether the last attempt waited for an answer until its time was up.
     pub hung: bool,
-}
-
-/// The last complete read. The cards have a table of their own.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Board {
-    pub title: String,
-    pub url: String,
-    pub columns: Vec<Arc<str>>,
-    /// None while only the board has been found, because nothing was queued.
-    pub read_at: Option<Timestamp>,
 }
 
 /// When GitHub was last asked for the board, and under which `project` setting.

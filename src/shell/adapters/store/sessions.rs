@@ -2,58 +2,78 @@
 
 use jiff::Timestamp;
 
-use super::column::{json_columns, table, values, word_columns};
-use super::{Mode, Tx};
+use super::Tx;
+use super::column::{Row, get, json_columns, values, word_columns};
 use crate::core::ids::ItemId;
 use crate::core::item::activity::Limit;
-use crate::core::item::lifecycle::{Slot, State};
+use crate::core::item::lifecycle::{Mode, Situation, Slot, State};
 use crate::core::item::reconcile::{Ending, Exit, Phase, Process};
+use crate::shell::adapters::store::ItemRow;
 use crate::shell::error::{Error, Result};
 
-table!(
-    "sessions",
-    pub struct SessionRow {
-        pub id: i64,
-        pub item: ItemId,
-        /// Unique, and never reused: it names the launch's files and marks its processes.
-        pub attempt: String,
-        pub mode: Mode,
-        /// The item's state before the claim.
-        pub origin: State,
-        /// A forced relaunch starts although paused or held.
-        pub forced: bool,
-        pub claimed_at: Timestamp,
-        pub phase: Phase,
-        pub phase_since: Timestamp,
-        pub pane: Option<Process>,
-        /// The process that the pane started.
-        pub worker: Option<Process>,
-        /// The worker, or the descendant of it that appeared in the registry.
-        pub registered: Option<Process>,
-        pub conversation: String,
-        pub comment_due: bool,
-        /// Whether the user has been told, so that they are told once.
-        pub needs_you: bool,
-        pub usage_limit: Option<Limit>,
-        pub ending: Option<Ending>,
-        pub closed_at: Option<Timestamp>,
-        pub exit: Option<Exit>,
-        /// Why the launch came to nothing.
-        pub failure: Option<String>,
-    }
-);
+#[derive(Clone, Debug, PartialEq)]
+pub struct SessionRow {
+    pub id: i64,
+    pub item: ItemId,
+    /// Unique, and never reused: it names the launch's files and marks its processes.
+    pub attempt: String,
+    pub mode: Mode,
+    /// The item's state before the claim.
+    pub origin: State,
+    /// A forced relaunch starts although paused or held.
+    pub forced: bool,
+    pub claimed_at: Timestamp,
+    pub stage: Stage,
+    pub stage_since: Timestamp,
+    pub conversation: String,
+    pub comment_due: bool,
+    pub ending: Option<Ending>,
+    /// None while it holds its slot.
+    pub closed: Option<Closed>,
+}
 
-json_columns!(Process, Limit, Exit);
-word_columns!(Phase, Ending);
+/// A `Phase`, with what exists only in it.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Stage {
+    Claimed,
+    Revoked,
+    Started(Hosted),
+    Confirmed(Hosted, Registration),
+    Simulated,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Hosted {
+    pub pane: Process,
+    /// The process that the pane started, unless that failed.
+    pub worker: Option<Process>,
+    /// Whether the user has been told, so that they are told once.
+    pub needs_you: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Registration {
+    /// The worker, or its descendant, that appeared in the registry. None if it had ended before anyone looked.
+    pub process: Option<Process>,
+    pub usage_limit: Option<Limit>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Closed {
+    pub at: Timestamp,
+    pub exit: Option<Exit>,
+    /// Why the launch came to nothing.
+    pub failure: Option<String>,
+}
 
 impl SessionRow {
     pub fn is_open(&self) -> bool {
-        self.closed_at.is_none()
+        self.closed.is_none()
     }
 
     /// Whether its launcher may go on, and a pane may start it.
     pub fn is_claimed(&self) -> bool {
-        self.is_open() && self.phase == Phase::Claimed
+        self.is_open() && self.stage == Stage::Claimed
     }
 
     /// Its name at the session host.
@@ -61,16 +81,105 @@ impl SessionRow {
         format!("item-{}-{}", self.item, self.attempt.chars().take(8).collect::<String>())
     }
 
-    pub fn slot(&self) -> Slot {
-        match self.phase {
-            Phase::Claimed | Phase::Revoked => Slot::Preparing,
-            Phase::Started | Phase::Confirmed => Slot::Terminal,
-            Phase::Simulated => Slot::Simulated,
+    pub fn enter(&mut self, stage: Stage, now: Timestamp) {
+        (self.stage, self.stage_since) = (stage, now);
+    }
+
+    pub fn phase(&self) -> Phase {
+        match self.stage {
+            Stage::Claimed => Phase::Claimed,
+            Stage::Revoked => Phase::Revoked,
+            Stage::Started(_) => Phase::Started,
+            Stage::Confirmed(..) => Phase::Confirmed,
+            Stage::Simulated => Phase::Simulated,
         }
     }
 
-    pub fn enter(&mut self, phase: Phase, now: Timestamp) {
-        (self.phase, self.phase_since) = (phase, now);
+    pub fn slot(&self) -> Slot {
+        match self.stage {
+            Stage::Claimed | Stage::Revoked => Slot::Preparing,
+            Stage::Started(_) | Stage::Confirmed(..) => Slot::Terminal,
+            Stage::Simulated => Slot::Simulated,
+        }
+    }
+
+    pub fn hosted(&self) -> Option<&Hosted> {
+        if let Stage::Started(hosted) | Stage::Confirmed(hosted, _) = &self.stage { Some(hosted) } else { None }
+    }
+
+    pub fn registered(&self) -> Option<&Process> {
+        if let Stage::Confirmed(_, registration) = &self.stage { registration.process.as_ref() } else { None }
+    }
+
+    pub fn usage_limit(&self) -> Option<Limit> {
+        if let Stage::Confirmed(_, registration) = &self.stage { registration.usage_limit } else { None }
+    }
+
+    /// The process that is the agent, as far as that is known.
+    pub fn agent(&self) -> Option<&Process> {
+        self.registered().or_else(|| self.hosted()?.worker.as_ref())
+    }
+}
+
+json_columns!(Process, Limit, Exit);
+word_columns!(Phase, Ending);
+
+impl Row for SessionRow {
+    const TABLE: &str = "sessions";
+    #[rustfmt::skip]
+    const COLUMNS: &[&str] = &[
+        "id", "item", "attempt", "mode", "origin", "forced", "claimed_at", "phase", "phase_since", "conversation",
+        "comment_due", "ending", "pane", "worker", "needs_you", "registered", "usage_limit", "closed_at", "exit", "failure",
+    ];
+
+    fn read(row: &rusqlite::Row) -> rusqlite::Result<Self> {
+        let hosted = || -> rusqlite::Result<_> {
+            let needs_you = get(row, "needs_you")?;
+            Ok(Hosted { pane: get(row, "pane")?, worker: get(row, "worker")?, needs_you })
+        };
+        let (exit, failure) = (get(row, "exit")?, get(row, "failure")?);
+        Ok(Self {
+            id: get(row, "id")?,
+            item: get(row, "item")?,
+            attempt: get(row, "attempt")?,
+            mode: get(row, "mode")?,
+            origin: get(row, "origin")?,
+            forced: get(row, "forced")?,
+            claimed_at: get(row, "claimed_at")?,
+            stage: match get(row, "phase")? {
+                Phase::Claimed => Stage::Claimed,
+                Phase::Revoked => Stage::Revoked,
+                Phase::Started => Stage::Started(hosted()?),
+                Phase::Confirmed => {
+                    let (process, usage_limit) = (get(row, "registered")?, get(row, "usage_limit")?);
+                    Stage::Confirmed(hosted()?, Registration { process, usage_limit })
+                }
+                Phase::Simulated => Stage::Simulated,
+            },
+            stage_since: get(row, "phase_since")?,
+            conversation: get(row, "conversation")?,
+            comment_due: get(row, "comment_due")?,
+            ending: get(row, "ending")?,
+            closed: get::<Option<_>>(row, "closed_at")?.map(|at| Closed { at, exit, failure }),
+        })
+    }
+
+    #[rustfmt::skip]
+    fn values(&self) -> Vec<rusqlite::types::Value> {
+        let (hosted, closed) = (self.hosted(), self.closed.as_ref());
+        values![
+            self.id, self.item, self.attempt, self.mode, self.origin, self.forced, self.claimed_at, self.phase(),
+            self.stage_since, self.conversation, self.comment_due, self.ending,
+            hosted.map(|hosted| hosted.pane.clone()),
+            hosted.and_then(|hosted| hosted.worker.clone()),
+            hosted.is_some_and(|hosted| hosted.needs_you),
+            self.registered().cloned(),
+            self.usage_limit(),
+            closed.map(|closed| closed.at),
+            closed.and_then(|closed| closed.exit),
+            closed.and_then(|closed| closed.failure.clone())
+        ]
+        .into()
     }
 }
 
@@ -89,6 +198,10 @@ impl Tx<'_> {
 
     pub fn open_session(&self, item: ItemId) -> Result<Option<SessionRow>> {
         self.first("WHERE item = ? AND closed_at IS NULL", values![item])
+    }
+
+    pub fn situation(&self, item: &ItemRow) -> Result<Situation> {
+        Ok(item.situation(self.open_session(item.id)?.map(|session| session.slot())))
     }
 
     pub fn sessions_of(&self, item: ItemId) -> Result<Vec<SessionRow>> {

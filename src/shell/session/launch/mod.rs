@@ -13,7 +13,7 @@ mod start;
 pub use self::comment::{post_comment, take_due_comments};
 pub use self::prepare::compose_prompt;
 pub use self::record::{abort, called_off, claim, close, confirm, recover, revoke};
-use crate::core::item::backoff::Fault;
+use crate::core::item::backoff::{Failure, Fault};
 use crate::core::item::reconcile::Phase;
 use crate::core::item::stop::Stop;
 use crate::shell::adapters::forge::github::Client;
@@ -38,10 +38,10 @@ impl Attempt {
         crash::point("launch.before_giving_up");
         app.store.write(|tx| {
             let session = tx.session(self.session.id)?;
-            let started = session.pane.is_some();
+            let started = session.hosted().is_some();
             // If it was revoked, whoever did that settles it.
             if session.is_claimed() {
-                abort(tx, &app.state, session, &stop)?;
+                abort(tx, &app.state, session, &stop, None)?;
             }
             Ok((!started).then_some(stop))
         })
@@ -51,7 +51,7 @@ impl Attempt {
     pub fn end_predecessors_leftovers(&self, app: &App) -> Result<()> {
         let sessions = app.store.read(|tx| tx.sessions_of(self.item.id))?;
         let previous = sessions.iter().rfind(|session| session.id < self.session.id);
-        if let Some(revoked) = previous.filter(|session| session.phase == Phase::Revoked) {
+        if let Some(revoked) = previous.filter(|session| session.phase() == Phase::Revoked) {
             app.processes.end_leftovers(&revoked.attempt);
         }
         Ok(())
@@ -69,7 +69,7 @@ pub struct Launcher<'a> {
 /// Trouble with our own state or with tmux is nothing that the item did.
 impl From<Error> for Stop {
     fn from(error: Error) -> Self {
-        Self::Fault(Fault::Passing, error.to_string())
+        Self::Fault(Fault::Passing, Failure::new(error, ""))
     }
 }
 
@@ -80,9 +80,10 @@ impl Launcher<'_> {
         let launched = self.prepare(&mut attempt).and_then(|prepared| self.start(&attempt, prepared));
         let Err(stop) = launched else { return Ok(None) };
         let stop = match stop {
-            Stop::Fault(fault, why) => {
+            Stop::Fault(fault, Failure { what, output }) => {
                 let secrets = secrets::Secrets::of(&self.app.config.repo(&attempt.item.repo).env);
-                Stop::Fault(fault, secrets.redact(self.github.redact(&why)))
+                let redact = |text: &str| secrets.redact(self.github.redact(text));
+                Stop::Fault(fault, Failure::new(redact(&what), redact(&output)))
             }
             other => other,
         };
@@ -91,7 +92,8 @@ impl Launcher<'_> {
 
     /// Runs `change` unless the attempt has been revoked, or its item closed, in the meantime.
     fn while_claimed<T>(self, attempt: &Attempt, change: impl FnOnce(&Tx, ItemRow) -> Result<T>) -> Result<T, Stop> {
-        self.app.store.write(|tx| match called_off(tx, &tx.session(attempt.session.id)?)? {
+        let respect_usage_limit = self.in_force.policy.respect_usage_limit;
+        self.app.store.write(|tx| match called_off(tx, &tx.session(attempt.session.id)?, respect_usage_limit)? {
             Some(stop) => Ok(Err(stop)),
             None => change(tx, tx.item(attempt.item.id)?).map(Ok),
         })?

@@ -18,6 +18,7 @@ use signal_hook::iterator::Signals;
 
 use super::secrets::Secrets;
 use super::{abort, called_off, confirm};
+use crate::core::item::lifecycle::Mode;
 use crate::core::item::reconcile::{Exit, Phase, Process};
 use crate::shell::adapters::agent::claude::ClaudeHome;
 use crate::shell::adapters::agent::processes::{self, Live, ThisMachine};
@@ -25,7 +26,7 @@ use crate::shell::adapters::host::tmux::Host;
 use crate::shell::adapters::os::suspended::Suspended;
 use crate::shell::adapters::os::{crash, process};
 use crate::shell::adapters::state::{ExitRecord, StateDir, Wake};
-use crate::shell::adapters::store::{Mode, SessionRow, Source, Store, Tx};
+use crate::shell::adapters::store::{Hosted, SessionRow, Source, Stage, Store, Tx};
 use crate::shell::error::{Context, Error, Result};
 
 /// All that a pane is told. Only its owner can read it, and the pane deletes it first thing.
@@ -34,6 +35,8 @@ pub struct LaunchFile {
     pub state_dir: PathBuf,
     pub session: i64,
     pub source: Source,
+    #[serde(default)]
+    pub respect_usage_limit: bool,
     pub claude: ClaudeHome,
     pub program: PathBuf,
     pub arguments: Vec<String>,
@@ -49,7 +52,7 @@ pub fn run(file: &Path) -> Result<()> {
     let launch: LaunchFile = serde_json::from_slice(&fs::read(file).context(&unreadable)?).context(&unreadable)?;
     fs::remove_file(file).context(&unreadable)?;
     let state = StateDir::open(&launch.state_dir)?;
-    let store = Store::open(&state.database(), launch.source)?;
+    let store = Store::open_beside(&state.database(), launch.source, || state.daemon_pid())?;
     let signals = Signals::new([SIGHUP, SIGTERM, SIGINT, SIGQUIT]).context("cannot handle signals")?;
     process::adopt_orphans().context("cannot adopt the worker's orphans")?;
     let me = process::find(std::process::id()).ok().flatten();
@@ -57,7 +60,10 @@ pub fn run(file: &Path) -> Result<()> {
     let suspended = Suspended::fork(command(&launch)).context("cannot start a process")?;
     let worker = suspended.process.clone();
     crash::point("pane.before_start");
-    let Some(session) = store.write(|tx| take_attempt(tx, &state, launch.session, &me, worker))? else {
+    let hosted = Hosted { pane: me.clone(), worker, needs_you: false };
+    let Some(session) =
+        store.write(|tx| take_attempt(tx, &state, launch.session, hosted, launch.respect_usage_limit))?
+    else {
         state.wake(Wake::Look);
         return Ok(());
     };
@@ -92,16 +98,15 @@ pub fn take_attempt(
     tx: &Tx,
     state: &StateDir,
     id: i64,
-    me: &Process,
-    worker: Option<Process>,
+    hosted: Hosted,
+    respect_usage_limit: bool,
 ) -> Result<Option<SessionRow>> {
     let mut session = tx.session(id)?;
-    match called_off(tx, &session)? {
-        Some(stop) if session.is_claimed() => abort(tx, state, session, &stop).map(|()| None),
+    match called_off(tx, &session, respect_usage_limit)? {
+        Some(stop) if session.is_claimed() => abort(tx, state, session, &stop, None).map(|()| None),
         Some(_) => Ok(None),
         None => {
-            session.enter(Phase::Started, tx.now);
-            (session.pane, session.worker) = (Some(me.clone()), worker);
+            session.enter(Stage::Started(hosted), tx.now);
             let detail = serde_json::json!({"mode": session.mode, "session": session.conversation});
             tx.log("session.started", tx.item(session.item)?.about(), detail)?;
             tx.save(&session).map(|()| Some(session))
@@ -112,7 +117,7 @@ pub fn take_attempt(
 /// Confirms the attempt, unless someone who reconciles has been quicker.
 pub fn note_registration(tx: &Tx, id: i64, process: &Process) -> Result<()> {
     let mut session = tx.session(id)?;
-    if session.is_open() && session.phase == Phase::Started {
+    if session.is_open() && session.phase() == Phase::Started {
         confirm(tx, &mut session, Some(process.clone()))?;
     }
     Ok(())
@@ -144,7 +149,7 @@ impl Pane<'_> {
         // A worker that exits without reading its prompt is reported by its exit.
         thread::spawn(move || stdin.map(|mut stdin| stdin.write_all(prompt.as_bytes())));
         let exits = reap(Pid::from_child(&child));
-        forward(signals, self.session.worker.clone());
+        forward(signals, self.session.agent().cloned());
         crash::point("pane.after_spawn");
         let (began, claude, mut store) = (Instant::now(), &self.launch.claude, Some(store));
         let (mut registered, mut conversation) = (None::<Process>, None);

@@ -6,21 +6,22 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::{Attempt, Launcher};
-use crate::core::item::backoff::Fault;
+use crate::core::item::backoff::{Failure, Fault};
 use crate::core::item::issue::Ineligible;
+use crate::core::item::lifecycle::Mode;
 use crate::core::item::naming;
+use crate::core::item::poll::Located;
 use crate::core::item::prompt::{self, Brief};
 use crate::core::item::stop::Stop;
 use crate::core::safety::blocker::Check;
 use crate::shell::adapters::forge::github::{ApiError, Cache};
 use crate::shell::adapters::git::{Ensured, Git, GitError};
 use crate::shell::adapters::os::crash;
-use crate::shell::adapters::store::{AnomalyKind, ItemRow, Mode, RepoRow};
+use crate::shell::adapters::store::{AnomalyKind, ItemRow, RepoRow};
 use crate::shell::error::Error;
 use crate::shell::session::census;
-use crate::shell::tracker::identity::{self, ReadError, Whereabouts};
+use crate::shell::tracker::identity::{self, ReadError};
 use crate::shell::worktree::blockers;
-use crate::shell::worktree::discard::require_vacant;
 use crate::shell::worktree::steps::{Site, run_step};
 
 const HOUSE_RULES: &str = ".claude/robot-army.md";
@@ -36,8 +37,8 @@ pub struct Prepared {
 impl From<GitError> for Stop {
     fn from(error: GitError) -> Self {
         match error {
-            GitError::Passing(why) => Self::Fault(Fault::Passing, why),
-            GitError::Failed(why) => Self::Fault(Fault::Preparation, why),
+            GitError::Passing(why) => Self::Fault(Fault::Passing, Failure::new(why, "")),
+            GitError::Failed(why) => Self::Fault(Fault::Preparation, Failure::new(why, "")),
         }
     }
 }
@@ -60,7 +61,7 @@ impl Launcher<'_> {
         // It was checked when the item was queued, which may be hours ago.
         if attempt.item.worktree.is_some() {
             let machine = app.store.read(|tx| census::look(tx, app, in_force))?;
-            require_vacant(&attempt.item, &machine).map_err(|why| Stop::Failed(why.to_string()))?;
+            machine.require_vacant(&attempt.item).map_err(|why| Stop::Failed(why.to_string()))?;
         }
         let git = app.git(&repo.clone).for_attempt(&attempt.session.attempt);
         crash::point("launch.before_fetch");
@@ -108,9 +109,9 @@ impl Launcher<'_> {
         if matches!(read, Err(ReadError::Api(ApiError::NotFound))) && attempt.session.mode == Mode::Dispatch {
             self.set_aside_if_unlisted(attempt, repo)?;
         }
-        match read.map_err(|doubt| Error::failed(format!("reading {}: {doubt}", attempt.item.name())))? {
-            Whereabouts::Vanished(why) => Err(Stop::Vanished(why)),
-            Whereabouts::Here(issue, body) => {
+        match read.map_err(|error| Error::failed(format!("reading {}: {error}", attempt.item.name())))? {
+            Located::Vanished(why) => Err(Stop::Vanished(why)),
+            Located::Here(issue, body) => {
                 self.update_item(attempt, |item| item.refresh(&issue))?;
                 let policy = &self.in_force.policy;
                 let fresh = attempt.session.mode == Mode::Dispatch;
@@ -149,7 +150,9 @@ impl Launcher<'_> {
         match blockers::check_around_fetch(self.app, &self.in_force.claude, repo, git, fetch) {
             Check::Clear => Ok(()),
             Check::Blocked(blocker) => Err(Stop::Blocked(blocker)),
-            Check::Unknown(cause) => Err(fetch_fault.map_or(Stop::Fault(Fault::Passing, cause), Stop::from)),
+            Check::Unknown(cause) => {
+                Err(fetch_fault.map_or(Stop::Fault(Fault::Passing, Failure::new(cause, "")), Stop::from))
+            }
         }
     }
 

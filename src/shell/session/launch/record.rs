@@ -4,14 +4,18 @@ use serde_json::json;
 use uuid::Uuid;
 
 use super::Attempt;
-use crate::core::item::backoff::{Blame, Fault, Strikes, needs_a_person};
-use crate::core::item::lifecycle::{Event, State};
-use crate::core::item::reconcile::{Ending, Phase, Process};
-use crate::core::item::stop::{Start, Stop};
+use crate::core::brakes::Brakes;
+use crate::core::item::backoff::{Blame, Failure, Fault, Strikes, needs_a_person};
+use crate::core::item::lifecycle::{Event, Mode, State};
+use crate::core::item::reconcile::{Exit, Phase, Process};
+use crate::core::item::stop::{SinceClaim, Start, Stop};
 use crate::core::policy::EffectLevel;
+use crate::core::reason::Holds;
 use crate::shell::adapters::os::crash;
 use crate::shell::adapters::state::StateDir;
-use crate::shell::adapters::store::{About, AnomalyKind, ItemRow, Mode, SessionRow, Tx};
+use crate::shell::adapters::store::{
+    About, AnomalyKind, Closed, Hosted, ItemRow, Meta, Registration, SessionRow, Stage, Tx,
+};
 use crate::shell::app::App;
 use crate::shell::error::Result;
 use crate::shell::worktree::blockers;
@@ -39,43 +43,47 @@ pub fn claim(
         origin,
         forced,
         claimed_at: tx.now,
-        phase: Phase::Claimed,
-        phase_since: tx.now,
-        pane: None,
-        worker: None,
-        registered: None,
+        stage: Stage::Claimed,
+        stage_since: tx.now,
         conversation: resumed.unwrap_or_else(|| Uuid::new_v4().to_string()),
         comment_due: level.may_post(),
-        needs_you: false,
-        usage_limit: None,
         ending: None,
-        closed_at: None,
-        exit: None,
-        failure: None,
+        closed: None,
     })?;
     let message = item.relaunch.as_ref().and_then(|relaunch| relaunch.message.clone());
     Ok(Some(Attempt { session, item, message, _lock: lock }))
 }
 
 /// Why an attempt must not start after all.
-pub fn called_off(tx: &Tx, session: &SessionRow) -> Result<Option<Stop>> {
+pub fn called_off(tx: &Tx, session: &SessionRow, respect_usage_limit: bool) -> Result<Option<Stop>> {
     let item = tx.item(session.item)?;
-    let repo = tx.repo(&item.repo)?;
-    let reasons = [
-        (!session.is_claimed(), "the launch was revoked"),
-        (item.state != State::Dispatching, "its issue was closed before the worker started"),
-        (!repo.onboarded && session.mode == Mode::Dispatch, "its repository was offboarded before the worker started"),
-        (!session.forced && tx.meta()?.paused_since.is_some(), "dispatch was paused before the worker started"),
-        (!session.forced && item.held_since.or(repo.held_since).is_some(), "it was held before the worker started"),
-    ];
-    Ok(reasons.into_iter().find_map(|(applies, why)| applies.then_some(Stop::CalledOff(why))))
+    let (repo, Meta { paused_since, usage_limit_until, .. }) = (tx.repo(&item.repo)?, tx.meta()?);
+    let holds = Holds {
+        item: item.held_since.map(|since| (item.id, since)),
+        repo: repo.held_since.map(|since| (repo.name, since)),
+    };
+    let since_claim = SinceClaim {
+        revoked: !session.is_claimed(),
+        state: item.state,
+        offboarded: !repo.onboarded && session.mode == Mode::Dispatch,
+        brakes: (!session.forced).then_some(Brakes {
+            now: tx.now,
+            paused_since,
+            holds,
+            usage_limit_until,
+            respect_usage_limit,
+        }),
+    };
+    Ok(since_claim.called_off().map(Stop::CalledOff))
 }
 
-/// The worker is in the registry, as `process` if that is known.
+/// The worker is in the registry, as `process` if that is known. A rehearsal has no worker.
 pub fn confirm(tx: &Tx, session: &mut SessionRow, process: Option<Process>) -> Result<()> {
     let mut item = tx.item(session.item)?;
-    session.enter(if item.simulated { Phase::Simulated } else { Phase::Confirmed }, tx.now);
-    (session.registered, session.needs_you) = (process, false);
+    let stage = session.hosted().map_or(Stage::Simulated, |hosted| {
+        Stage::Confirmed(Hosted { needs_you: false, ..hosted.clone() }, Registration { process, usage_limit: None })
+    });
+    session.enter(stage, tx.now);
     tx.save(session)?;
     item.dispatched = true;
     let why = if item.simulated { "simulated" } else { "the worker registered" };
@@ -89,11 +97,11 @@ pub fn confirm(tx: &Tx, session: &mut SessionRow, process: Option<Process>) -> R
 }
 
 /// Frees the slot. The caller saves the item.
-pub fn close(tx: &Tx, state: &StateDir, session: &mut SessionRow, item: &mut ItemRow) -> Result<()> {
+pub fn close(tx: &Tx, state: &StateDir, session: &mut SessionRow, item: &mut ItemRow, closed: Closed) -> Result<()> {
     // It holds the prompt and the environment, and is still there if no pane ever read it.
     let _ = std::fs::remove_file(state.launch_file(&session.attempt));
-    session.closed_at = Some(tx.now);
-    if session.phase == Phase::Confirmed {
+    session.closed = Some(closed);
+    if session.phase() == Phase::Confirmed {
         item.conversation = Some(session.conversation.clone());
     } else {
         session.comment_due = false;
@@ -104,18 +112,14 @@ pub fn close(tx: &Tx, state: &StateDir, session: &mut SessionRow, item: &mut Ite
 }
 
 /// Ends a launch that was never confirmed.
-pub fn abort(tx: &Tx, state: &StateDir, mut session: SessionRow, stop: &Stop) -> Result<()> {
+pub fn abort(tx: &Tx, state: &StateDir, mut session: SessionRow, stop: &Stop, exit: Option<Exit>) -> Result<()> {
     let (mut item, why) = (tx.item(session.item)?, stop.to_string());
     let start = Start { origin: session.origin, relaunch_from: item.relaunch.as_ref().map(|relaunch| relaunch.from) };
-    session.failure = Some(why.clone());
-    close(tx, state, &mut session, &mut item)?;
+    close(tx, state, &mut session, &mut item, Closed { at: tx.now, exit, failure: Some(why.clone()) })?;
     tx.log_outcome("launch.stopped", "failed", item.about(), json!({"reason": why}))?;
-    let mut blame = stop.strike(start).map_or(Ok(Blame::Item), |fault| strike(tx, &item, fault, &why))?;
+    let struck = stop.strike(start).map(|(fault, failure)| strike(tx, &item, fault, failure)).transpose()?;
+    let blame = stop.blame(struck, tx.repo(&item.repo)?.blocker.is_some());
     if let Stop::Blocked(blocker) = stop {
-        // Launches that were under way together all meet it, and it fails only the first.
-        if tx.repo(&item.repo)?.blocker.is_some() {
-            blame = Blame::Surroundings;
-        }
         blockers::record(tx, &item.repo, Some(blocker))?;
         blockers::raise_if_moved(tx, blocker)?;
     }
@@ -126,8 +130,10 @@ pub fn abort(tx: &Tx, state: &StateDir, mut session: SessionRow, stop: &Stop) ->
         tx.transition(&mut item, event, &why)?;
     }
     item.dispatched |= stop.leaves_unfinished(item.state);
-    // Nobody is at a terminal to see a waiting relaunch fail.
-    if start.origin == State::Ready && start.relaunch_from == Some(item.state) && *stop != Stop::Cancelled {
+    if let (Stop::Blocked(blocker), State::Failed) = (stop, item.state) {
+        item.failed_on = Some((&blocker.obstacle).into());
+    }
+    if stop.goes_unseen(start, item.state) {
         let (verb, id) = (session.mode.name(), item.id);
         let detail = format!("the waiting {verb} of item {id} failed: {why}; then run `robot-army {verb} {id}` again");
         tx.raise(AnomalyKind::RelaunchFailed, item.about(), &detail)?;
@@ -135,7 +141,7 @@ pub fn abort(tx: &Tx, state: &StateDir, mut session: SessionRow, stop: &Stop) ->
     tx.save(&item)
 }
 
-fn strike(tx: &Tx, item: &ItemRow, fault: Fault, why: &str) -> Result<Blame> {
+fn strike(tx: &Tx, item: &ItemRow, fault: Fault, why: &Failure) -> Result<Blame> {
     let record = |strikes: &mut Strikes| (strikes.record(fault, why, tx.now), strikes.failing_since);
     let (about, (blame, since)) = match fault {
         Fault::Worker => (About::Machine, tx.update_meta(|meta| record(&mut meta.strikes))?),
@@ -151,8 +157,8 @@ fn strike(tx: &Tx, item: &ItemRow, fault: Fault, why: &str) -> Result<Blame> {
 
 /// From this write on, no pane can start the attempt. Its slot stays taken until `recover` has run.
 pub fn revoke(tx: &Tx, mut session: SessionRow) -> Result<SessionRow> {
-    if session.phase == Phase::Claimed {
-        session.enter(Phase::Revoked, tx.now);
+    if session.phase() == Phase::Claimed {
+        session.enter(Stage::Revoked, tx.now);
         tx.save(&session)?;
     }
     Ok(session)
@@ -165,11 +171,7 @@ pub fn recover(app: &App, session: &SessionRow) -> Result<()> {
     crash::point("recovery.after_leftovers");
     app.change(|tx| {
         let session = tx.session(session.id)?;
-        let stop = match session.ending {
-            Some(Ending::Cancel) => Stop::Cancelled,
-            _ if tx.item(session.item)?.state.is_terminal() => Stop::CalledOff("it was closed or abandoned first"),
-            _ => Stop::CalledOff("the process that was launching it ended"),
-        };
-        if session.is_open() { abort(tx, &app.state, session, &stop) } else { Ok(()) }
+        let stop = Stop::of_revocation(session.ending, tx.item(session.item)?.state);
+        if session.is_open() { abort(tx, &app.state, session, &stop, None) } else { Ok(()) }
     })
 }

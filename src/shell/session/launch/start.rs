@@ -8,13 +8,13 @@ use super::pane::LaunchFile;
 use super::prepare::Prepared;
 use super::secrets::Secrets;
 use super::{Attempt, Launcher, confirm};
-use crate::core::item::backoff::Fault;
+use crate::core::item::backoff::{Failure, Fault};
+use crate::core::item::lifecycle::Mode;
 use crate::core::item::naming;
 use crate::core::item::stop::Stop;
 use crate::shell::adapters::agent::claude::command::Invocation;
 use crate::shell::adapters::os::files::replace_file;
 use crate::shell::adapters::os::{crash, process};
-use crate::shell::adapters::store::Mode;
 use crate::shell::error::{Context, Error};
 
 /// Longer than a pane may wait for the database.
@@ -67,8 +67,9 @@ impl Launcher<'_> {
             state_dir: app.state.path().to_owned(),
             session: session.id,
             source: app.source,
+            respect_usage_limit: self.in_force.policy.respect_usage_limit,
             claude: claude.clone(),
-            program: app.worker_program().map_err(|error| Stop::Fault(Fault::Worker, error.to_string()))?,
+            program: app.worker_program().map_err(|error| Stop::Fault(Fault::Worker, Failure::new(error, "")))?,
             arguments: invocation.arguments(),
             environment: environment.into_iter().collect(),
             directory: prepared.worktree,

@@ -155,7 +155,7 @@ impl Rig {
             assert!(workers + hooks <= 1, "item {id} has {workers} workers and {hooks} hooks running");
             let has_slot = open.iter().any(|session| session.item == id);
             // An abandoned launch keeps its slot until its leftovers have been ended.
-            let revoked = open.iter().any(|session| session.item == id && session.phase == Phase::Revoked);
+            let revoked = open.iter().any(|session| session.item == id && session.phase() == Phase::Revoked);
             let winding_down = item.state == Done || (item.state == Abandoned && revoked);
             assert!(winding_down || has_slot == matches!(item.state, Dispatching | Active), "{}", item.state);
         }

@@ -12,20 +12,22 @@ use super::plan::{AUTHOR, Outside, REPOS, Step, repo_name};
 use super::promises::Witness;
 use crate::core::ids::ItemId;
 use crate::core::item::activity::Status;
-use crate::core::item::backoff::Fault;
+use crate::core::item::backoff::{Failure, Fault};
 use crate::core::item::issue::{Issue, PullRequest, PullState};
+use crate::core::item::lifecycle::Mode;
+use crate::core::item::poll::Located;
 use crate::core::item::reconcile::{Ending, Exit};
 use crate::core::item::stop::Stop;
 use crate::shell::adapters::config::Config;
 use crate::shell::adapters::state::{ExitRecord, StateDir};
-use crate::shell::adapters::store::{Mode, RepoRow, SessionRow, Source, Store, Tx};
+use crate::shell::adapters::store::{Hosted, RepoRow, SessionRow, Source, Store, Tx};
 use crate::shell::app::{App, InForce};
 use crate::shell::daemon::pass;
 use crate::shell::error::{Error, Result};
 use crate::shell::ops::steer;
 use crate::shell::session::launch::{self, Attempt, pane};
 use crate::shell::session::{reconcile, retire};
-use crate::shell::tracker::identity::Whereabouts;
+use crate::shell::tests::model::rig::reconcile::Chore;
 use crate::shell::tracker::poll::{self, Polled};
 use crate::shell::worktree::discard::Remains;
 
@@ -124,7 +126,7 @@ impl Rig {
             }
             Step::GiveUp(pick) => {
                 if let Some((index, _)) = pick.among(launchers.filter(|(_, launcher)| launcher.awaits_pane)) {
-                    self.give_up(index, Stop::Fault(Fault::Passing, "its pane never started".into()));
+                    self.give_up(index, Stop::Fault(Fault::Passing, Failure::new("its pane never started", "")));
                 }
             }
             Step::StartPane(pick) => {
@@ -192,7 +194,7 @@ impl Rig {
             let mut polled = Polled::new(repo_name(repo), computer::now());
             for (id, number) in self.witness.live_items() {
                 if outside.tickets[number as usize].repo == repo && listing.iter().all(|issue| issue.number != number) {
-                    polled.unlisted.push((id, Whereabouts::Here(outside.issue(number), ())));
+                    polled.unlisted.push((id, Located::Here(outside.issue(number), ())));
                 }
             }
             polled.listing = Some(listing);
@@ -203,7 +205,7 @@ impl Rig {
     pub fn turn(&mut self, commits: bool) {
         let (app, in_force) = (&self.app, &self.in_force);
         let agenda = app.store.write(|tx| {
-            self.arrived.iter().for_each(|polled| poll::apply(tx, in_force, false, polled).unwrap());
+            self.arrived.iter().for_each(|polled| poll::apply(tx, in_force, polled).unwrap());
             let (machine, chores) = reconcile::within(tx, app, in_force).unwrap();
             let retirements = retire::candidates(tx, app, in_force, &machine.sessions).unwrap();
             let attempts = pass::run(tx, app, in_force, machine).unwrap().attempts;
@@ -213,8 +215,7 @@ impl Rig {
         assert_eq!(agenda.is_ok(), commits);
         let Ok((chores, retirements, attempts, comments)) = agenda else { return };
         self.arrived.clear();
-        // A session that is stuck would have its screen read from tmux.
-        chores.recover(app).unwrap();
+        self.recover(&chores);
         comments.iter().for_each(|session| self.witness.comments(session));
         attempts.into_iter().for_each(|attempt| self.launch(attempt, true));
         for item in retirements {
@@ -222,6 +223,14 @@ impl Rig {
                 self.retirements.push((item, false));
             }
         }
+    }
+
+    /// The other chore would read a screen from tmux.
+    pub fn recover(&self, chores: &[Chore]) {
+        chores
+            .iter()
+            .filter(|chore| matches!(chore, Chore::Recover(_)))
+            .for_each(|chore| chore.finish(&self.app).unwrap());
     }
 
     pub fn launch(&mut self, attempt: Attempt, in_daemon: bool) {
@@ -237,7 +246,7 @@ impl Rig {
         let eligible =
             if session.mode == Mode::Dispatch { issue.may_start(policy) } else { issue.may_continue(policy) };
         let called_off = self.write(|tx| {
-            let stop = launch::called_off(tx, &tx.session(session.id)?)?;
+            let stop = launch::called_off(tx, &tx.session(session.id)?, true)?;
             if stop.is_none() {
                 let mut item = tx.item(item.id)?;
                 item.refresh(&issue);
@@ -246,7 +255,7 @@ impl Rig {
             Ok(stop)
         });
         let stop = called_off.or(eligible.err().map(Stop::Ineligible));
-        match stop.or(fault.map(|fault| Stop::Fault(fault, "a fault".into()))) {
+        match stop.or(fault.map(|fault| Stop::Fault(fault, Failure::new("a fault", "")))) {
             Some(stop) => self.give_up(index, stop),
             None => {
                 fs::write(self.app.state.launch_file(&session.attempt), "the prompt").unwrap();
@@ -266,7 +275,8 @@ impl Rig {
         let _ = fs::remove_file(self.app.state.launch_file(&session.attempt));
         let pane = self.computer.truth().spawn(None);
         let worker = self.computer.truth().spawn(Some(&pane));
-        let started = self.write(|tx| pane::take_attempt(tx, &self.app.state, session.id, &pane, Some(worker.clone())));
+        let hosted = Hosted { pane: pane.clone(), worker: Some(worker.clone()), needs_you: false };
+        let started = self.write(|tx| pane::take_attempt(tx, &self.app.state, session.id, hosted, true));
         self.launchers.retain(|launcher| launcher.attempt.session.id != session.id);
         if let Some(session) = started {
             self.witness.starts(outside, &session);

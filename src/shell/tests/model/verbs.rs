@@ -3,9 +3,8 @@
 use super::plan::{Outside, Pick, Verb};
 use super::rig::Rig;
 use crate::core::ids::ItemId;
-use crate::core::item::lifecycle::State;
+use crate::core::item::lifecycle::{Mode, State};
 use crate::core::item::reconcile::Phase;
-use crate::shell::adapters::store::Mode;
 use crate::shell::error::{Kind, Result};
 use crate::shell::ops::relaunch::{self, Request, Timing};
 use crate::shell::ops::{cancel, requeue, steer};
@@ -27,7 +26,7 @@ impl Rig {
     /// Aimed at an item that the verb suits if there is one, since most would otherwise be refused.
     pub fn verb(&mut self, outside: &Outside, pick: Pick, verb: Verb) {
         let (_, chores) = self.write(|tx| reconcile::within(tx, &self.app, &self.in_force));
-        chores.recover(&self.app).unwrap();
+        self.recover(&chores);
         self.check(outside);
         let items = || self.witness.items.iter();
         let chosen = pick.among(items().filter(|(_, item)| verb.suits(item.state))).or_else(|| pick.among(items()));
@@ -45,7 +44,7 @@ impl Rig {
             Verb::Cancel { dies } => {
                 let intent = app.store.write(|tx| cancel::store_intent(tx, app, id))?;
                 match intent.filter(|_| !dies) {
-                    Some((session, _)) if session.phase == Phase::Revoked => launch::recover(app, &session)?,
+                    Some((session, _)) if session.phase() == Phase::Revoked => launch::recover(app, &session)?,
                     Some((session, _)) => drop(self.terminate(&session)),
                     None => {}
                 }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
 use serde_json::json;
 
 use super::read::Polled;
@@ -10,14 +9,16 @@ use crate::core::ids::ItemId;
 use crate::core::item::backoff::needs_a_person;
 use crate::core::item::issue::{BlockedBy, Issue, PullRequest, check_author};
 use crate::core::item::lifecycle::{Event, State};
+use crate::core::item::poll::{Conclusion, ItemFacts, Located};
+use crate::core::notify::event::News;
 use crate::shell::adapters::forge::github::ApiError;
 use crate::shell::adapters::store::{About, AnomalyKind, ItemRow, PollFailure, Tx};
 use crate::shell::app::InForce;
 use crate::shell::error::Result;
 use crate::shell::tracker::boards::store_board;
-use crate::shell::tracker::identity::{ReadError, Whereabouts};
+use crate::shell::tracker::identity::ReadError;
 
-pub fn apply(tx: &Tx, in_force: &InForce, cleanup_on_close: bool, polled: &Polled) -> Result<()> {
+pub fn apply(tx: &Tx, in_force: &InForce, polled: &Polled) -> Result<()> {
     // It may have been offboarded while GitHub was being asked.
     if let Some(listing) = polled.listing.as_ref().filter(|_| tx.repo(&polled.repo).is_ok_and(|repo| repo.onboarded)) {
         store_listing(tx, in_force, polled, listing)?;
@@ -25,10 +26,10 @@ pub fn apply(tx: &Tx, in_force: &InForce, cleanup_on_close: bool, polled: &Polle
     for (item, branch, pulls) in &polled.pulls {
         store_pulls(tx, *item, branch, pulls)?;
     }
-    for (item, whereabouts) in &polled.unlisted {
+    for (item, found) in &polled.unlisted {
         // A simulated item may have been purged meanwhile.
         let Ok(item) = tx.item(*item) else { continue };
-        store_unlisted(tx, polled, item, whereabouts, cleanup_on_close)?;
+        store_unlisted(tx, polled, item, found)?;
     }
     for (key, page) in &polled.pages {
         tx.set_page(&polled.repo, key, page.as_ref())?;
@@ -68,42 +69,31 @@ fn refresh(tx: &Tx, polled: &Polled, before: ItemRow, issue: &Issue) -> Result<(
     let mut item = before.clone();
     item.refresh(issue);
     item.blocked_by =
-        BlockedBy::after(before.blocked_by.as_ref(), issue.open_dependencies, polled.blockers.get(&issue.number));
+        BlockedBy::after(before.blocked_by.as_ref(), issue.open_dependencies, polled.dependencies.get(&issue.number));
     if item.labels != before.labels && item.state == State::Ready {
         tx.log("poll.labels_refreshed", item.about(), json!({"from": before.labels, "to": item.labels}))?;
     }
     if item != before { tx.save(&item) } else { Ok(()) }
 }
 
-fn store_unlisted(tx: &Tx, polled: &Polled, mut item: ItemRow, found: &Whereabouts<()>, cleanup: bool) -> Result<()> {
-    match found {
-        Whereabouts::Here(issue, ()) if issue.open => {
+fn store_unlisted(tx: &Tx, polled: &Polled, mut item: ItemRow, found: &Located) -> Result<()> {
+    let (id, state) = (item.id, item.state);
+    let last_claimed = tx.sessions_of(id)?.pop().map(|session| session.claimed_at);
+    let facts = ItemFacts { state, state_since: item.state_since, last_claimed, asked_at: polled.began, now: tx.now };
+    match facts.conclude(found) {
+        Conclusion::StillOpen(issue) => {
             tx.clear(AnomalyKind::IssueGone, item.about())?;
             refresh(tx, polled, item, issue)
         }
-        _ if read_since(tx, &item, polled.began)? => Ok(()),
-        Whereabouts::Here(..) => {
-            item.cleanup_due = cleanup && item.branch.is_some();
-            tx.transition(&mut item, Event::Closed, "its issue was closed").map(drop)
-        }
-        Whereabouts::Vanished(why) if item.state == State::Ready => {
-            tx.transition(&mut item, Event::Abandoned, why).map(drop)
-        }
-        Whereabouts::Vanished(why) => {
-            let id = item.id;
+        Conclusion::Outdated => Ok(()),
+        Conclusion::Closed => tx.transition(&mut item, Event::Closed, "its issue was closed").map(drop),
+        Conclusion::Abandon(why) => tx.transition(&mut item, Event::Abandoned, &why.to_string()).map(drop),
+        Conclusion::AskUser(why) => {
             let detail =
-                format!("{why}, while item {id} is {}; save its work, then run `robot-army abandon {id}`", item.state);
+                format!("{why}, while item {id} is {state}; save its work, then run `robot-army abandon {id}`");
             tx.raise(AnomalyKind::IssueGone, item.about(), &detail)
         }
     }
-}
-
-/// Whoever has queued or launched the item since then has read its issue, and may have found it reopened.
-fn read_since(tx: &Tx, item: &ItemRow, then: Timestamp) -> Result<bool> {
-    let queued = (item.state == State::Ready).then_some(item.state_since);
-    let claimed = tx.sessions_of(item.id)?.pop().map(|session| session.claimed_at);
-    // A time in the future is from before the clock was set back.
-    Ok(queued.into_iter().chain(claimed).any(|time| then < time && time <= tx.now))
 }
 
 fn store_pulls(tx: &Tx, id: ItemId, branch: &str, pulls: &[PullRequest]) -> Result<()> {
@@ -113,10 +103,13 @@ fn store_pulls(tx: &Tx, id: ItemId, branch: &str, pulls: &[PullRequest]) -> Resu
         return Ok(());
     }
     for pull in pulls {
-        let earlier = before.iter().find(|earlier| earlier.number == pull.number);
-        if earlier.is_none_or(|earlier| earlier.state != pull.state) {
-            let action = if earlier.is_some() { "pull_request.changed" } else { "pull_request.found" };
-            tx.log(action, item.about(), json!({"number": pull.number, "state": pull.state, "url": pull.url}))?;
+        let (number, state, url) = (pull.number, pull.state, pull.url.clone());
+        match before.iter().find(|earlier| earlier.number == number) {
+            None => tx.announce(item.about(), News::PullRequest { number, state, url })?,
+            Some(earlier) if earlier.state == state => {}
+            Some(_) => {
+                tx.log("pull_request.changed", item.about(), json!({"number": number, "state": state, "url": url}))?
+            }
         }
     }
     tx.set_pull_requests(id, pulls)
@@ -143,14 +136,14 @@ fn store_health(tx: &Tx, polled: &Polled) -> Result<()> {
             tx.clear(AnomalyKind::RepoReplaced, about)?;
             if polled.listing.is_some() { tx.clear(AnomalyKind::TokenRejected, About::Machine) } else { Ok(()) }
         }
-        Some(doubt @ ReadError::Replaced(_)) => tx.raise(AnomalyKind::RepoReplaced, about, &doubt.to_string()),
-        Some(doubt @ ReadError::Api(ApiError::Unauthorized)) => {
-            tx.raise(AnomalyKind::TokenRejected, About::Machine, &doubt.to_string())
+        Some(error @ ReadError::Replaced(_)) => tx.raise(AnomalyKind::RepoReplaced, about, &error.to_string()),
+        Some(error @ ReadError::Api(ApiError::Unauthorized)) => {
+            tx.raise(AnomalyKind::TokenRejected, About::Machine, &error.to_string())
         }
-        Some(doubt) if needs_a_person(since, tx.now) => tx.raise(
+        Some(error) if needs_a_person(since, tx.now) => tx.raise(
             AnomalyKind::PollFailing,
             about,
-            &format!("polls of {} have failed for 15 minutes: {doubt}", polled.repo),
+            &format!("polls of {} have failed for 15 minutes: {error}", polled.repo),
         ),
         Some(_) => Ok(()),
     }

@@ -8,12 +8,13 @@ use crate::core::forge::Page;
 use crate::core::ids::{IssueRef, ItemId, RepoName};
 use crate::core::item::issue::{Issue, PullRequest, check_author};
 use crate::core::item::lifecycle::State;
+use crate::core::item::poll::Located;
 use crate::shell::adapters::forge::github::{ApiError, BoardOutcome, BoardRequest, Cache, Client};
 use crate::shell::adapters::store::{ItemRow, RepoRow, Tx};
 use crate::shell::app::InForce;
 use crate::shell::error::Result;
 use crate::shell::tracker::boards::board_request;
-use crate::shell::tracker::identity::{ReadError, Whereabouts, locate, verify_repo};
+use crate::shell::tracker::identity::{ReadError, locate, verify_repo};
 
 /// How often the board of a repository with nothing queued is looked for.
 const BOARD_SEARCH_INTERVAL: SignedDuration = SignedDuration::from_mins(10);
@@ -44,11 +45,11 @@ pub struct Polled {
     /// None unless it was read whole.
     pub listing: Option<Vec<Issue>>,
     /// The items whose issues were read on their own.
-    pub unlisted: Vec<(ItemId, Whereabouts<()>)>,
+    pub unlisted: Vec<(ItemId, Located)>,
     /// With the branch that they were asked for.
     pub pulls: Vec<(ItemId, String, Vec<PullRequest>)>,
-    /// The open blockers of each issue that was asked about; None where the read failed.
-    pub blockers: BTreeMap<u32, Option<Vec<IssueRef>>>,
+    /// The open issues that block each issue that was asked about; None where the read failed.
+    pub dependencies: BTreeMap<u32, Option<Vec<IssueRef>>>,
     /// The first thing that went wrong.
     pub trouble: Option<ReadError>,
     pub pages: Vec<(String, Option<Page>)>,
@@ -66,7 +67,7 @@ impl Polled {
             listing: None,
             unlisted: Vec::new(),
             pulls: Vec::new(),
-            blockers: BTreeMap::new(),
+            dependencies: BTreeMap::new(),
             trouble: None,
             pages: Vec::new(),
             board_request: None,
@@ -75,7 +76,7 @@ impl Polled {
     }
 
     fn note<T>(&mut self, read: Result<T, impl Into<ReadError>>) -> Option<T> {
-        read.map_err(|doubt| self.trouble.get_or_insert(doubt.into())).ok()
+        read.map_err(|error| self.trouble.get_or_insert(error.into())).ok()
     }
 }
 
@@ -154,7 +155,7 @@ impl Reader<'_> {
         self.polled.note(answer)
     }
 
-    /// Reads the blockers of what is or will be queued, and says what is needed of the board.
+    /// Reads what blocks whatever is or will be queued, and says what is needed of the board.
     fn ask_about_queue(&mut self, is_new: impl Fn(&Issue) -> bool) {
         let Self { github, repo, in_force, .. } = *self;
         let Some(listing) = self.polled.listing.take() else { return };
@@ -169,8 +170,8 @@ impl Reader<'_> {
             };
             has_queue |= may_queue && !states.contains_key(&issue.id);
             if may_queue && policy.respect_dependencies && issue.open_dependencies != Some(0) {
-                let blockers = self.ask(|cache| Ok(github.open_dependencies(&repo.name, issue.number, cache)?));
-                self.polled.blockers.insert(issue.number, blockers);
+                let dependencies = self.ask(|cache| Ok(github.open_dependencies(&repo.name, issue.number, cache)?));
+                self.polled.dependencies.insert(issue.number, dependencies);
             }
         }
         self.polled.listing = Some(listing);

@@ -7,8 +7,8 @@ use super::frame::TERMS;
 use super::{Frame, Problem, Visit};
 use crate::shell::adapters::store::{Sample, Tx};
 use crate::shell::error::{Error, Result};
-use crate::shell::ops::age::ago;
-use crate::shell::report::{Time, span};
+use crate::shell::ops::age::{ago, span};
+use crate::shell::report::Time;
 use crate::shell::web::reply::{self, Reply};
 use crate::shell::web::series::{Series, Slots, Wait};
 

@@ -10,17 +10,10 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::ClaudeHome;
-use crate::core::item::activity::Limit;
+use crate::core::item::activity::{Limit, Response};
 
 /// Only bookkeeping follows a refused request, so the end of the file is enough.
 const TAIL: u64 = 256 << 10;
-
-/// How the model last responded.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Response {
-    Answered,
-    Limited(Limit),
-}
 
 impl ClaudeHome {
     pub fn transcript(&self, directory: &Path, conversation: &str) -> Option<PathBuf> {
