@@ -8,7 +8,7 @@ demo: tools
 	cargo run --locked -- demo
 
 test: tools
-	@scripts/ensure jq
+	@scripts/ensure jq faketime git-lfs
 	cargo test --locked --all-features
 
 install: tools
@@ -36,7 +36,7 @@ laws:
 # The speed targets. ROWS names some of: status handover decide poll idle history.
 bench: tools
 	@scripts/ensure-pueue target/pueue
-	PATH="$$PATH:$(CURDIR)/target/pueue/bin" cargo bench --locked --bench speed -- $(ROWS)
+	PATH="$$PATH:$(CURDIR)/target/pueue/bin" cargo bench --locked --features sandbox --bench speed -- $(ROWS)
 
 # Rewrites the parts of the manual that are generated.
 docs: tools

@@ -16,14 +16,15 @@ pub use crate::core::reason::Reason;
 pub use crate::core::snapshot::{BadSnapshot, Snapshot};
 
 /// Internal: the world in which this project's own tests and benchmarks run the binary. It may change in any release.
-#[cfg(feature = "shell")]
+#[cfg(any(all(test, feature = "shell"), feature = "sandbox"))]
 #[doc(hidden)]
 pub mod sandbox {
     pub use rustix::process::Signal;
 
-    pub use crate::shell::demo::github::{FakeGitHub, Fault, Request, Usage};
+    pub use crate::shell::demo::github::FakeGitHub;
+    pub use crate::shell::demo::github::levers::{Fault, Request, Usage};
     pub use crate::shell::demo::sandbox::{Background, PATIENCE, Ran, Sandbox, Worker, wait_for};
-    pub use crate::shell::demo::stand_in::{Mode, Start};
+    pub use crate::shell::demo::stand_in::{Mode, Order, Start};
     pub use crate::shell::error::{Error, Result};
 }
 

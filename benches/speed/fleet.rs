@@ -18,7 +18,7 @@ pub fn repo(index: usize) -> String {
 
 /// Its daemon polls at start and when asked, so that no poll falls into a measurement.
 pub fn sandbox(repos: usize, issues: usize) -> Result<Sandbox> {
-    let sandbox = Sandbox::new(Path::new(env!("CARGO_BIN_EXE_robot-army")))?;
+    let sandbox = Sandbox::new(Path::new(env!("CARGO_BIN_EXE_robot-army")), "robot-army-")?;
     sandbox.set("daemon.poll_seconds", 3600)?;
     sandbox.add_onboarded((0..repos).map(repo))?;
     for issue in 0..issues {

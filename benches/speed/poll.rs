@@ -19,9 +19,9 @@ pub fn measure() -> Result<Vec<Line>> {
     let sandbox = fleet::sandbox(REPOS, QUEUED)?;
     let github = &sandbox.github;
     sandbox.run(&["pause"])?.success()?;
-    sandbox.run_once()?;
+    sandbox.run(&["run", "--once"])?.success()?;
     let earlier = github.requests().len();
-    sandbox.run_once()?;
+    sandbox.run(&["run", "--once"])?.success()?;
     let requests = github.requests().split_off(earlier);
     ensure(requests.len() >= REPOS, || format!("a poll made only {} requests", requests.len()))?;
     github.set_latency(LATENCY);
@@ -47,7 +47,7 @@ fn serially(sandbox: &Sandbox, requests: &[Request]) -> Result<()> {
     for request in requests {
         let mut again =
             ureq::http::Request::builder().method(&*request.method).uri(sandbox.github.url() + &request.target);
-        for (name, value) in ["authorization", "if-none-match"].map(|name| (name, request.header(name))) {
+        for (name, value) in ["authorization", "if-none-match"].map(|name| (name, request.headers.get(name))) {
             again = value.into_iter().fold(again, |again, value| again.header(name, value));
         }
         agent.run(again.body(&request.body)?)?.body_mut().read_to_vec()?;

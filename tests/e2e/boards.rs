@@ -182,7 +182,7 @@ fn an_issue_waits_for_its_last_blocker_and_a_failed_read_keeps_the_answer() {
 fn an_hour_of_250_repositories_and_25_boards_costs_under_1000_points() {
     let repos: Vec<String> = (0..250).map(|number| format!("octo/r{number:03}")).collect();
     let world = World::with(&[]);
-    world.add_onboarded_without_clones(&repos).unwrap();
+    world.store_onboarded(&repos, |repo| Ok((world.github.add_repo(repo), world.clone_of(repo)))).unwrap();
     for repo in repos.iter().step_by(10) {
         let board = linked(&world, repo, &["Backlog", "Ready"]);
         world.github.place_top(board, repo, world.open_issue(repo, "Parked"), "Backlog");

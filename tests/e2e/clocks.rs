@@ -71,7 +71,7 @@ fn after_a_nights_sleep_the_daemon_is_healthy_polls_and_has_lost_no_session() {
     clock.set("+8h");
     world.until_state("octo/web", filed, "active");
     world.until("health", || clock.run("health").code == 0);
-    assert!(world.worker(APP, working).unwrap().is_alive() && world.anomaly_kinds().is_empty());
+    assert!(world.worker(APP, working).unwrap().is_alive() && world.anomalies().is_empty());
 }
 
 #[test]
@@ -100,7 +100,7 @@ fn a_clock_set_back_hides_neither_a_closed_issue_nor_a_stuck_worker() {
     clock.set("-1y");
     clock.run("run --once").success().unwrap();
     assert_eq!(world.item(APP, closed)["state"], "done");
-    assert_eq!(world.anomaly_kinds(), ["launch_unconfirmed"]);
+    assert_eq!(world.anomalies(), ["launch_unconfirmed"]);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use std::process::Command;
 use robot_army::sandbox::{Background, Ran, Worker};
 use serde_json::json;
 
-use crate::support::{APP, World};
+use crate::support::{APP, Kill, World};
 
 const KILLED: i32 = 137;
 
@@ -209,7 +209,7 @@ fn launch_through(point: &'static str) {
     fs::write(clone.join(".env"), "the user's").unwrap();
     trial.set("dispatch.wait_for_merge", true).unwrap();
     trial.set("hooks.post_create", json!([{"copy": ".env"}, {"run": "cp .env prepared"}])).unwrap();
-    let upstream = point.contains("fast_forward").then(|| trial.push_upstream(APP, "news.txt", "news").unwrap());
+    let upstream = point.contains("fast_forward").then(|| trial.push_upstream(APP, "news.txt", "news"));
     let _daemon = trial.crash_and_restart(|| ());
     trial.until_state(APP, 1, "active");
     // Posting cannot be repeated safely, so a crash just before it costs the comment.

@@ -5,7 +5,7 @@ use std::fs;
 use robot_army::sandbox::{Fault, PATIENCE, Sandbox};
 use serde_json::json;
 
-use crate::support::{APP, World, assert_says, column};
+use crate::support::{APP, Kill, World, assert_says, column};
 
 const LIB: &str = "octo/lib";
 

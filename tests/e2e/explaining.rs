@@ -7,7 +7,7 @@ use robot_army::sandbox::{FakeGitHub, Fault, Ran, Sandbox};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use crate::support::{APP, World, assert_says, column, entries, list};
+use crate::support::{APP, Kill, World, assert_says, column, entries, list};
 
 #[test]
 fn why_lists_every_gate_and_the_first_that_applies_is_the_one_in_status() {

@@ -8,7 +8,7 @@ use proptest::test_runner::TestRunner;
 use robot_army::sandbox::{Ran, Signal, Worker};
 use rustix::process::{Pid, kill_process};
 
-use crate::support::{APP, World, list};
+use crate::support::{APP, Kill, World, list};
 
 const CAP: usize = 2;
 /// Each batch has a world of its own, and is accounted for at its end.

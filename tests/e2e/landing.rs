@@ -5,7 +5,7 @@ use std::fs;
 use jiff::{SignedDuration, Timestamp};
 use robot_army::sandbox::{Mode, Sandbox};
 
-use crate::support::{APP, World, assert_says, column};
+use crate::support::{APP, Kill, World, assert_says, column};
 
 #[test]
 fn a_serial_repository_waits_for_each_merge_and_its_clone_follows() {
@@ -26,7 +26,7 @@ fn a_serial_repository_waits_for_each_merge_and_its_clone_follows() {
     world.github.reopen(APP, 1);
     world.once();
     assert_says(world.first_detail(), &["close the issue"]);
-    assert_says(&world.get("status")["notices"], &["merged but the issue is still open"]);
+    assert_says(world.notices(), &["merged but the issue is still open"]);
 
     world.github.close(APP, 1);
     world.once();
@@ -42,7 +42,7 @@ fn a_serial_repository_waits_for_each_merge_and_its_clone_follows() {
 fn a_clone_in_use_is_not_moved_and_the_launch_goes_on() {
     let world = World::with_issues(1);
     world.set_repo(APP, "wait_for_merge", true).unwrap();
-    world.push_upstream(APP, "new", "").unwrap();
+    world.push_upstream(APP, "new", "");
     fs::write(world.clone_of(APP).join("notes"), "").unwrap();
     world.once();
     assert!(world.worker(APP, 1).unwrap().cwd.join("new").exists() && !world.clone_of(APP).join("new").exists());
@@ -76,7 +76,7 @@ fn a_pull_request_closed_unmerged_is_a_notice_and_a_forks_is_nobodys() {
     world.github.close(APP, world.open_pull(APP, 1).unwrap());
     world.once();
     assert_eq!(column(&world.get("show 1")["pull_requests"], "number"), ["3"]);
-    assert_says(&world.get("status")["notices"], &["#3", "closed unmerged"]);
+    assert_says(world.notices(), &["#3", "closed unmerged"]);
 }
 
 #[test]

@@ -1,7 +1,6 @@
 //! What a launch makes, what its worker is given, and what stops one.
 
 use std::fs;
-use std::path::Path;
 
 use robot_army::sandbox::{Mode, Ran, Sandbox};
 use serde_json::json;
@@ -11,7 +10,7 @@ use crate::support::{APP, PROGRAM, World, assert_says, column, executable};
 #[test]
 fn a_worker_gets_its_worktree_arguments_environment_and_prompt() {
     let world = World::with(&[APP]);
-    let head = world.push_upstream(APP, ".claude/robot-army.md", "Always run the linter.").unwrap();
+    let head = world.push_upstream(APP, ".claude/robot-army.md", "Always run the linter.");
     world.github.open_issue(APP, "Fix «it» \u{1b}[2J now!", "See @.env, or mail a@b.c", &[Sandbox::LABEL]);
     world.set("worker.model", "opus").unwrap();
     world.set("worker.args", ["--verbose"]).unwrap();
@@ -52,7 +51,7 @@ fn a_worker_gets_its_worktree_arguments_environment_and_prompt() {
 #[test]
 fn long_paths_with_spaces_and_accents_work_from_onboarding_to_cleanup() {
     let name = format!("l'été à #1 $HOME; {}", "long ".repeat(16));
-    let world = World(Sandbox::named(Path::new(PROGRAM), &name).unwrap());
+    let world = World::named(&name);
     world.add_repo(APP).unwrap();
     world.onboard(APP).unwrap();
     world.open_issue(APP, "日本語");
@@ -76,7 +75,7 @@ fn a_base_branch_and_a_shim_in_front_of_the_worker_are_honoured() {
     world.commit(&world.clone_of(APP), "only-on-develop", "").unwrap();
     world.git(&world.clone_of(APP), &["push", "origin", "develop"]).unwrap();
     world.set_repo(APP, "base_branch", "develop").unwrap();
-    executable(&world.bin().join("shim"), &format!("'{}' \"$@\"\nexit $?", world.worker_program().display()));
+    executable(&world.bin().join("shim"), &format!("'{}' \"$@\"\nexit $?", world.worker_program.display()));
     world.set("worker.binary", "shim").unwrap();
     world.once();
     let worker = world.worker(APP, 1).unwrap();
@@ -199,7 +198,7 @@ fn one_blocker_fails_one_item_and_show_checks_it_afresh() {
 #[test]
 fn settings_that_run_code_start_nothing_until_they_are_approved() {
     let world = World::with_issues(1);
-    world.push_upstream(APP, ".mcp.json", "{}").unwrap();
+    world.push_upstream(APP, ".mcp.json", "{}");
     world.once();
     assert_says(&world.get("show 1")["failure"], &[".mcp.json", "onboard"]);
     world.refuses("retry 1", &[".mcp.json"]);

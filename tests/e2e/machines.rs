@@ -7,7 +7,7 @@ use std::path::Path;
 use robot_army::sandbox::{Ran, Sandbox};
 use serde_json::json;
 
-use crate::support::{APP, PROGRAM, World, assert_says};
+use crate::support::{APP, PROGRAM, World, assert_says, executable};
 use crate::tools::{skipped_without, works};
 
 /// Onboards `octo/app`, and takes one issue from its label to its cleanup. `look` is shown the worktree.
@@ -15,7 +15,7 @@ use crate::tools::{skipped_without, works};
 fn whole_life(world: &World, look: impl FnOnce(&Path)) {
     world.set("dispatch.wait_for_merge", true).unwrap();
     world.onboard(APP).unwrap();
-    world.push_upstream(APP, "news.txt", "pushed since").unwrap();
+    world.push_upstream(APP, "news.txt", "pushed since");
     let issue = world.open_issue(APP, "Réparer l'été");
     world.once();
     assert_eq!(world.item(APP, issue)["state"], "active", "{}", world.ok("log").stdout);
@@ -37,7 +37,7 @@ fn whole_life(world: &World, look: impl FnOnce(&Path)) {
 }
 
 fn unonboarded(name: &str) -> World {
-    let world = World(Sandbox::named(Path::new(PROGRAM), name).unwrap());
+    let world = World::named(name);
     world.add_repo(APP).unwrap();
     world
 }
@@ -45,7 +45,7 @@ fn unonboarded(name: &str) -> World {
 /// With a clone that was made with these options, of a remote that has a folder `deep`.
 fn cloned_with(options: &str) -> World {
     let world = unonboarded("clone-");
-    world.push_upstream(APP, "deep/file.txt", "deep").unwrap();
+    world.push_upstream(APP, "deep/file.txt", "deep");
     let script = format!(
         r#"git -C "$1" config uploadpack.allowFilter true; rm -rf "$2"; git clone {options} "file://$1" "$2"
            git config --global user.name Octo; git config --global user.email octo@example.invalid"#
@@ -126,9 +126,8 @@ fn a_worker_behind_a_shim_is_found_counted_once_and_ended_whole() {
     let world = unonboarded("shim-");
     let (manager, shim) = (world.bin().join("manager"), world.bin().join("claude"));
     // Like a version manager, it goes by the name that it was run as, and stays between the pane and the worker.
-    let script =
-        format!(r#"test "${{0##*/}}" = claude || exit 9; '{}' "$@"; exit $?"#, world.worker_program().display());
-    world.write_script(&manager, &script);
+    let script = format!(r#"test "${{0##*/}}" = claude || exit 9; '{}' "$@"; exit $?"#, world.worker_program.display());
+    executable(&manager, &script);
     std::os::unix::fs::symlink(manager, shim).unwrap();
     world.set("worker.binary", "claude").unwrap();
     whole_life(&world, |_| {
@@ -156,7 +155,7 @@ fn a_terminal_without_the_daemons_claude_config_dir_still_sees_its_sessions() {
 fn installed(directory: &Path) -> World {
     let program = directory.join("robot-army");
     assert!(works("install", &["-m", "755", PROGRAM, program.to_str().unwrap()]));
-    let world = World(Sandbox::new(&program).unwrap());
+    let world = World(Sandbox::new(&program, "robot-army-").unwrap());
     world.add_onboarded([APP]).unwrap();
     world
 }
@@ -201,7 +200,7 @@ fn the_program_may_be_replaced_or_deleted_under_its_daemon_and_panes() {
     world.until_state(APP, first, "active");
 
     // A release whose pane this daemon could not talk to.
-    world.write_script(&program.with_extension("new"), "exit 2");
+    executable(&program.with_extension("new"), "exit 2");
     fs::rename(program.with_extension("new"), &program).unwrap();
     world.worker(APP, first).unwrap().exit(0).unwrap();
     world.until_state(APP, second, "active");

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use robot_army::sandbox::{Fault, Ran, Signal};
 use serde_json::json;
 
-use crate::support::{APP, World, assert_says};
+use crate::support::{APP, World, assert_says, executable};
 
 const FOREVER: Duration = Duration::from_secs(600);
 const LISTING: &str = "GET /repos/octo/app/issues?";
@@ -103,11 +103,11 @@ fn a_revoked_token_is_one_anomaly_and_its_replacement_needs_no_restart() {
     world.github.set_token("the-next-token");
     let issue = world.open_issue(APP, "Waits");
     let _daemon = world.start_daemon().unwrap();
-    world.until("the anomaly", || world.anomaly_kinds() == ["token_rejected"]);
+    world.until("the anomaly", || world.anomalies() == ["token_rejected"]);
     assert_says(world.get("anomalies"), &["401", "replace it"]);
     fs::write(world.root().join("token"), "the-next-token").unwrap();
     world.until_state(APP, issue, "active");
-    assert_eq!((world.anomaly_kinds().len(), world.logged("anomaly.raised").len()), (0, 1));
+    assert_eq!((world.anomalies().len(), world.logged("anomaly.raised").len()), (0, 1));
 }
 
 #[test]
@@ -121,7 +121,7 @@ fn a_renamed_repository_works_until_another_takes_its_name() {
     world.github.add_repo(APP);
     let strangers = [world.open_issue(APP, "Same number"), world.open_issue(APP, "Not ours")];
     assert_says(world.exits(1, "run --once").stderr, &["belongs to another repository", "offboard octo/app"]);
-    assert_eq!(world.anomaly_kinds(), ["repo_replaced"]);
+    assert_eq!(world.anomalies(), ["repo_replaced"]);
     assert_eq!(strangers.map(|issue| world.item(APP, issue)["state"].clone()), [json!("active"), json!(null)]);
 }
 
@@ -167,7 +167,7 @@ fn a_hung_fetch_is_ended_and_backs_off_its_repository_alone() {
     let world = World::with(&[APP, "octo/web"]);
     let (stuck, other) = (world.open_issue(APP, "Stuck"), world.open_issue("octo/web", "Goes"));
     let (hang, pid) = (world.bin().join("hang"), world.root().join("hang.pid"));
-    world.write_script(&hang, r#"echo $$ > "$HOME/hang.pid"; exec sleep 600"#);
+    executable(&hang, r#"echo $$ > "$HOME/hang.pid"; exec sleep 600"#);
     world.git(&world.clone_of(APP), &["config", "remote.origin.uploadpack", "hang"]).unwrap();
     let ran = Ran::of(world.command(&["run", "--once"]).env("ROBOT_ARMY_FETCH_TIMEOUT_SECONDS", "4")).unwrap();
     assert_says(ran.success().unwrap().stderr, &["git fetch timed out after 4 s"]);

@@ -103,7 +103,7 @@ fn script(world: &World, body: &str) -> PathBuf {
 #[test]
 fn a_wrapper_that_outlives_its_retired_worker_is_ended_too() {
     let world = World::with_issues(1);
-    let wrapper = script(&world, &format!("'{}' \"$@\"; exec sleep 600", world.worker_program().display()));
+    let wrapper = script(&world, &format!("'{}' \"$@\"; exec sleep 600", world.worker_program.display()));
     world.set("worker.binary", wrapper).unwrap();
     world.set("daemon.retire_idle_seconds", 0).unwrap();
     world.once();

@@ -12,7 +12,7 @@ fn each_level_has_only_its_own_effects() {
         world.set("dispatch.wait_for_merge", true).unwrap();
         world.set("hooks.post_create", json!([{"run": "touch \"$HOME/prepared\""}])).unwrap();
         world.set("notifications", json!({"events": ["dispatch"], "command": ["touch", "notified"]})).unwrap();
-        world.push_upstream(APP, "new", "").unwrap();
+        world.push_upstream(APP, "new", "");
         world.once();
         let item = world.item(APP, 1);
         assert_eq!((&item["state"], &item["simulated"]), (&json!("active"), &json!(!starts)), "{level}");

@@ -29,7 +29,7 @@ fn init_is_all_the_setting_up_and_never_overwrites() {
     assert_says(world.exits(2, "status").stderr, &["robot-army init"]);
     let init = |directory, flags: &[&str]| {
         let mut command = world.command(&["init", "--api-base", &world.github.url()]);
-        command.arg("--worker").arg(world.worker_program()).args(flags);
+        command.arg("--worker").arg(&world.worker_program).args(flags);
         Ran::of(command.current_dir(directory).env("GH_TOKEN", FakeGitHub::TOKEN)).unwrap()
     };
     assert_eq!((init(world.root(), &["--yes"]).code, init(&clone, &[]).code), (3, 3));
@@ -173,7 +173,7 @@ fn the_unit_records_its_environment_and_satisfies_systemd() {
     let file = world.root().join(".config/systemd/user/robot-army.service");
     let claude = format!("CLAUDE_CONFIG_DIR={}", world.claude_dir().display());
     assert_says(fs::read_to_string(&file).unwrap(), &["KillMode=process", "Environment=\"PATH=", &claude]);
-    if which::which("systemd-analyze").is_ok() {
+    if !crate::tools::skipped_without("systemd-analyze", which::which("systemd-analyze").is_ok()) {
         let mut verify = world.tool("systemd-analyze");
         verify.args(["--user", "verify"]).arg(&file).env("XDG_RUNTIME_DIR", world.root().join("tmp"));
         let remarks = Ran::of(&mut verify).unwrap().success().unwrap().stderr;

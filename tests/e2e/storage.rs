@@ -109,7 +109,7 @@ fn a_full_disk_under_the_worktrees_fails_no_item() {
     let world = World::with(&[APP]);
     let disk = SmallDisk::over(&world, &world.root().join("worktrees"));
     let issue = world.open_issue(APP, "Waits for room");
-    world.push_upstream(APP, "large", &"more than the disk has left\n".repeat(40_000)).unwrap();
+    world.push_upstream(APP, "large", &"more than the disk has left\n".repeat(40_000));
     fs::write(disk.0.join("filler"), vec![1; (4 << 20) - (256 << 10)]).unwrap();
     assert_says(world.once().stderr, &["git worktree add failed", "check that the disk has room"]);
     assert_eq!(world.item(APP, issue)["state"], "ready");

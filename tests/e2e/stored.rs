@@ -11,7 +11,7 @@ use jiff::{SignedDuration, Timestamp};
 use robot_army::sandbox::{Fault, Mode, Worker};
 use serde_json::{Value, json};
 
-use crate::support::{APP, World, assert_says, list};
+use crate::support::{APP, Kill, World, assert_says, list};
 
 fn fixture(format: u32) -> PathBuf {
     format!("{}/tests/fixtures/state-v{format}.db", env!("CARGO_MANIFEST_DIR")).into()
@@ -32,7 +32,7 @@ fn format_1_is_shown_replayed_and_carried_on_from() {
     };
     let mut seen: String = shown.iter().map(line).collect();
     let (status, replay) = (world.get("status"), world.get("replay"));
-    seen += &format!("anomalies: {}\n", world.anomaly_kinds().join(" "));
+    seen += &format!("anomalies: {}\n", world.anomalies().join(" "));
     seen += &format!("holds: {}\n", list(&world.get("holds")["holds"]).len());
     seen += &format!("records: {}\n", world.ok("log --json").stdout.lines().count());
     seen += &format!("passes: {}, differing: {}\n", replay["passes"], replay["differing"]);
@@ -135,7 +135,7 @@ fn cut_launches_short(world: &World) {
             world.github.fail(Fault::on("/repos/octo/broken/").status(401));
             world.open_issue("octo/held", "In another repository of the same name");
             world.ok("poll");
-            world.until("the anomaly", || world.anomaly_kinds().contains(&"repo_replaced".into()));
+            world.until("the anomaly", || world.anomalies().contains(&"repo_replaced".into()));
             world.github.fail(Fault::on("").answer(429, &[("retry-after", "60")], "{}"));
             world.until("the limit", || world.ok("poll").code == 0 && world.notices().contains("REST rate limit"));
         }
@@ -182,7 +182,7 @@ fn make_the_fixture_of_this_format() {
     let format = world.database().pragma_query_value(None, "user_version", |row| row.get(0)).unwrap();
     assert!(!fixture(format).exists(), "a fixture stands for what users have, and is never made again");
     fs::write(world.add_repo(APP).unwrap().join(".env"), "PORT=1\n").unwrap();
-    world.push_upstream(APP, ".claude/settings.json", "{}").unwrap();
+    world.push_upstream(APP, ".claude/settings.json", "{}");
     let board = world.github.add_board("octo", "Work", &["Ready", "Later"]);
     let dispatch = json!({"default_repo_max_sessions": 20, "release_idle_seconds": 60, "respect_usage_limit": false});
     world.set("dispatch", dispatch).unwrap();

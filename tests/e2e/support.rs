@@ -3,7 +3,7 @@
 use std::ops::Deref;
 use std::path::Path;
 
-use robot_army::sandbox::{Ran, Sandbox, Worker, wait_for};
+use robot_army::sandbox::{Background, Ran, Result, Sandbox, Signal, Worker, wait_for};
 use serde_json::Value;
 
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_robot-army");
@@ -16,6 +16,32 @@ impl Deref for World {
 
     fn deref(&self) -> &Sandbox {
         &self.0
+    }
+}
+
+/// Ends a process with SIGKILL, and waits for that.
+pub trait Kill {
+    type Outcome;
+
+    fn kill(self) -> Result<Self::Outcome>;
+}
+
+impl Kill for Background {
+    type Outcome = Ran;
+
+    fn kill(mut self) -> Result<Ran> {
+        self.signal(Signal::KILL);
+        self.wait()
+    }
+}
+
+/// Its registry entry is left behind.
+impl Kill for &Worker {
+    type Outcome = ();
+
+    fn kill(self) -> Result<()> {
+        self.signal(Signal::KILL);
+        self.wait_until_gone()
     }
 }
 
@@ -40,9 +66,14 @@ pub fn assert_says(text: impl ToString, parts: &[&str]) {
 impl World {
     /// With these repositories onboarded.
     pub fn with(repos: &[&str]) -> Self {
-        let sandbox = Sandbox::new(Path::new(PROGRAM)).unwrap();
-        sandbox.add_onboarded(repos).unwrap();
-        Self(sandbox)
+        let world = Self::named("robot-army-");
+        world.add_onboarded(repos).unwrap();
+        world
+    }
+
+    /// With no repository. Every path in it contains `name`, which may be long, or have spaces and accents.
+    pub fn named(name: &str) -> Self {
+        Self(Sandbox::new(Path::new(PROGRAM), name).unwrap())
     }
 
     /// Runs a command line, split at spaces, that must exit with `code`.
@@ -174,6 +205,25 @@ impl World {
         self.get("status")["queue"][0]["detail"].as_str().unwrap_or_default().to_owned()
     }
 
+    pub fn sh(&self, script: &str, paths: &[&Path]) -> Ran {
+        Ran::of(self.tool("sh").args(["-ec", script, "sh"]).args(paths)).unwrap().success().unwrap()
+    }
+
+    pub fn database(&self) -> rusqlite::Connection {
+        rusqlite::Connection::open(self.state_dir().join("state.db")).unwrap()
+    }
+
+    pub fn notices(&self) -> String {
+        self.get("status")["notices"].to_string()
+    }
+
+    /// Someone else pushes a commit to `main`; the clone has not fetched it. Gives the commit.
+    #[track_caller]
+    pub fn push_upstream(&self, repo: &str, file: &str, text: &str) -> String {
+        self.upstream(repo, |clone| self.commit(clone, file, text)).unwrap()
+    }
+
+    /// The kinds of those that stand.
     #[track_caller]
     pub fn anomalies(&self) -> Vec<String> {
         column(&self.get("anomalies")["anomalies"], "kind")

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use robot_army::sandbox::{Mode, Sandbox};
+use robot_army::sandbox::{Mode, Order, Sandbox};
 use serde_json::json;
 
 use crate::support::{APP, World, assert_says, column, list};
@@ -87,7 +87,7 @@ fn attach_works_from_inside_tmux_and_whoever_is_attached_keeps_the_session() {
 fn resume_restores_the_last_conversation_and_restart_begins_another() {
     let (world, workers) = World::running(1);
     let first = workers[0].option("--session-id").unwrap();
-    workers[0].clear().unwrap();
+    workers[0].order(&Order::Clear).unwrap();
     let entry = fs::read(world.claude_dir().join(format!("sessions/{}.json", workers[0].pid()))).unwrap();
     let cleared = serde_json::from_slice::<serde_json::Value>(&entry).unwrap()["sessionId"].clone();
     world.ok("cancel 1 --yes");

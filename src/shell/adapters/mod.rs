@@ -5,6 +5,7 @@ pub mod config;
 pub mod forge;
 pub mod git;
 pub mod host;
+pub mod http;
 pub mod os;
 pub mod state;
 pub mod store;

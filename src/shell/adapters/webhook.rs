@@ -4,10 +4,12 @@ use std::time::Duration;
 
 use ureq::tls::{RootCerts, TlsConfig};
 
+use super::http::is_loopback;
+
 pub fn post(url: &str, json: &[u8], deadline: Duration) -> Result<(), String> {
     let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build();
     let mut settings = ureq::Agent::config_builder().timeout_global(Some(deadline)).tls_config(tls);
-    if url.parse().is_ok_and(|url| super::config::is_loopback(&url)) {
+    if url.parse().is_ok_and(|url| is_loopback(&url)) {
         settings = settings.proxy(None);
     }
     let request = settings.build().new_agent().post(url).header("Content-Type", "application/json");

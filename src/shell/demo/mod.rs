@@ -65,7 +65,7 @@ pub fn run(keep: bool, audience: &mut dyn Audience) -> Result<()> {
         signal_hook::flag::register(signal, interrupted.clone()).context("cannot handle signals")?;
     }
     let program = process::own_program().context("cannot find robot-army's own program")?;
-    let sandbox = Sandbox::named(&program, "robot-army-demo-")?;
+    let sandbox = Sandbox::new(&program, "robot-army-demo-")?;
     let mut stage = Stage::new(&sandbox, audience, interrupted);
     let outcome = story::tell(&mut stage).and_then(|aftermath| {
         if keep { Life::begin(&mut stage, aftermath, program)?.go_on(&stage) } else { stage.tell(Line::End) }

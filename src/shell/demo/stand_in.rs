@@ -19,8 +19,8 @@ use signal_hook::iterator::Signals;
 use crate::core::item::reconcile::Process;
 use crate::shell::adapters::agent::claude::CONFIG_VARIABLE;
 use crate::shell::adapters::os::files::replace_file;
+use crate::shell::adapters::os::process;
 use crate::shell::adapters::os::subprocess;
-use crate::shell::demo::process;
 use crate::shell::error::{Context, Error, Result};
 
 pub const NAME_PREFIX: &str = "stand-in-";

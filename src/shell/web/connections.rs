@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use http::{Method, StatusCode};
 
 use super::reply::{self, Reply};
-use super::wire::{self, Request, Unread};
+use crate::shell::adapters::http::{Request, Unread, read_request};
 
 const MOST: usize = 128;
 /// Beyond it newcomers wait in the kernel's backlog. Else a burst would displace requests that are yet to be read.
@@ -49,9 +49,9 @@ enum Stage {
 }
 
 /// A connection's place, given up however its thread ends.
-struct Place<'a>(&'a Connections, u64);
+struct Admission<'a>(&'a Connections, u64);
 
-impl Place<'_> {
+impl Admission<'_> {
     /// False if it has been displaced.
     fn enter(&self, stage: Stage) -> bool {
         let found = self.0.open().get_mut(&self.1).map(|connection| connection.stage = stage);
@@ -60,7 +60,7 @@ impl Place<'_> {
     }
 }
 
-impl Drop for Place<'_> {
+impl Drop for Admission<'_> {
     fn drop(&mut self) {
         self.0.open().remove(&self.1);
         self.0.changed.notify_all();
@@ -81,21 +81,21 @@ impl Connections {
                     thread::sleep(Duration::from_millis(10));
                     continue;
                 };
-                let place = self.admit(number, stream.clone());
+                let admission = self.admit(number, stream.clone());
                 // Without a thread the connection is dropped, which is all that can be done for it.
-                let _ = thread::Builder::new().spawn_scoped(scope, move || converse(&stream, &place, answer));
+                let _ = thread::Builder::new().spawn_scoped(scope, move || converse(&stream, &admission, answer));
             }
         });
     }
 
-    fn admit(&self, number: u64, stream: Arc<TcpStream>) -> Place<'_> {
+    fn admit(&self, number: u64, stream: Arc<TcpStream>) -> Admission<'_> {
         let full = |open: &mut BTreeMap<u64, Connection>| {
             let being_served = open.values().filter(|open| open.stage == Stage::BeingServed).count();
             being_served >= MOST_BEING_SERVED || (open.len() >= MOST && !displace_one(open))
         };
         let mut open = self.changed.wait_while(self.open(), full).unwrap_or_else(PoisonError::into_inner);
         open.insert(number, Connection { stream, stage: Stage::Idle });
-        Place(self, number)
+        Admission(self, number)
     }
 
     /// Gives the requests under way a moment to be answered.
@@ -112,16 +112,16 @@ fn displace_one(open: &mut BTreeMap<u64, Connection>) -> bool {
     oldest.and_then(|number| open.remove(&number)).map(|oldest| oldest.stream.shutdown(Shutdown::Both)).is_some()
 }
 
-fn converse(stream: &TcpStream, place: &Place, answer: Answer) -> io::Result<()> {
-    let (reply, with_body) = match wire::read(&mut Timed::new(stream, TIME_TO_ASK)) {
-        Ok(request) if place.enter(Stage::BeingServed) => (answer(&request), request.method() != Method::HEAD),
+fn converse(stream: &TcpStream, admission: &Admission, answer: Answer) -> io::Result<()> {
+    let (reply, with_body) = match read_request(&mut Timed::new(stream, TIME_TO_ASK)) {
+        Ok(request) if admission.enter(Stage::BeingServed) => (answer(&request), request.method() != Method::HEAD),
         Ok(_) | Err(Unread::Gone) => return Ok(()),
         Err(Unread::Slow) => (reply::plain(StatusCode::REQUEST_TIMEOUT, "the request took too long to arrive"), true),
         Err(Unread::Refused(status, why)) => (reply::plain(status, why), true),
     };
-    place.enter(Stage::Listening);
-    wire::write(&mut Timed::new(stream, TIME_TO_LISTEN), &reply, with_body)?;
-    place.enter(Stage::Idle);
+    admission.enter(Stage::Listening);
+    reply::write(&mut Timed::new(stream, TIME_TO_LISTEN), &reply, with_body)?;
+    admission.enter(Stage::Idle);
     // Closing with input unread resets the connection, and the peer would never see why it was refused.
     stream.shutdown(Shutdown::Write)?;
     io::copy(&mut Timed::new(stream, TIME_TO_LEAVE), &mut io::sink()).map(drop)
@@ -177,7 +177,7 @@ mod tests {
                 thread::sleep(Duration::from_millis(5));
             }
         });
-        assert_eq!(wire::read(&mut Timed::new(&stream, Duration::from_millis(50))).unwrap_err(), Unread::Slow);
+        assert_eq!(read_request(&mut Timed::new(&stream, Duration::from_millis(50))).unwrap_err(), Unread::Slow);
         drop(stream);
         dribble.join().unwrap();
     }

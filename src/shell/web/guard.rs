@@ -6,7 +6,7 @@ use http::header::{AUTHORIZATION, COOKIE, HOST, ORIGIN};
 use http::uri::Authority;
 
 use super::secret::Secret;
-use super::wire::Request;
+use crate::shell::adapters::http::Request;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Caller {

@@ -1,6 +1,6 @@
 //! `serve`: the web view. It renders the reports and calls the operations that the command line does.
 //!
-//! A request passes `connections`, `wire`, `guard` and `route`, and `site` hands it to `pages` or `actions`.
+//! A request passes `connections`, `guard` and `route`, and `site` hands it to `pages` or `actions`.
 
 mod actions;
 mod connections;
@@ -12,7 +12,6 @@ mod route;
 mod secret;
 mod series;
 mod site;
-mod wire;
 
 use std::io::{self, ErrorKind};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};

@@ -1,5 +1,7 @@
 //! Responses. Every one is made here, so every one carries the same protections.
 
+use std::io::{self, Write};
+
 use askama::Template;
 use http::header::{self, HeaderName};
 use http::{HeaderValue, StatusCode};
@@ -55,4 +57,23 @@ impl With for Reply {
         self.headers_mut().insert(name, value.parse().expect("an encoded value holds no control character"));
         self
     }
+}
+
+/// It announces that the connection closes afterwards.
+pub fn write(peer: &mut impl Write, reply: &Reply, with_body: bool) -> io::Result<()> {
+    let (status, body) = (reply.status(), reply.body().as_bytes());
+    let mut bytes =
+        format!("HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: {}\r\n", body.len()).into_bytes();
+    for (name, value) in reply.headers() {
+        bytes.extend([capitalised(name.as_str()).as_bytes(), b": ", value.as_bytes(), b"\r\n"].concat());
+    }
+    bytes.extend(b"\r\n");
+    bytes.extend(if with_body { body } else { &[] });
+    peer.write_all(&bytes)
+}
+
+/// Case means nothing in a header's name, but this is the spelling that people grep for.
+fn capitalised(name: &str) -> String {
+    let before = std::iter::once('-').chain(name.chars());
+    name.chars().zip(before).map(|(c, before)| if before == '-' { c.to_ascii_uppercase() } else { c }).collect()
 }

@@ -1,7 +1,5 @@
 //! What the pages show.
 
-use rusqlite::Connection;
-
 use super::{Web, controls, section, world_with_an_interrupted_item};
 use crate::support::{APP, World, assert_says, list};
 
@@ -144,7 +142,7 @@ fn history_charts_the_samples_and_ends_where_a_killed_daemon_did() {
     let world = World::with(&[APP]);
     let hours_ago = |hours: i64| jiff::Timestamp::now().as_microsecond() - hours * 3_600_000_000;
     let load = r#"{"cap":4,"ours":3,"others":0,"simulated":0,"in_flight":0,"reasons":{"repo_cap":2}}"#;
-    let (store, start) = (Connection::open(world.state_dir().join("state.db")).unwrap(), hours_ago(4));
+    let (store, start) = (world.database(), hours_ago(4));
     for time in [start, start + 3_600_000_000] {
         store.execute("INSERT INTO samples VALUES (?, ?)", (time, load)).unwrap();
     }
@@ -164,7 +162,7 @@ fn the_log_is_filtered_and_paged() {
     (1..=130).for_each(|number| _ = world.open_issue(APP, &format!("Issue {number}")));
     gather(&world);
     world.ok("hold --repo octo/other");
-    let store = Connection::open(world.state_dir().join("state.db")).unwrap();
+    let store = world.database();
     store.execute("UPDATE log SET time = 0 WHERE action != 'repo.hold'", []).unwrap();
     let web = Web::start(&world);
     let count = |query: &str| list(&web.json(&format!("/log.json?{query}"))["records"]).len();

@@ -1,8 +1,7 @@
 //! Finds and reads the file, checks what spans several keys, and reports every problem with its line.
 
 use std::collections::BTreeSet;
-use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use etcetera::base_strategy::{BaseStrategy, Xdg};
@@ -13,6 +12,7 @@ use super::rules::option_name;
 use super::value::{Problem, Value};
 use super::{Config, TokenSource, keys};
 use crate::core::text::{counted, one_line};
+use crate::shell::adapters::os::files::read_past;
 use crate::shell::error::{Error, Result};
 
 const SIZE_LIMIT: usize = 1 << 20;
@@ -39,13 +39,6 @@ impl Config {
 
 fn xdg() -> Result<Xdg> {
     Xdg::new().map_err(|_| Error::usage("cannot find your home directory").with_hint("set HOME"))
-}
-
-/// At most one byte more than `limit`, so that an endless file is found out at once.
-pub fn read_past(file: &Path, limit: usize) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    File::open(file)?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
-    Ok(bytes)
 }
 
 pub fn load(file: &Path, dirs: &BaseDirs) -> Result<Config> {

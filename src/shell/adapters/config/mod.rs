@@ -15,7 +15,7 @@ mod token;
 mod value;
 
 pub use overrides::Overrides;
-pub use rules::{check_api_base, is_loopback};
+pub use rules::check_api_base;
 pub use settings::{Config, NotificationSettings, Step};
 pub use templates::{example, starter};
 pub use token::TokenSource;

@@ -12,6 +12,7 @@ use super::value::{
     Checked, Value, all, argument, choice, expected, line, list, number, quoted, refuse, string, table, under,
 };
 use crate::core::board::ProjectRef;
+use crate::shell::adapters::http::is_loopback;
 use crate::shell::error::{Error, Result};
 
 const PERMISSION_MODES: [&str; 7] =
@@ -68,14 +69,6 @@ fn parse_api_base(text: &str) -> Result<String, &'static str> {
 
 fn web_url(text: &str) -> Option<Url> {
     Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
-}
-
-pub fn is_loopback(url: &Url) -> bool {
-    url.host().is_some_and(|host| match host {
-        Host::Domain(name) => name == "localhost",
-        Host::Ipv4(address) => address.is_loopback(),
-        Host::Ipv6(address) => address.is_loopback(),
-    })
 }
 
 pub fn webhook_url(value: &Value) -> Checked<String> {

@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use url::Url;
 
-use super::file::read_past;
-use super::rules::is_loopback;
+use crate::shell::adapters::http::is_loopback;
+use crate::shell::adapters::os::files::read_past;
 use crate::shell::adapters::os::subprocess::{self, RunError};
 use crate::shell::error::{Error, Result};
 

@@ -72,12 +72,12 @@ impl Git {
         let mut unwatched = Vec::new();
         for record in self.git_in(dir, &["ls-files", "-z", "-v", "--stage"]).records()? {
             let entry = Entry::parse(&record, 1)?;
-            let survey = dir.join(path_of(&entry.path));
+            let file = dir.join(path_of(&entry.path));
             if entry.mode == GITLINK {
-                if !survey.join(".git").exists() && fs::read_dir(&survey).is_ok_and(|mut dir| dir.next().is_some()) {
+                if !file.join(".git").exists() && fs::read_dir(&file).is_ok_and(|mut dir| dir.next().is_some()) {
                     changes.modified.push(text(&entry.path));
                 }
-            } else if matches!(record[0], b'S' | b'a'..=b'z') && survey.symlink_metadata().is_ok() {
+            } else if matches!(record[0], b'S' | b'a'..=b'z') && file.symlink_metadata().is_ok() {
                 unwatched.push(entry);
             }
         }

@@ -36,11 +36,47 @@ const REDIRECTING_VARIABLES: &[&str] = &[
 /// No background process is left behind, and no cache is believed over the files themselves.
 const SETTINGS: &[&str] = &["gc.auto=0", "maintenance.auto=false", "core.fsmonitor=false"];
 
-/// How git says that another git holds a lock, or that a partial clone could not download an object.
-const PASSING_SIGNS: &[&str] =
-    &[".lock': File exists", "could not lock config file", "cannot lock references", "from promisor remote"];
-/// How it says that the disk is full. A checkout does not give the cause.
-const FULL_DISK_SIGNS: &[&str] = &["No space left on device", "Disk quota exceeded", "error: unable to write file"];
+/// Why git failed, as far as its standard error tells.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Cause {
+    FullDisk,
+    /// Another git holds a lock, or a partial clone could not download an object.
+    Busy,
+    NoSuchRemoteBranch,
+    /// A ref cannot be made, since its name is a folder of another or the reverse.
+    RefInTheWay,
+    NoRepository,
+    NoWorkingTree,
+    Unknown,
+}
+
+/// How git words each cause. The first that matches counts.
+const SIGNS: &[(Cause, &[&str])] = &[
+    // A checkout says only that it could not write.
+    (Cause::FullDisk, &["No space left on device", "Disk quota exceeded", "error: unable to write file"]),
+    (
+        Cause::Busy,
+        &[".lock': File exists", "could not lock config file", "cannot lock references", "from promisor remote"],
+    ),
+    (Cause::NoSuchRemoteBranch, &["couldn't find remote ref"]),
+    (Cause::RefInTheWay, &["exists; cannot create"]),
+    (Cause::NoRepository, &["fatal: not a git repository"]),
+    (Cause::NoWorkingTree, &["not a git repository", "invalid gitfile format", "must be run in a work tree"]),
+];
+
+/// A git that ran to its end and failed.
+pub(super) struct Refusal {
+    pub cause: Cause,
+    /// Whether it names a worktree's registration.
+    pub blames_worktree: bool,
+    pub sentence: String,
+}
+
+impl From<Refusal> for GitError {
+    fn from(Refusal { cause, sentence, .. }: Refusal) -> Self {
+        if matches!(cause, Cause::FullDisk | Cause::Busy) { Self::Passing(sentence) } else { Self::Failed(sentence) }
+    }
+}
 
 pub(super) struct Call {
     command: Command,
@@ -111,9 +147,14 @@ impl Call {
         Self { network_limit: Some(limit), ..self }
     }
 
-    pub fn bytes(mut self) -> Result<Vec<u8>> {
+    /// The outer error is a git that could not be run or did not end.
+    pub fn outcome(mut self) -> Result<Result<Vec<u8>, Refusal>> {
         let done = self.finish()?;
-        if done.status.success() { Ok(done.stdout) } else { Err(self.failure(&done)) }
+        Ok(if done.status.success() { Ok(done.stdout) } else { Err(self.refusal(&done)) })
+    }
+
+    pub fn bytes(self) -> Result<Vec<u8>> {
+        Ok(self.outcome()??)
     }
 
     pub fn run(self) -> Result<()> {
@@ -130,22 +171,35 @@ impl Call {
         match done.status.code() {
             Some(0) => Ok(Some(text(done.stdout.trim_ascii_end()))),
             Some(1) => Ok(None),
-            _ => Err(self.failure(&done)),
+            _ => Err(self.refusal(&done).into()),
         }
     }
 
     pub fn number<T: std::str::FromStr>(self) -> Result<T> {
         let step = self.step.clone();
         let line = self.line()?;
-        line.parse().map_err(|_| GitError::Failed(format!("{step} printed {line:?} in survey of a number")))
+        line.parse().map_err(|_| GitError::Failed(format!("{step} printed {line:?} in place of a number")))
     }
 
     /// The existing path that it prints, made canonical.
     pub fn path(self) -> Result<PathBuf> {
+        Ok(self.path_or_refusal()??)
+    }
+
+    /// None if the directory is not the top of a working tree.
+    pub fn path_if_repository(self) -> Result<Option<PathBuf>> {
+        match self.path_or_refusal()? {
+            Err(Refusal { cause: Cause::NoRepository | Cause::NoWorkingTree, .. }) => Ok(None),
+            path => Ok(Some(path?)),
+        }
+    }
+
+    fn path_or_refusal(self) -> Result<Result<PathBuf, Refusal>> {
         let dir = self.dir.clone();
-        let bytes = self.bytes()?;
-        let path = dir.join(path_of(bytes.strip_suffix(b"\n").unwrap_or(&bytes)));
-        path.canonicalize().map_err(cannot("find", &path))
+        match self.outcome()?.map(|bytes| dir.join(path_of(bytes.strip_suffix(b"\n").unwrap_or(&bytes)))) {
+            Ok(path) => path.canonicalize().map(Ok).map_err(cannot("find", &path)),
+            refused => Ok(refused),
+        }
     }
 
     /// The output of a command that was given `-z`.
@@ -164,31 +218,18 @@ impl Call {
         })
     }
 
-    fn failure(&self, done: &Finished) -> GitError {
+    fn refusal(&self, done: &Finished) -> Refusal {
         let said = scrubbed(&text(&done.stderr));
         let ending = done.status.code().map_or_else(|| done.status.to_string(), |code| format!("exit code {code}"));
         let words = last_lines(&said);
         let sentence = format!("{} failed with {ending}{}{words}", self.step, if words.is_empty() { "" } else { ": " });
-        if FULL_DISK_SIGNS.iter().any(|sign| said.contains(sign)) {
-            GitError::Passing(format!("{}; check that the disk has room", sentence.trim_end_matches('.')))
-        } else if PASSING_SIGNS.iter().any(|sign| said.contains(sign)) {
-            GitError::Passing(sentence)
-        } else {
-            GitError::Failed(sentence)
-        }
-    }
-}
-
-impl GitError {
-    /// Whether git refused because the directory is not the top of a working tree.
-    pub(super) fn found_no_repository(&self) -> bool {
-        let signs = ["not a git repository", "invalid gitfile format", "must be run in a work tree"];
-        signs.iter().any(|sign| self.says(sign))
-    }
-
-    pub(super) fn says(&self, words: &str) -> bool {
-        let (Self::Passing(sentence) | Self::Failed(sentence)) = self;
-        sentence.contains(words)
+        let known = SIGNS.iter().find(|(_, signs)| signs.iter().any(|sign| said.contains(sign)));
+        let cause = known.map_or(Cause::Unknown, |&(cause, _)| cause);
+        let sentence = match cause {
+            Cause::FullDisk => format!("{}; check that the disk has room", sentence.trim_end_matches('.')),
+            _ => sentence,
+        };
+        Refusal { cause, blames_worktree: said.contains("worktrees/"), sentence }
     }
 }
 

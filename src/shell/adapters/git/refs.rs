@@ -25,10 +25,9 @@ impl Git {
         if !self.clone.is_dir() {
             return Ok(Origin::NotAClone);
         }
-        match self.git(&["rev-parse", "--show-toplevel"]).path() {
-            Ok(top) if self.clone.canonicalize().is_ok_and(|clone| clone == top) => {}
-            Err(error) if !error.found_no_repository() => return Err(error),
-            _ => return Ok(Origin::NotAClone),
+        let top = self.git(&["rev-parse", "--show-toplevel"]).path_if_repository()?;
+        if top.is_none() || top != self.clone.canonicalize().ok() {
+            return Ok(Origin::NotAClone);
         }
         let urls = self.git(&["config", "--get-all", "remote.origin.url"]).optional_line()?.unwrap_or_default();
         Ok(urls.lines().next().map_or(Origin::Missing, |url| Origin::Url(url.to_owned())))

@@ -3,21 +3,18 @@
 use std::env;
 use std::time::Duration;
 
+use super::program::{Cause, Refusal};
 use super::refs::{branch_ref, tracking_ref};
 use super::{Git, GitError, Result};
 
 const LIMIT_VARIABLE: &str = "ROBOT_ARMY_FETCH_TIMEOUT_SECONDS";
 const DEFAULT_LIMIT: Duration = Duration::from_secs(120);
 
-const NO_SUCH_BRANCH: &str = "couldn't find remote ref";
-/// What waiting will not mend. Transports word their failures in too many ways to list the rest.
-const LASTING_SIGNS: &[&str] = &[NO_SUCH_BRANCH, "exists; cannot create", "fatal: not a git repository"];
-
 impl Git {
     /// Brings `origin/<base>` up to date, whatever the clone's own refspecs say.
     pub fn fetch(&self, base: &str) -> Result<()> {
         let _turn = self.write_turn()?;
-        self.fetch_branch(base, network_limit()?)
+        Ok(self.fetch_branch(base, network_limit()?)??)
     }
 
     /// A branch's head, and how many of its commits are on none of the branches that the remote says it has now.
@@ -28,8 +25,7 @@ impl Git {
         let (_turn, limit) = (self.write_turn()?, network_limit()?);
         // Only commits that are here can be compared, and these two are where the work most likely went.
         for name in [base, branch] {
-            self.fetch_branch(name, limit)
-                .or_else(|error| if error.says(NO_SUCH_BRANCH) { Ok(()) } else { Err(error) })?;
+            let _may_be_absent = self.fetch_branch(name, limit)?;
         }
         let heads = self.git(&["ls-remote", "--heads", "origin"]).over_network(limit).bytes()?;
         let heads = String::from_utf8_lossy(&heads);
@@ -40,7 +36,8 @@ impl Git {
         Ok((Some(head), count.number()?))
     }
 
-    pub(super) fn fetch_branch(&self, branch: &str, limit: Duration) -> Result<()> {
+    /// The inner error says that the remote has no such branch.
+    pub(super) fn fetch_branch(&self, branch: &str, limit: Duration) -> Result<Result<(), Refusal>> {
         let refspec = format!("+{}:{}", branch_ref(branch)?, tracking_ref(branch)?);
         let fetch = || {
             // The empty refmap keeps a configured refspec from moving a local branch on the side.
@@ -49,19 +46,19 @@ impl Git {
                 .arg("origin")
                 .arg(&refspec)
                 .over_network(limit)
-                .run()
+                .outcome()
         };
-        let outcome = match fetch() {
-            Err(error) if error.says("worktrees/") && self.drop_placeholders()? => fetch(),
+        let outcome = match fetch()? {
+            Err(refusal) if refusal.blames_worktree && self.drop_placeholders()? => fetch()?,
             outcome => outcome,
         };
-        outcome.map_err(|error| {
-            if error.says("git fetch failed") && !LASTING_SIGNS.iter().any(|sign| error.says(sign)) {
-                GitError::Passing(error.to_string())
-            } else {
-                error
-            }
-        })
+        let Err(refusal) = outcome else { return Ok(Ok(())) };
+        match refusal.cause {
+            Cause::NoSuchRemoteBranch => Ok(Err(refusal)),
+            Cause::RefInTheWay | Cause::NoRepository => Err(refusal.into()),
+            // Transports word their failures in too many ways to list those that waiting may mend.
+            _ => Err(GitError::Passing(refusal.sentence)),
+        }
     }
 }
 

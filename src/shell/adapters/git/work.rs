@@ -108,10 +108,7 @@ impl Git {
         let checkouts = if survey.condition == Condition::Whole { nested_checkouts(&survey.path)? } else { Vec::new() };
         for name in checkouts {
             let dir = survey.path.join(&name);
-            let git_dir = match self.git_in(&dir, &["rev-parse", "--git-dir"]).path() {
-                Err(error) if error.found_no_repository() => continue,
-                git_dir => git_dir?,
-            };
+            let Some(git_dir) = self.git_in(&dir, &["rev-parse", "--git-dir"]).path_if_repository()? else { continue };
             let changes = self.changes_in(&dir)?;
             // The refs of a repository kept elsewhere survive.
             let goes_too = git_dir.starts_with(&survey.path) || modules.iter().any(|dir| git_dir.starts_with(dir));

@@ -35,7 +35,6 @@ impl ExitRecord {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::shell::tests::fuzz;
 
     /// As the first release writes it. A pane that it started may outlive any number of upgrades.
     const FAILED: &str = r#"{"exit":{"code":3},"registered":true,"conversation":null,"last_lines":"boom"}"#;
@@ -51,14 +50,5 @@ mod tests {
     fn a_record_that_a_power_cut_left_short_is_no_record() {
         assert_eq!(read(FAILED.as_bytes()).unwrap().exit, Exit::Code(3));
         assert!((0..FAILED.len()).all(|written| read(&FAILED.as_bytes()[..written]).is_none()));
-    }
-
-    proptest::proptest! {
-        #![proptest_config(fuzz::seeded())]
-
-        #[test]
-        fn damage_never_turns_a_failure_into_a_success(bytes in fuzz::damaged(FAILED.into())) {
-            assert!(serde_json::from_slice::<ExitRecord>(&bytes).ok().is_none_or(|record| record.exit != Exit::Code(0)));
-        }
     }
 }

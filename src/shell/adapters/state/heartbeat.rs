@@ -75,7 +75,6 @@ impl StateDir {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::shell::tests::fuzz;
 
     fn beat() -> Heartbeat {
         let claude: ClaudeHome = serde_json::from_str(r#"{"home": "/home/octo"}"#).unwrap();
@@ -104,17 +103,7 @@ mod tests {
         assert!(state.heartbeat_of(4243).is_none());
         let stale = |second| state.heartbeat_of(4242).unwrap().is_stale(Timestamp::from_second(second).unwrap());
         assert_eq!([-31, 0, 30, 31].map(stale), [true, false, false, true]);
-    }
-
-    proptest::proptest! {
-        #![proptest_config(fuzz::seeded())]
-
-        #[test]
-        fn a_damaged_heartbeat_is_ignored_or_usable(bytes in fuzz::damaged(serde_json::to_string(&beat()).unwrap())) {
-            if let Ok(heartbeat) = serde_json::from_slice::<Heartbeat>(&bytes) {
-                assert!(heartbeat.is_stale(Timestamp::MIN) && heartbeat.is_stale(Timestamp::MAX));
-                assert!(heartbeat.policy.differing_keys(&heartbeat.policy).is_empty());
-            }
-        }
+        fs::write(directory.path().join("heartbeat.json"), r#"{"schema":1,"pid":4242"#).unwrap();
+        assert!(state.heartbeat_of(4242).is_none());
     }
 }

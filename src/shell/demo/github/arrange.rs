@@ -1,32 +1,32 @@
 //! What a user does on GitHub. Repositories are named `owner/name`; issues, pull requests and boards by number.
 
 use super::FakeGitHub;
-use super::world::{Board, Card, Fate, Head, Issue, Place, Repo, World, repo_id};
+use super::world::{Board, Card, Fate, Head, Issue, IssueKey, Repo, World, repo_id};
 
 fn owned(words: &[&str]) -> Vec<String> {
     words.iter().map(|&word| word.to_owned()).collect()
 }
 
 impl FakeGitHub {
-    fn world<T>(&self, change: impl FnOnce(&mut World) -> T) -> T {
+    pub(super) fn world<T>(&self, change: impl FnOnce(&mut World) -> T) -> T {
         change(&mut self.shared.state().world)
     }
 
-    fn index(&self, repo: &str) -> usize {
+    pub(super) fn index(&self, repo: &str) -> usize {
         self.world(|world| world.find(repo)).unwrap_or_else(|| panic!("the repository {repo} was never added"))
     }
 
-    fn repo<T>(&self, repo: &str, change: impl FnOnce(&mut Repo) -> T) -> T {
+    pub(super) fn repo<T>(&self, repo: &str, change: impl FnOnce(&mut Repo) -> T) -> T {
         let index = self.index(repo);
         self.world(|world| change(&mut world.repos[index]))
     }
 
-    fn issue<T>(&self, repo: &str, number: u32, change: impl FnOnce(&mut Issue) -> T) -> T {
+    pub(super) fn issue<T>(&self, repo: &str, number: u32, change: impl FnOnce(&mut Issue) -> T) -> T {
         self.repo(repo, |found| found.issues.get_mut(&number).map(change))
             .unwrap_or_else(|| panic!("{repo}#{number} was never opened"))
     }
 
-    fn add(&self, repo: &str, issue: Issue) -> u32 {
+    pub(super) fn add(&self, repo: &str, issue: Issue) -> u32 {
         let index = self.index(repo);
         self.world(|world| world.add_issue(index, issue))
     }
@@ -39,23 +39,6 @@ impl FakeGitHub {
             world.names.insert(name.to_lowercase(), index);
             repo_id(index)
         })
-    }
-
-    /// The old name redirects until another repository takes it.
-    pub fn rename_repo(&self, repo: &str, name: &str) {
-        let index = self.index(repo);
-        self.world(|world| {
-            world.repos[index].name = name.into();
-            world.names.insert(name.to_lowercase(), index);
-        });
-    }
-
-    pub fn set_default_branch(&self, repo: &str, branch: &str) {
-        self.repo(repo, |repo| repo.default_branch = branch.into());
-    }
-
-    pub fn archive_repo(&self, repo: &str) {
-        self.repo(repo, |repo| repo.archived = true);
     }
 
     /// A label also comes to exist when an issue is given it.
@@ -72,10 +55,6 @@ impl FakeGitHub {
         self.add(repo, Issue { title, body, author, labels: owned(labels), ..Issue::default() })
     }
 
-    pub fn edit_issue(&self, repo: &str, number: u32, title: &str, body: &str) {
-        self.issue(repo, number, |issue| (issue.title, issue.body) = (title.into(), body.into()));
-    }
-
     pub fn set_labels(&self, repo: &str, number: u32, labels: &[&str]) {
         labels.iter().for_each(|label| self.add_label(repo, label));
         self.issue(repo, number, |issue| issue.labels = owned(labels));
@@ -86,41 +65,16 @@ impl FakeGitHub {
         self.issue(repo, number, |issue| issue.fate = Fate::Closed);
     }
 
-    pub fn reopen(&self, repo: &str, number: u32) {
-        self.issue(repo, number, |issue| issue.fate = Fate::Open);
-    }
-
-    pub fn delete_issue(&self, repo: &str, number: u32) {
-        self.issue(repo, number, |issue| issue.fate = Fate::Deleted);
-    }
-
-    /// Gives the issue's number in its new repository.
-    pub fn transfer_issue(&self, repo: &str, number: u32, to: &str) -> u32 {
-        let moved = self.add(to, self.issue(repo, number, |issue| issue.clone()));
-        let fate = Fate::Transferred((self.index(to), moved));
-        self.issue(repo, number, |issue| issue.fate = fate);
-        moved
-    }
-
     pub fn block_on(&self, repo: &str, number: u32, blocker_repo: &str, blocker: u32) {
-        let blocker = self.place(blocker_repo, blocker);
+        let blocker = self.key(blocker_repo, blocker);
         self.issue(repo, number, |issue| issue.blockers.push(blocker));
-    }
-
-    pub fn comments(&self, repo: &str, number: u32) -> Vec<String> {
-        self.issue(repo, number, |issue| issue.comments.clone())
     }
 
     pub fn open_pull(&self, repo: &str, branch: &str, sha: &str) -> u32 {
         self.add_pull(repo, Head { branch: branch.into(), sha: sha.into(), in_fork: false })
     }
 
-    /// From a fork that has the same owner, so that `head=owner:branch` lists it.
-    pub fn open_fork_pull(&self, repo: &str, branch: &str, sha: &str) -> u32 {
-        self.add_pull(repo, Head { branch: branch.into(), sha: sha.into(), in_fork: true })
-    }
-
-    fn add_pull(&self, repo: &str, head: Head) -> u32 {
+    pub(super) fn add_pull(&self, repo: &str, head: Head) -> u32 {
         let (title, author) = (head.branch.clone(), Self::LOGIN.into());
         self.add(repo, Issue { title, author, head: Some(head), ..Issue::default() })
     }
@@ -130,20 +84,14 @@ impl FakeGitHub {
         self.issue(repo, number, |pull| pull.fate = Fate::Merged);
     }
 
-    fn place(&self, repo: &str, number: u32) -> Place {
+    pub(super) fn key(&self, repo: &str, number: u32) -> IssueKey {
         let index = self.index(repo);
         self.issue(repo, number, |_| (index, number))
     }
 
-    fn board<T>(&self, board: u32, change: impl FnOnce(&mut Board) -> T) -> T {
+    pub(super) fn board<T>(&self, board: u32, change: impl FnOnce(&mut Board) -> T) -> T {
         self.world(|world| world.boards.get_mut(board.checked_sub(1)? as usize).map(change))
             .unwrap_or_else(|| panic!("board {board} was never added"))
-    }
-
-    fn card(&self, board: u32, repo: &str, number: u32, change: impl FnOnce(&mut Card)) {
-        let issue = self.place(repo, number);
-        self.board(board, |board| board.cards.iter_mut().find(|card| card.issue == issue).map(change))
-            .unwrap_or_else(|| panic!("{repo}#{number} is not on board {board}"));
     }
 
     /// Gives the project's number. Without columns it has no Status field.
@@ -160,56 +108,22 @@ impl FakeGitHub {
         self.board(board, |board| board.linked.insert(index));
     }
 
-    pub fn unlink_board(&self, board: u32, repo: &str) {
-        let index = self.index(repo);
-        self.board(board, |board| board.linked.remove(&index));
-    }
-
-    pub fn close_board(&self, board: u32) {
-        self.board(board, |board| board.closed = true);
-    }
-
     /// Adds the card, or drags it there.
     pub fn place_top(&self, board: u32, repo: &str, number: u32, column: &str) {
-        self.drag(board, self.place(repo, number), column, |cards, card| cards.insert(0, card));
+        self.drag(board, self.key(repo, number), column, |cards, card| cards.insert(0, card));
     }
 
     pub fn place_bottom(&self, board: u32, repo: &str, number: u32, column: &str) {
-        self.drag(board, self.place(repo, number), column, Vec::push);
+        self.drag(board, self.key(repo, number), column, Vec::push);
     }
 
     /// One step, so that no read finds the card off the board.
-    fn drag(&self, board: u32, issue: Place, column: &str, put: fn(&mut Vec<Card>, Card)) {
+    fn drag(&self, board: u32, issue: IssueKey, column: &str, put: fn(&mut Vec<Card>, Card)) {
         self.board(board, |board| {
             assert!(board.columns.iter().any(|own| own == column), "the board has no column {column:?}");
             let old = board.cards.iter().position(|card| card.issue == issue).map(|at| board.cards.remove(at));
             let filled = old.map(|card| card.filled).unwrap_or_default();
             put(&mut board.cards, Card { issue, column: column.into(), archived: false, filled });
         });
-    }
-
-    pub fn remove_card(&self, board: u32, repo: &str, number: u32) {
-        let issue = self.place(repo, number);
-        self.board(board, |board| board.cards.retain(|card| card.issue != issue));
-    }
-
-    pub fn archive_card(&self, board: u32, repo: &str, number: u32) {
-        self.card(board, repo, number, |card| card.archived = true);
-    }
-
-    /// Fills the bottom of a board with archived cards for one issue, as years of use would with many.
-    pub fn add_archived_cards(&self, board: u32, repo: &str, number: u32, count: usize) {
-        let issue = self.place(repo, number);
-        let card = |_| Card { issue, column: String::new(), archived: true, filled: Default::default() };
-        self.board(board, |board| board.cards.extend((0..count).map(card)));
-    }
-
-    /// Gives a card some value in a field.
-    pub fn fill_field(&self, board: u32, repo: &str, number: u32, field: &str) {
-        self.card(board, repo, number, |card| card.filled.extend([field.to_owned()]));
-    }
-
-    pub fn add_sorted_view(&self, board: u32, view: &str, field: &str) {
-        self.board(board, |board| board.sorted_views.push((view.into(), field.into())));
     }
 }

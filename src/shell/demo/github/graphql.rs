@@ -5,7 +5,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::http::Response;
+use super::server::Response;
 use super::world::{Board, Card, Fate, World, repo_id};
 
 struct Batch<'a> {
@@ -18,8 +18,8 @@ struct Batch<'a> {
 }
 
 /// The response, and its cost in points.
-pub(super) fn answer(world: &World, scopes: Option<&str>, body: &str) -> (Response, u32) {
-    let Ok(posted) = serde_json::from_str(body) else { return (Response::error(400, "Problems parsing JSON"), 0) };
+pub(super) fn answer(world: &World, scopes: Option<&str>, body: &[u8]) -> (Response, u32) {
+    let Ok(posted) = serde_json::from_slice(body) else { return (Response::error(400, "Problems parsing JSON"), 0) };
     if scopes.is_some_and(|scopes| !scopes.contains("project")) {
         let error = json!({ "type": "INSUFFICIENT_SCOPES", "message": "Your token lacks the required scopes." });
         return (Response::json(200, &json!({ "errors": [error] })), 1);

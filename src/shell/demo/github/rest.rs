@@ -8,8 +8,9 @@ use serde_json::{Value, json};
 use url::form_urlencoded;
 
 use super::FakeGitHub;
-use super::http::{Request, Response};
-use super::world::{Fate, Issue, Place, World, repo_id};
+use super::server::{Response, header};
+use super::world::{Fate, Issue, IssueKey, World, repo_id};
+use crate::shell::adapters::http::Request;
 
 /// Issues are opened a second apart from here on, so that their order never depends on the clock.
 const FIRST_OPENED: Timestamp = Timestamp::constant(1_750_000_000, 0);
@@ -27,9 +28,9 @@ fn not_found() -> Response {
 }
 
 pub(super) fn answer(world: &mut World, request: &Request) -> Response {
-    let (path, query) = request.target.split_once('?').unwrap_or((&request.target, ""));
+    let (path, query) = (request.uri().path(), request.uri().query().unwrap_or_default());
     let (prefix, path) = path.strip_prefix("/api/v3").map_or(("", path), |path| ("/api/v3", path));
-    let base = format!("http://{}{prefix}", request.header("host").unwrap_or_default());
+    let base = format!("http://{}{prefix}", header(request, "host").unwrap_or_default());
     let query = form_urlencoded::parse(query.as_bytes()).into_owned().collect();
     Route { world, request, base, query }.answer(&path.split('/').skip(1).collect::<Vec<_>>()).unwrap_or_else(not_found)
 }
@@ -75,31 +76,31 @@ impl Route<'_> {
                 let listed = |issue: &Issue| {
                     issue.fate == Fate::Open && issue.labels.iter().any(|own| own.to_lowercase() == label)
                 };
-                let places = newest_first.filter(|(_, issue)| listed(issue)).map(|(place, _)| place);
-                Some(self.page(index, tail, places.collect(), Self::issue))
+                let keys = newest_first.filter(|(_, issue)| listed(issue)).map(|(key, _)| key);
+                Some(self.page(index, tail, keys.collect(), Self::issue))
             }
             ["pulls"] => {
                 let (owner, branch) = self.query.get("head")?.split_once(':')?;
                 let listed = |pull: &Issue| {
                     repo.owner().eq_ignore_ascii_case(owner) && pull.head.iter().any(|head| head.branch == branch)
                 };
-                let places = newest_first.filter(|(_, pull)| listed(pull)).map(|(place, _)| place);
-                Some(self.page(index, tail, places.collect(), Self::pull))
+                let keys = newest_first.filter(|(_, pull)| listed(pull)).map(|(key, _)| key);
+                Some(self.page(index, tail, keys.collect(), Self::pull))
             }
             ["issues", number, ..] => self.in_issue((index, number.parse().ok()?), tail),
             _ => None,
         }
     }
 
-    fn in_issue(&mut self, place @ (index, number): Place, tail: &[&str]) -> Option<Response> {
+    fn in_issue(&mut self, key @ (index, number): IssueKey, tail: &[&str]) -> Option<Response> {
         let repo = &mut self.world.repos[index];
         let issue = repo.issues.get_mut(&number)?;
-        Some(match (issue.fate, self.request.method.as_str(), &tail[2..]) {
+        Some(match (issue.fate, self.request.method().as_str(), &tail[2..]) {
             (Fate::Deleted, ..) => Response::error(410, "This issue was deleted"),
             (Fate::Transferred((repo, number)), _, rest) => {
                 self.redirect(repo, &[&["issues", &number.to_string()], rest].concat())
             }
-            (_, "GET", []) => Response::json(200, &self.issue(place)),
+            (_, "GET", []) => Response::json(200, &self.issue(key)),
             (_, "GET", ["dependencies", "blocked_by"]) => {
                 let blockers = issue.blockers.clone();
                 self.page(index, tail, blockers, Self::issue)
@@ -108,7 +109,7 @@ impl Route<'_> {
                 Response::error(403, "Repository was archived so is read-only.")
             }
             (_, "POST", ["comments"]) => {
-                let posted: Value = serde_json::from_str(&self.request.body).ok()?;
+                let posted: Value = serde_json::from_slice(self.request.body()).ok()?;
                 issue.comments.push(posted["body"].as_str()?.into());
                 Response::json(201, &posted)
             }
@@ -123,11 +124,11 @@ impl Route<'_> {
     }
 
     fn redirect(&self, repo: usize, tail: &[&str]) -> Response {
-        let status = if self.request.method == "GET" { 301 } else { 307 };
+        let status = if self.request.method() == "GET" { 301 } else { 307 };
         Response::error(status, "Moved Permanently").with("location", self.address(repo, tail, &self.query))
     }
 
-    fn page(&self, repo: usize, tail: &[&str], mut all: Vec<Place>, show: fn(&Self, Place) -> Value) -> Response {
+    fn page(&self, repo: usize, tail: &[&str], mut all: Vec<IssueKey>, show: fn(&Self, IssueKey) -> Value) -> Response {
         let number = |name: &str| self.query.get(name).and_then(|text| text.parse::<usize>().ok()).filter(|&n| n > 0);
         let (size, page) = (number("per_page").unwrap_or(30).min(100), number("page").unwrap_or(1));
         // GitHub's own links carry a cursor, and only they reach this far.
@@ -138,7 +139,7 @@ impl Route<'_> {
             all.reverse();
         }
         let rest = all.get(number("after").unwrap_or((page - 1).saturating_mul(size))..).unwrap_or_default();
-        let response = Response::json(200, &rest.iter().take(size).map(|&place| show(self, place)).collect());
+        let response = Response::json(200, &rest.iter().take(size).map(|&key| show(self, key)).collect());
         if rest.len() <= size {
             return response;
         }
@@ -148,8 +149,8 @@ impl Route<'_> {
         response.with("link", format!("<{}>; rel=\"next\"", self.address(repo, tail, &query)))
     }
 
-    fn issue(&self, place @ (repo, number): Place) -> Value {
-        let issue = self.world.issue(place);
+    fn issue(&self, key @ (repo, number): IssueKey) -> Value {
+        let issue = self.world.issue(key);
         let open_dependencies = issue.blockers.iter().filter(|&&blocker| self.world.issue(blocker).fate == Fate::Open);
         json!({
             "id": 5_000_000_000 + issue.serial,
@@ -166,8 +167,8 @@ impl Route<'_> {
         })
     }
 
-    fn pull(&self, place @ (index, number): Place) -> Value {
-        let (repo, pull) = (&self.world.repos[index], self.world.issue(place));
+    fn pull(&self, key @ (index, number): IssueKey) -> Value {
+        let (repo, pull) = (&self.world.repos[index], self.world.issue(key));
         let head = pull.head.as_ref().map(|head| {
             let home = if head.in_fork { self.world.repos.len() + index } else { index };
             json!({ "ref": head.branch, "sha": head.sha, "repo": { "id": repo_id(home) } })

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 /// A repository's position in the world, and the number of an issue in it.
-pub type Place = (usize, u32);
+pub type IssueKey = (usize, u32);
 
 #[derive(Default)]
 pub struct World {
@@ -34,19 +34,20 @@ pub struct Issue {
     pub author: String,
     pub labels: Vec<String>,
     pub fate: Fate,
-    pub blockers: Vec<Place>,
+    pub blockers: Vec<IssueKey>,
     pub comments: Vec<String>,
     pub head: Option<Head>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
+#[cfg_attr(not(feature = "sandbox"), allow(dead_code, reason = "only tests delete or transfer an issue"))]
 pub enum Fate {
     #[default]
     Open,
     Closed,
     Merged,
     Deleted,
-    Transferred(Place),
+    Transferred(IssueKey),
 }
 
 /// What makes an issue a pull request.
@@ -72,7 +73,7 @@ pub struct Board {
 }
 
 pub struct Card {
-    pub issue: Place,
+    pub issue: IssueKey,
     pub column: String,
     pub archived: bool,
     /// The fields that have a value.
@@ -94,7 +95,7 @@ impl World {
         self.names.get(&name.to_lowercase()).copied()
     }
 
-    pub fn issue(&self, (repo, number): Place) -> &Issue {
+    pub fn issue(&self, (repo, number): IssueKey) -> &Issue {
         &self.repos[repo].issues[&number]
     }
 

@@ -96,12 +96,6 @@ impl Background {
         self.signal(Signal::TERM);
         self.wait()
     }
-
-    /// With SIGKILL.
-    pub fn kill(mut self) -> Result<Ran> {
-        self.signal(Signal::KILL);
-        self.wait()
-    }
 }
 
 impl Drop for Background {
@@ -127,11 +121,6 @@ impl Sandbox {
     /// With `--json`. It must exit 0.
     pub fn json(&self, args: &[&str]) -> Result<Value> {
         Ran::of(self.command(args).arg("--json"))?.success()?.json()
-    }
-
-    /// `run --once`, which must exit 0.
-    pub fn run_once(&self) -> Result<Ran> {
-        self.run(&["run", "--once"])?.success()
     }
 
     /// In a process group of its own, so that a Ctrl-C meant for the caller does not reach it.

@@ -36,9 +36,10 @@ pub const PATIENCE: Duration = Duration::from_secs(45);
 
 pub struct Sandbox {
     pub github: FakeGitHub,
+    /// The link through which the stand-in is run.
+    pub worker_program: PathBuf,
     program: PathBuf,
     root: PathBuf,
-    worker: PathBuf,
     config: Mutex<Value>,
     trusted: Mutex<Vec<PathBuf>>,
     own_sessions: Mutex<Vec<Child>>,
@@ -68,13 +69,8 @@ impl Sandbox {
     /// The label that its configuration asks for.
     pub const LABEL: &str = "robot-army";
 
-    /// `program` is the `robot-army` binary.
-    pub fn new(program: &Path) -> Result<Self> {
-        Self::named(program, "robot-army-")
-    }
-
-    /// Every path in it contains `name`, which may be long, or have spaces and accents.
-    pub fn named(program: &Path, name: &str) -> Result<Self> {
+    /// `program` is the `robot-army` binary. Every path in the sandbox contains `name`.
+    pub fn new(program: &Path, name: &str) -> Result<Self> {
         let directory = TempDir::with_prefix(name).context("cannot create a temporary directory").map_err(|error| {
             error.with_hint(format!("check that {} is writable, or set TMPDIR", env::temp_dir().display()))
         })?;
@@ -84,7 +80,7 @@ impl Sandbox {
         let sandbox = Self {
             github: FakeGitHub::start().context("cannot listen on loopback")?,
             program: std::path::absolute(program).context(program.display())?,
-            worker: root.join(format!("workers/{NAME_PREFIX}{suffix}")),
+            worker_program: root.join(format!("workers/{NAME_PREFIX}{suffix}")),
             root,
             config: Mutex::new(json!({})),
             trusted: Mutex::default(),
@@ -99,7 +95,7 @@ impl Sandbox {
         for folder in ["tmp", "bin", "workers", "src", ".claude/sessions", ".config/robot-army"] {
             fs::create_dir_all(self.root.join(folder)).context(folder)?;
         }
-        symlink(&self.program, &self.worker).context("cannot link the stand-in worker")?;
+        symlink(&self.program, &self.worker_program).context("cannot link the stand-in worker")?;
         self.set_worker_mode(Mode::Normal)?;
         self.write_trust()?;
         let token = self.root.join("token");
@@ -112,7 +108,7 @@ impl Sandbox {
                     "worktree_root": self.root.join("worktrees"),
                     "state_dir": self.state_dir(),
                 },
-                "worker": {"binary": self.worker},
+                "worker": {"binary": self.worker_program},
                 "web": {"port": 0},
             });
         })
@@ -140,10 +136,6 @@ impl Sandbox {
     /// Its `CLAUDE_CONFIG_DIR`, which holds `sessions` and `.claude.json`.
     pub fn claude_dir(&self) -> PathBuf {
         self.root.join(".claude")
-    }
-
-    pub fn worker_program(&self) -> &Path {
-        &self.worker
     }
 
     pub fn tmux_socket(&self) -> PathBuf {

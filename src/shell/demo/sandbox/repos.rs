@@ -99,12 +99,8 @@ impl Sandbox {
         self.store_onboarded(repos, |repo| self.create(repo))
     }
 
-    /// Cheaper still, for repositories that are only polled: with no clone, nothing can be launched in them.
-    pub fn add_onboarded_without_clones(&self, repos: impl IntoIterator<Item = impl AsRef<str>>) -> Result<()> {
-        self.store_onboarded(repos, |repo| Ok((self.github.add_repo(repo), self.clone_of(repo))))
-    }
-
-    fn store_onboarded(
+    /// `create` gives a repository's id and its clone.
+    pub fn store_onboarded(
         &self,
         repos: impl IntoIterator<Item = impl AsRef<str>>,
         create: impl Fn(&str) -> Result<(i64, PathBuf)>,
@@ -150,12 +146,8 @@ impl Sandbox {
         self.git(directory, &["rev-parse", "HEAD"])
     }
 
-    /// Someone else pushes a commit to `main`; the clone has not fetched it. Gives the commit.
-    pub fn push_upstream(&self, repo: &str, file: &str, text: &str) -> Result<String> {
-        self.upstream(repo, |clone| self.commit(clone, file, text))
-    }
-
-    fn upstream(&self, repo: &str, change: impl FnOnce(&Path) -> Result<String>) -> Result<String> {
+    /// Someone else pushes a change to `main`; the clone has not fetched it.
+    pub fn upstream(&self, repo: &str, change: impl FnOnce(&Path) -> Result<String>) -> Result<String> {
         let clone = tempfile::tempdir_in(self.mark()).context("cannot create a directory")?;
         self.git(clone.path(), &["clone", "--template=", &self.remote_of(repo).to_string_lossy(), "."])?;
         configure(clone.path(), &CLONE_SETTINGS)?;

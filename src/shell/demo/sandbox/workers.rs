@@ -10,7 +10,7 @@ use rustix::process::Signal;
 
 use super::{Sandbox, locked, wait_for};
 use crate::core::item::reconcile::Life;
-use crate::shell::demo::process;
+use crate::shell::adapters::os::process;
 use crate::shell::demo::stand_in::{Mailbox, Mode, Order, Start, read_json, write_json};
 use crate::shell::error::{Context, Error, Result};
 
@@ -46,12 +46,6 @@ impl Worker {
         process::signal(&self.process, signal);
     }
 
-    /// With SIGKILL, which leaves its registry entry behind.
-    pub fn kill(&self) -> Result<()> {
-        self.signal(Signal::KILL);
-        self.wait_until_gone()
-    }
-
     pub fn exit(&self, code: u8) -> Result<()> {
         self.send(&Order::Exit(code))?;
         self.wait_until_gone()
@@ -81,11 +75,6 @@ impl Worker {
         self.order(&Order::Answer)
     }
 
-    /// As `/clear`: its conversation gets a new id.
-    pub fn clear(&self) -> Result<()> {
-        self.order(&Order::Clear)
-    }
-
     pub fn commit(&self, file: &str, text: &str) -> Result<()> {
         self.order(&Order::Commit { file: file.into(), text: text.into() })
     }
@@ -100,7 +89,7 @@ impl Worker {
         Ok(())
     }
 
-    fn order(&self, order: &Order) -> Result<()> {
+    pub fn order(&self, order: &Order) -> Result<()> {
         let file = self.mailbox.file(&self.process, "reply");
         self.send(order)?;
         let reply: Option<Result<(), String>> = wait_for("a worker's reply", || {
@@ -146,7 +135,7 @@ impl Sandbox {
 
     /// A session that the user started by hand. It is registered and idle.
     pub fn start_own_session(&self, directory: &Path) -> Result<Worker> {
-        let mut command = self.tool(&self.worker);
+        let mut command = self.tool(&self.worker_program);
         command.current_dir(directory).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
         let child = std::os::unix::process::CommandExt::process_group(&mut command, 0).spawn();
         let child = child.context("cannot start the stand-in")?;

@@ -9,13 +9,13 @@ use serde::de::DeserializeOwned;
 use ureq::http::{HeaderMap, HeaderValue, Response};
 use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Body, RequestBuilder};
-use url::{Host, Url};
+use url::Url;
 
 use super::ApiError;
-use super::error::TIMED_OUT;
 use super::limits::{Api, OPEN_REQUESTS, Permit, Throttle, is_limit};
 use crate::core::forge::Limits;
 use crate::core::text::one_line;
+use crate::shell::adapters::http::is_loopback;
 
 const RESPONSE_MIB: u64 = 32;
 const REDIRECTS: usize = 5;
@@ -167,7 +167,7 @@ impl Client {
                 attempt(false).or_else(|error| if was_closed(&error) { attempt(true) } else { Err(error) })
             }
         };
-        let response = response.map_err(|error| ApiError::Unreachable(self.quote(&describe(&error))))?;
+        let response = response.map_err(|error| unanswered(&error, |cause| self.quote(cause)))?;
         Ok(Reply { response, permit })
     }
 
@@ -231,7 +231,7 @@ impl Reply<'_> {
         }
         parsed.map_err(|error| {
             if error.is_io() {
-                ApiError::Unreachable(describe(&io::Error::from(error).into()))
+                unanswered(&io::Error::from(error).into(), str::to_owned)
             } else {
                 ApiError::unexpected()
             }
@@ -250,26 +250,17 @@ fn prepare<B>(request: RequestBuilder<B>, bearer: &HeaderValue, timeout: Duratio
     if fresh { config.max_idle_age(Duration::ZERO) } else { config }.build()
 }
 
-fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        Some(Host::Domain(name)) => name == "localhost",
-        None => false,
-    }
-}
-
 fn was_closed(error: &ureq::Error) -> bool {
     use ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
     matches!(error, ureq::Error::Io(cause)
         if matches!(cause.kind(), BrokenPipe | ConnectionAborted | ConnectionReset | UnexpectedEof))
 }
 
-fn describe(error: &ureq::Error) -> String {
-    match error {
-        ureq::Error::Timeout(_) => TIMED_OUT.into(),
+fn unanswered(error: &ureq::Error, quote: impl Fn(&str) -> String) -> ApiError {
+    ApiError::Unreachable(match error {
+        ureq::Error::Timeout(_) => return ApiError::TimedOut,
         _ if was_closed(error) => "the connection was closed before the answer was complete".into(),
-        ureq::Error::Io(cause) => cause.to_string(),
-        other => other.to_string(),
-    }
+        ureq::Error::Io(cause) => quote(&cause.to_string()),
+        other => quote(&other.to_string()),
+    })
 }

@@ -18,7 +18,9 @@ pub enum ApiError {
     Gone,
     #[error("GitHub denied access (403): {0}; check the token's permissions for the repository")]
     Forbidden(String),
-    /// No connection, no answer in time, or a server error.
+    #[error("GitHub is unreachable: the request timed out; check the network and `api_base`")]
+    TimedOut,
+    /// No connection, or a server error.
     #[error("GitHub is unreachable: {0}; check the network and `api_base`")]
     Unreachable(String),
     /// An answer that is not what was asked for, or is past a limit.
@@ -29,11 +31,9 @@ pub enum ApiError {
     Refused(String),
 }
 
-pub(super) const TIMED_OUT: &str = "the request timed out";
-
 impl ApiError {
     pub fn is_timeout(&self) -> bool {
-        matches!(self, Self::Unreachable(cause) if cause == TIMED_OUT)
+        *self == Self::TimedOut
     }
 
     /// The parser's own words are left out: they quote the answer, and differ from one attempt to the next.

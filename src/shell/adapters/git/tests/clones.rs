@@ -103,7 +103,7 @@ fn a_fetch_tells_passing_faults_from_lasting_ones() {
     world.in_clone("git config remote.origin.uploadpack 'echo no https://me:secret@host.invalid/o/n >&2; :'");
     assert_passing(world.git.fetch("main"), "no https://host.invalid/o/n");
     world.in_clone("git config remote.origin.uploadpack 'sleep 600; :'");
-    assert_passing(world.git.fetch_branch("main", Duration::from_millis(50)), "timed out");
+    assert_passing(world.git.fetch_branch("main", Duration::from_millis(50)).map(drop), "timed out");
 }
 
 #[test]

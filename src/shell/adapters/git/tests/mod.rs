@@ -27,7 +27,7 @@ pub fn isolate(command: &mut Command) {
     command.env("HOME", "/nonexistent").env_remove("XDG_CONFIG_HOME").env("GIT_CONFIG_NOSYSTEM", "1");
 }
 
-/// An upstream with a working tree of its own, the user's clone of it, and the survey for an item's worktree.
+/// An upstream with a working tree of its own, the user's clone of it, and the place for an item's worktree.
 pub struct World {
     _scratch: TempDir,
     root: PathBuf,

@@ -4,7 +4,7 @@ use serde_json::json;
 use super::*;
 use crate::core::board::{BoardRead, Ungoverned};
 use crate::shell::adapters::forge::github::BoardOutcome;
-use crate::shell::demo::github::Fault;
+use crate::shell::demo::github::levers::Fault;
 
 fn linked_board(github: &FakeGitHub, repo: &str) -> u32 {
     let board = github.add_board("octo", "Plan", &["Backlog", "Ready"]);

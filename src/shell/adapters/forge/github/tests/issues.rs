@@ -1,7 +1,7 @@
 use super::*;
 use crate::core::item::issue::PullState;
 use crate::shell::adapters::forge::github::TokenKind;
-use crate::shell::demo::github::Fault;
+use crate::shell::demo::github::levers::Fault;
 
 /// The cache as the next process would load it.
 fn reloaded(cache: Cache) -> Cache {

@@ -2,7 +2,7 @@ use std::io::Write;
 
 use super::*;
 use crate::shell::adapters::forge::github::BoardOutcome;
-use crate::shell::demo::github::Fault;
+use crate::shell::demo::github::levers::Fault;
 
 fn error_from(fault: Fault) -> ApiError {
     let (github, client) = with_issues(1);
@@ -78,7 +78,7 @@ fn a_hanging_request_times_out() {
     let github = FakeGitHub::start().unwrap();
     github.fail(Fault::on("").hang(FOREVER));
     let error = client_of(&github.url(), Duration::from_millis(50)).viewer();
-    assert_eq!(error, Err(ApiError::Unreachable("the request timed out".into())));
+    assert_eq!(error, Err(ApiError::TimedOut));
 }
 
 #[test]

@@ -1,11 +1,10 @@
-//! HTTP/1.1 as bytes: one bounded request in, one response out. httparse does the parsing.
+//! What our HTTP servers and clients share: reading one bounded request, and telling an address on this machine.
 
 use std::io::{self, ErrorKind, Read, Write};
 
 use http::header::{CONTENT_LENGTH, EXPECT, HOST, TRANSFER_ENCODING};
 use http::{StatusCode, Version};
-
-use super::reply::Reply;
+use url::{Host, Url};
 
 pub type Request = http::Request<Vec<u8>>;
 
@@ -36,7 +35,7 @@ impl From<io::Error> for Unread {
     }
 }
 
-pub fn read(peer: &mut (impl Read + Write)) -> Result<Request, Unread> {
+pub fn read_request(peer: &mut (impl Read + Write)) -> Result<Request, Unread> {
     let (mut buffer, mut filled) = (vec![0; LARGEST_HEAD], 0);
     let (mut request, head) = loop {
         match peer.read(&mut buffer[filled..]).map_err(Unread::from) {
@@ -96,20 +95,10 @@ fn body_length(request: &Request) -> Result<usize, Unread> {
     }
 }
 
-pub fn write(peer: &mut impl Write, reply: &Reply, with_body: bool) -> io::Result<()> {
-    let (status, body) = (reply.status(), reply.body().as_bytes());
-    let mut bytes =
-        format!("HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: {}\r\n", body.len()).into_bytes();
-    for (name, value) in reply.headers() {
-        bytes.extend([capitalised(name.as_str()).as_bytes(), b": ", value.as_bytes(), b"\r\n"].concat());
-    }
-    bytes.extend(b"\r\n");
-    bytes.extend(if with_body { body } else { &[] });
-    peer.write_all(&bytes)
-}
-
-/// Case means nothing in a header's name, but this is the spelling that people grep for.
-fn capitalised(name: &str) -> String {
-    let before = std::iter::once('-').chain(name.chars());
-    name.chars().zip(before).map(|(c, before)| if before == '-' { c.to_ascii_uppercase() } else { c }).collect()
+pub fn is_loopback(url: &Url) -> bool {
+    url.host().is_some_and(|host| match host {
+        Host::Domain(name) => name == "localhost",
+        Host::Ipv4(address) => address.is_loopback(),
+        Host::Ipv6(address) => address.is_loopback(),
+    })
 }
