@@ -57,7 +57,7 @@ pub fn outcomes(decisions: &[Decision]) -> Vec<Outcome> {
 }
 
 /// Where an item stands in one list of decisions.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
 pub struct Spot {
     /// From 1.
     pub position: usize,

@@ -10,6 +10,7 @@ pub mod ops;
 pub mod report;
 pub mod session;
 #[cfg(test)]
+#[path = "../../tests/shell/mod.rs"]
 mod tests;
 pub mod tracker;
 pub mod web;

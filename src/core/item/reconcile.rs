@@ -1,7 +1,5 @@
 //! What has become of an open session, and what that means for its item.
 
-use std::fmt;
-
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
@@ -41,44 +39,30 @@ pub enum Phase {
     Simulated,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[serde(rename_all = "snake_case")]
 pub enum Exit {
+    #[error("exited with code {0}")]
     Code(i32),
+    #[error("was killed by signal {0}")]
     Signal(i32),
     /// Gone with no record, as after a reboot.
+    #[error("is gone and left no record of its exit")]
     Unrecorded,
 }
 
-impl fmt::Display for Exit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Code(code) => write!(f, "exited with code {code}"),
-            Self::Signal(signal) => write!(f, "was killed by signal {signal}"),
-            Self::Unrecorded => f.write_str("is gone and left no record of its exit"),
-        }
-    }
-}
-
 /// Why robot-army itself is ending a session. It is stored before the signal is sent.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[serde(rename_all = "snake_case")]
 pub enum Ending {
+    #[error("cancelled")]
     Cancel,
     /// Its item is done.
+    #[error("retired, since its item is done")]
     Retire,
     /// It is idle with a pull request open.
+    #[error("released, since it was idle with a pull request open")]
     Release,
-}
-
-impl fmt::Display for Ending {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Cancel => "cancelled",
-            Self::Retire => "retired, since its item is done",
-            Self::Release => "released, since it was idle with a pull request open",
-        })
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -91,7 +91,7 @@ pub fn unchecked(cause: &str) -> String {
 }
 
 /// Why an item is blocked, as `show` says it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
 pub struct Blocked {
     pub verdict: &'static str,
     pub text: String,

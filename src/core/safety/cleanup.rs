@@ -1,7 +1,5 @@
 //! When an item's worktree and branch may be removed, and what would be lost with them.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
 use crate::core::item::lifecycle::{Situation, State};
@@ -57,14 +55,21 @@ pub struct WorkFacts {
     pub locked: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Work {
+    #[error("{}", some_of(.0, "uncommitted file"))]
     Uncommitted(Vec<String>),
+    #[error("a {0} in progress")]
     Operation(String),
+    #[error("{} on a detached HEAD", counted(*.0 as usize, "commit"))]
     DetachedCommits(u32),
+    #[error("unpushed work in {}", some_of(.0, "submodule"))]
     Submodules(Vec<String>),
+    #[error("a lock (git worktree lock)")]
     Locked,
+    #[error("{}", counted(*.0 as usize, "unpushed commit"))]
     UnpushedCommits(u32),
+    #[error("commits that could not be proved to be on the remote ({0})")]
     Unverified(String),
 }
 
@@ -105,20 +110,6 @@ pub(super) fn some_of(paths: &[String], noun: &str) -> String {
     const NAMED: usize = 3;
     let named: Vec<String> = paths.iter().take(NAMED).map(|path| one_line(path)).collect();
     format!("{} ({}{})", counted(paths.len(), noun), named.join(", "), if paths.len() > NAMED { ", …" } else { "" })
-}
-
-impl fmt::Display for Work {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Uncommitted(paths) => f.write_str(&some_of(paths, "uncommitted file")),
-            Self::Operation(operation) => write!(f, "a {operation} in progress"),
-            Self::DetachedCommits(count) => write!(f, "{} on a detached HEAD", counted(*count as usize, "commit")),
-            Self::Submodules(paths) => write!(f, "unpushed work in {}", some_of(paths, "submodule")),
-            Self::Unverified(cause) => write!(f, "commits that could not be proved to be on the remote ({cause})"),
-            Self::Locked => f.write_str("a lock (git worktree lock)"),
-            Self::UnpushedCommits(count) => f.write_str(&counted(*count as usize, "unpushed commit")),
-        }
-    }
 }
 
 #[cfg(test)]

@@ -1,7 +1,5 @@
 //! Whether the user's own clone may be advanced to the fetched head. Any doubt leaves it alone.
 
-use std::fmt;
-
 use super::cleanup::some_of;
 use crate::core::text::{counted, one_line};
 
@@ -22,15 +20,23 @@ pub struct CloneFacts {
     pub ignored_in_the_way: Vec<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Skip {
+    #[error("the clone has no remote named origin")]
     NoRemote,
+    #[error("origin/{base} has not been fetched")]
     NotFetched { base: String },
+    #[error("a {0} is in progress")]
     Operation(String),
+    #[error("the clone is on {}, not on {base}", checked_out.as_deref().map_or("a detached HEAD".into(), one_line))]
     BaseNotCheckedOut { base: String, checked_out: Option<String> },
+    #[error("{base} has {} that origin/{base} lacks", counted(*count as usize, "commit"))]
     OwnCommits { base: String, count: u32 },
+    #[error("the clone has {}", some_of(.0, "modified file"))]
     Modified(Vec<String>),
+    #[error("the clone has {}", some_of(.0, "untracked file"))]
     Untracked(Vec<String>),
+    #[error("{} would be overwritten", some_of(.0, "ignored file"))]
     WouldOverwriteIgnored(Vec<String>),
 }
 
@@ -55,28 +61,6 @@ pub fn judge(facts: &CloneFacts) -> Result<(), Skip> {
         Err(Skip::WouldOverwriteIgnored(facts.ignored_in_the_way.clone()))
     } else {
         Ok(())
-    }
-}
-
-impl fmt::Display for Skip {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::NoRemote => f.write_str("the clone has no remote named origin"),
-            Self::NotFetched { base } => write!(f, "origin/{base} has not been fetched"),
-            Self::Operation(operation) => write!(f, "a {operation} is in progress"),
-            Self::BaseNotCheckedOut { base, checked_out: Some(other) } => {
-                write!(f, "the clone is on {}, not on {base}", one_line(other))
-            }
-            Self::BaseNotCheckedOut { base, checked_out: None } => {
-                write!(f, "the clone is on a detached HEAD, not on {base}")
-            }
-            Self::OwnCommits { base, count } => {
-                write!(f, "{base} has {} that origin/{base} lacks", counted(*count as usize, "commit"))
-            }
-            Self::Modified(paths) => write!(f, "the clone has {}", some_of(paths, "modified file")),
-            Self::Untracked(paths) => write!(f, "the clone has {}", some_of(paths, "untracked file")),
-            Self::WouldOverwriteIgnored(paths) => write!(f, "{} would be overwritten", some_of(paths, "ignored file")),
-        }
     }
 }
 

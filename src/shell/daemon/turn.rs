@@ -203,7 +203,7 @@ impl Daemon {
         let fetch = std::mem::take(&mut self.memory.fetch_for_recheck) && self.in_force.level.makes_worktrees();
         self.start(Job::Recheck, move |app, in_force, _| {
             for repo in app.store.read(|tx| tx.blocked_repos())? {
-                let blocker = match blockers::check_fetching(&app, &in_force.claude, &repo, fetch) {
+                let blocker = match blockers::check(&app, &in_force.claude, &repo, fetch) {
                     Check::Clear => None,
                     Check::Blocked(blocker) => Some(blocker),
                     Check::Unknown(_) => continue,

@@ -134,7 +134,7 @@ fn describe(
         policy.author,
         policy.label,
     ));
-    match blockers::check(app, &in_force.claude, repo) {
+    match blockers::check(app, &in_force.claude, repo, false) {
         Check::Clear => {}
         Check::Blocked(blocker) => console::warn(format_args!("launches would fail: {blocker}")),
         Check::Unknown(cause) => console::warn(format_args!("its blockers {}", unchecked(&cause))),

@@ -22,7 +22,7 @@ use crate::shell::worktree::discard::{Remains, busy};
 /// Refuses in the words that `show` uses.
 pub(super) fn require_unblocked(app: &App, in_force: &InForce, item: &ItemRow, fetch: bool) -> Result<()> {
     let repo = app.store.read(|tx| tx.repo(&item.repo))?;
-    match blockers::check_fetching(app, &in_force.claude, &repo, fetch && in_force.level.makes_worktrees()) {
+    match blockers::check(app, &in_force.claude, &repo, fetch && in_force.level.makes_worktrees()) {
         Check::Clear => Ok(()),
         Check::Unknown(cause) => Err(Error::refused(unchecked(&cause))),
         Check::Blocked(blocker) => {

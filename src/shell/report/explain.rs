@@ -150,23 +150,16 @@ pub struct ChangeView {
     pub repo: Option<RepoName>,
     pub issue: Option<u32>,
     /// Null if it is not in that queue.
-    pub before: Option<SpotView>,
-    pub after: Option<SpotView>,
-}
-
-#[derive(Debug, Serialize)]
-pub struct SpotView {
-    pub position: usize,
-    pub reason: Option<String>,
+    pub before: Option<Spot>,
+    pub after: Option<Spot>,
 }
 
 fn changes(snapshot: &Snapshot, before: &[Outcome], after: &[Outcome]) -> Vec<ChangeView> {
     let changes = what_if::changes(before, after);
     let names: BTreeMap<_, _> = snapshot.queued().map(|(repo, item)| (item.id, (&repo.name, item.issue))).collect();
-    let spot = |Spot { position, reason }| SpotView { position, reason };
     let view = |change: what_if::Change| {
         let (repo, issue) = names.get(&change.item).map(|&(repo, issue)| (repo.clone(), issue)).unzip();
-        ChangeView { id: change.item, repo, issue, before: change.before.map(spot), after: change.after.map(spot) }
+        ChangeView { id: change.item, repo, issue, before: change.before, after: change.after }
     };
     changes.into_iter().map(view).collect()
 }

@@ -99,7 +99,7 @@ impl ItemView {
 pub struct Show {
     pub item: ItemView,
     pub failure: Option<String>,
-    pub blocked: Option<BlockedView>,
+    pub blocked: Option<Blocked>,
     pub actions: Vec<&'static str>,
     pub sessions: Vec<SessionView>,
     pub pull_requests: Vec<PullView>,
@@ -107,12 +107,6 @@ pub struct Show {
     pub work: Vec<String>,
     /// Its latest log records, oldest first.
     pub history: Vec<LogRecord>,
-}
-
-#[derive(Debug, Serialize)]
-pub struct BlockedView {
-    pub verdict: &'static str,
-    pub text: String,
 }
 
 #[derive(Debug, Serialize)]
@@ -164,7 +158,7 @@ impl Show {
             Ok((row, repo, pulls, tx.sessions_of(id)?, history))
         })?;
         let blocked = blocker::blocked(row.state, row.failure.as_deref(), row.failed_on, || {
-            blockers::check(app, &in_force.claude, &repo)
+            blockers::check(app, &in_force.claude, &repo, false)
         });
         let work = match row.branch.as_ref().map(|branch| discard::work(&app.git(&repo.clone), &row, branch)) {
             None => Vec::new(),
@@ -178,7 +172,7 @@ impl Show {
             actions: item.actions(),
             item,
             failure: row.failure,
-            blocked: blocked.map(|Blocked { verdict, text }| BlockedView { verdict, text }),
+            blocked,
             sessions: sessions.into_iter().map(SessionView::from).collect(),
             pull_requests: pulls.iter().map(PullView::from).collect(),
             work,

@@ -11,13 +11,8 @@ use crate::shell::adapters::store::{About, AnomalyKind, RepoRow, Tx};
 use crate::shell::app::App;
 use crate::shell::error::Result;
 
-/// The first blocker, without fetching.
-pub fn check(app: &App, claude: &ClaudeHome, repo: &RepoRow) -> Check {
-    check_fetching(app, claude, repo, false)
-}
-
 /// The first blocker. A fetch that fails leaves the last one to go by.
-pub fn check_fetching(app: &App, claude: &ClaudeHome, repo: &RepoRow, fetch: bool) -> Check {
+pub fn check(app: &App, claude: &ClaudeHome, repo: &RepoRow, fetch: bool) -> Check {
     let git = app.git(&repo.clone);
     check_around_fetch(app, claude, repo, &git, |base| {
         let _ = fetch.then(|| git.fetch(base));
@@ -78,7 +73,7 @@ pub type Rechecked = BTreeMap<RepoName, Option<Blocker>>;
 
 /// Call it outside a transaction: it may run git.
 pub fn recheck(app: &App, claude: &ClaudeHome, repos: &[RepoRow]) -> Rechecked {
-    let now = |repo: &RepoRow| match check(app, claude, repo) {
+    let now = |repo: &RepoRow| match check(app, claude, repo, false) {
         Check::Clear => Some((repo.name.clone(), None)),
         Check::Blocked(blocker) => Some((repo.name.clone(), Some(blocker))),
         Check::Unknown(_) => None,

@@ -44,7 +44,7 @@ impl Entry {
             let mode = i32::from_str_radix(columns.get(mode_column)?, 8).ok()?;
             Some(Self { mode, id: (*columns.get(2)?).to_owned(), path: halves.next()?.to_vec() })
         };
-        parsed().ok_or_else(|| GitError::Failed(format!("git listed {:?}, which is not a file entry", text(record))))
+        parsed().ok_or_else(|| GitError::failed(format!("git listed {:?}, which is not a file entry", text(record))))
     }
 }
 

@@ -130,7 +130,7 @@ impl Objects<'_> {
             None => self.program(&["cat-file", "-s", id])?.number()?,
         };
         if size > SIZE_LIMIT {
-            return Err(GitError::Failed(format!("{path} has {size} bytes, over the limit of 1 MiB; shorten it")));
+            return Err(GitError::failed(format!("{path} has {size} bytes, over the limit of 1 MiB; shorten it")));
         }
         match self.read(|repository| Ok(repository.find_blob(Oid::from_str(id)?)?.content().to_vec())) {
             Some(content) => Ok(content),

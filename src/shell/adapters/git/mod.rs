@@ -30,6 +30,7 @@ pub use self::changes::tracked_files;
 use self::program::Call;
 pub use self::refs::Origin;
 pub use self::worktree::Ensured;
+use crate::core::item::backoff::Failure;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum GitError {
@@ -37,14 +38,20 @@ pub enum GitError {
     #[error("{0}")]
     Passing(String),
     #[error("{0}")]
-    Failed(String),
+    Failed(Failure),
+}
+
+impl GitError {
+    fn failed(what: String) -> Self {
+        Self::Failed(Failure::new(what, ""))
+    }
 }
 
 type Result<T, E = GitError> = std::result::Result<T, E>;
 
 /// For `map_err`: names the file that an operation failed on.
 fn cannot(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> GitError {
-    move |cause| GitError::Failed(format!("cannot {verb} {}: {cause}", path.display()))
+    move |cause| GitError::failed(format!("cannot {verb} {}: {cause}", path.display()))
 }
 
 /// The installed git's version, such as `2.47.3`.

@@ -7,6 +7,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use super::{GitError, Result, cannot};
+use crate::core::item::backoff::Failure;
 use crate::core::safety::origin::without_credentials;
 use crate::core::text::last_lines;
 use crate::shell::adapters::os::subprocess::{self, ATTEMPT_VARIABLE, Finished, RunError};
@@ -69,12 +70,16 @@ pub(super) struct Refusal {
     pub cause: Cause,
     /// Whether it names a worktree's registration.
     pub blames_worktree: bool,
-    pub sentence: String,
+    pub failure: Failure,
 }
 
 impl From<Refusal> for GitError {
-    fn from(Refusal { cause, sentence, .. }: Refusal) -> Self {
-        if matches!(cause, Cause::FullDisk | Cause::Busy) { Self::Passing(sentence) } else { Self::Failed(sentence) }
+    fn from(Refusal { cause, failure, .. }: Refusal) -> Self {
+        if matches!(cause, Cause::FullDisk | Cause::Busy) {
+            Self::Passing(failure.to_string())
+        } else {
+            Self::Failed(failure)
+        }
     }
 }
 
@@ -178,7 +183,7 @@ impl Call {
     pub fn number<T: std::str::FromStr>(self) -> Result<T> {
         let step = self.step.clone();
         let line = self.line()?;
-        line.parse().map_err(|_| GitError::Failed(format!("{step} printed {line:?} in place of a number")))
+        line.parse().map_err(|_| GitError::failed(format!("{step} printed {line:?} in place of a number")))
     }
 
     /// The existing path that it prints, made canonical.
@@ -213,7 +218,7 @@ impl Call {
             let sentence = scrubbed(&format!("{} {error}", self.step));
             match error {
                 RunError::TimedOut { .. } if self.network_limit.is_some() => GitError::Passing(sentence),
-                _ => GitError::Failed(sentence),
+                _ => GitError::failed(sentence),
             }
         })
     }
@@ -221,15 +226,14 @@ impl Call {
     fn refusal(&self, done: &Finished) -> Refusal {
         let said = scrubbed(&text(&done.stderr));
         let ending = done.status.code().map_or_else(|| done.status.to_string(), |code| format!("exit code {code}"));
-        let words = last_lines(&said);
-        let sentence = format!("{} failed with {ending}{}{words}", self.step, if words.is_empty() { "" } else { ": " });
+
         let known = SIGNS.iter().find(|(_, signs)| signs.iter().any(|sign| said.contains(sign)));
         let cause = known.map_or(Cause::Unknown, |&(cause, _)| cause);
-        let sentence = match cause {
-            Cause::FullDisk => format!("{}; check that the disk has room", sentence.trim_end_matches('.')),
-            _ => sentence,
-        };
-        Refusal { cause, blames_worktree: said.contains("worktrees/"), sentence }
+        let mut failure = Failure::new(format!("{} failed with {ending}", self.step), last_lines(&said));
+        if cause == Cause::FullDisk {
+            failure.output = format!("{}; check that the disk has room", failure.output.trim_end_matches('.'));
+        }
+        Refusal { cause, blames_worktree: said.contains("worktrees/"), failure }
     }
 }
 

@@ -88,7 +88,7 @@ pub(super) fn tracking_ref(branch: &str) -> Result<String> {
 fn full_name(prefix: &str, branch: &str) -> Result<String> {
     let name = format!("{prefix}/{branch}");
     if branch.starts_with('-') || branch.contains('\0') || !Reference::is_valid_name(&name) {
-        return Err(GitError::Failed(format!("{branch:?} is not a valid branch name")));
+        return Err(GitError::failed(format!("{branch:?} is not a valid branch name")));
     }
     Ok(name)
 }

@@ -75,7 +75,7 @@ impl Git {
             Ok(_) => None,
         };
         let condition = condition.ok_or_else(|| {
-            GitError::Failed(format!(
+            GitError::failed(format!(
                 "{} is not a worktree of {} and was left untouched; move it away, or run `git worktree repair` on it if \
                  either has been moved",
                 given.display(),

@@ -57,7 +57,7 @@ impl Git {
             Cause::NoSuchRemoteBranch => Ok(Err(refusal)),
             Cause::RefInTheWay | Cause::NoRepository => Err(refusal.into()),
             // Transports word their failures in too many ways to list those that waiting may mend.
-            _ => Err(GitError::Passing(refusal.sentence)),
+            _ => Err(GitError::Passing(refusal.failure.to_string())),
         }
     }
 }
@@ -66,6 +66,6 @@ pub(super) fn network_limit() -> Result<Duration> {
     let Some(given) = env::var_os(LIMIT_VARIABLE) else { return Ok(DEFAULT_LIMIT) };
     let seconds = given.to_str().and_then(|text| text.parse().ok()).filter(|&seconds: &u32| seconds > 0);
     seconds.map(|seconds| Duration::from_secs(seconds.into())).ok_or_else(|| {
-        GitError::Failed(format!("{LIMIT_VARIABLE} is {given:?}; set it to a whole number of seconds above 0"))
+        GitError::failed(format!("{LIMIT_VARIABLE} is {given:?}; set it to a whole number of seconds above 0"))
     })
 }

@@ -26,10 +26,10 @@ impl Git {
         let reference = branch_ref(branch)?;
         let Some(head) = self.branch_head(branch)? else { return Ok(()) };
         if head != expected_head {
-            return Err(GitError::Failed(format!("{branch} was kept: it has moved from {expected_head} to {head}")));
+            return Err(GitError::failed(format!("{branch} was kept: it has moved from {expected_head} to {head}")));
         }
         if self.is_in_use(branch, &reference)? {
-            return Err(GitError::Failed(format!("{branch} was kept: it is checked out (see `git worktree list`)")));
+            return Err(GitError::failed(format!("{branch} was kept: it is checked out (see `git worktree list`)")));
         }
         // Unlike `git branch -D`, this compares and deletes in one step.
         self.git(&["update-ref", "--no-deref", "-d", &reference, expected_head]).run()?;

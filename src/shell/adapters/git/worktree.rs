@@ -53,7 +53,7 @@ impl Git {
         if work.is_empty() {
             return self.discard(survey);
         }
-        Err(GitError::Failed(format!(
+        Err(GitError::failed(format!(
             "the worktree {} is {}, and was not made again because what is left of it holds {}; save what you need, \
              then reset the item with --force",
             survey.path.display(),

@@ -1,4 +1,4 @@
-//! How other processes wake the daemon. A wake carries no facts: those are in the database.
+//! How other processes wake the daemon. Waking it carries no facts: those are in the database.
 
 use std::os::unix::net::UnixDatagram;
 use std::path::PathBuf;

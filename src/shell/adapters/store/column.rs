@@ -71,10 +71,6 @@ pub fn from_json<T: DeserializeOwned>(value: ValueRef<'_>) -> FromSqlResult<T> {
     serde_json::from_str(value.as_str()?).map_err(FromSqlError::other)
 }
 
-pub fn to_word(variant: &impl serde::Serialize) -> String {
-    to_json(variant).trim_matches('"').to_owned()
-}
-
 pub fn from_word<T: DeserializeOwned>(value: ValueRef<'_>) -> FromSqlResult<T> {
     let word: StrDeserializer<serde::de::value::Error> = value.as_str()?.into_deserializer();
     T::deserialize(word).map_err(FromSqlError::other)
@@ -93,7 +89,7 @@ macro_rules! json_columns {
 macro_rules! word_columns {
     ($($type:ty),+) => {
         $crate::shell::adapters::store::column::columns!($($type),+ =>
-            |this| $crate::shell::adapters::store::column::to_word(this),
+            |this| $crate::shell::adapters::store::column::to_json(this).trim_matches('"').to_owned(),
             |value| $crate::shell::adapters::store::column::from_word(value));
     };
 }

@@ -4,7 +4,8 @@ use super::item::commands;
 use super::status::{entry_row, queue};
 use super::{BAD, BOLD, DIM, GOOD, Text, WAITING, cell, plain};
 use crate::core::text::counted;
-use crate::shell::report::explain::{ChangeView, SpotView};
+use crate::core::what_if::Spot;
+use crate::shell::report::explain::ChangeView;
 use crate::shell::report::{Decided, Replay, Report, WhatIf, Why};
 
 const CHANGES_SHOWN: usize = 20;
@@ -43,7 +44,7 @@ impl Report for Decided {
 }
 
 fn changes(text: &mut Text, changes: &[ChangeView]) {
-    fn reason(spot: &Option<SpotView>) -> &str {
+    fn reason(spot: &Option<Spot>) -> &str {
         spot.as_ref().map_or("out of the queue", |spot| spot.reason.as_deref().unwrap_or("starts"))
     }
     // A new reason matters more than a new position.

@@ -38,7 +38,7 @@ impl From<GitError> for Stop {
     fn from(error: GitError) -> Self {
         match error {
             GitError::Passing(why) => Self::Fault(Fault::Passing, Failure::new(why, "")),
-            GitError::Failed(why) => Self::Fault(Fault::Preparation, Failure::new(why, "")),
+            GitError::Failed(why) => Self::Fault(Fault::Preparation, why),
         }
     }
 }

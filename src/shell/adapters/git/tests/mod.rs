@@ -112,7 +112,7 @@ impl World {
 
 #[track_caller]
 fn assert_failed<T: std::fmt::Debug>(outcome: Result<T>, words: &str) {
-    assert!(matches!(&outcome, Err(GitError::Failed(sentence)) if sentence.contains(words)), "{outcome:?}");
+    assert!(matches!(&outcome, Err(GitError::Failed(failure)) if failure.to_string().contains(words)), "{outcome:?}");
 }
 
 #[track_caller]
