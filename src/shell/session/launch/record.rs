@@ -62,12 +62,14 @@ pub fn called_off(tx: &Tx, session: &SessionRow, respect_usage_limit: bool) -> R
         item: item.held_since.map(|since| (item.id, since)),
         repo: repo.held_since.map(|since| (repo.name, since)),
     };
+    // A limit that was over at the claim stays over, whatever the clock has done since.
+    let now = tx.now.max(session.claimed_at);
     let since_claim = SinceClaim {
         revoked: !session.is_claimed(),
         state: item.state,
         offboarded: !repo.onboarded && session.mode == Mode::Dispatch,
         brakes: (!session.forced).then_some(Brakes {
-            now: tx.now,
+            now,
             paused_since,
             holds,
             usage_limit_until,
