@@ -7,6 +7,7 @@ pub mod board;
 pub mod brakes;
 pub mod capacity;
 pub mod decide;
+pub mod feedback;
 pub mod forge;
 #[cfg(any(test, feature = "harness"))]
 pub mod harness;

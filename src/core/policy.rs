@@ -22,7 +22,35 @@ pub struct Policy {
     pub respect_dependencies: bool,
     pub respect_usage_limit: bool,
     pub release_idle_seconds: Option<u32>,
+    pub nudge_idle_seconds: Option<u32>,
+    pub release_stuck_seconds: Option<u32>,
+    #[serde(default)]
+    pub feedback: FeedbackPolicy,
     pub repos: BTreeMap<RepoName, RepoOverrides>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FeedbackPolicy {
+    pub deliver: Vec<Feedback>,
+    /// The logins besides `author` whose words are passed on.
+    pub trust: Vec<String>,
+    pub max_rounds: u32,
+}
+
+impl Default for FeedbackPolicy {
+    fn default() -> Self {
+        Self { deliver: Vec::new(), trust: Vec::new(), max_rounds: 5 }
+    }
+}
+
+/// What a session can be told of its pull request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, IntoStaticStr, VariantArray)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Feedback {
+    Checks,
+    Conflicts,
+    Reviews,
 }
 
 /// What a `[repos."owner/name"]` section says about policy.
@@ -36,6 +64,9 @@ pub struct RepoOverrides {
     pub project_column: Option<String>,
     pub respect_dependencies: Option<bool>,
     pub release_idle_seconds: Option<u32>,
+    pub nudge_idle_seconds: Option<u32>,
+    pub release_stuck_seconds: Option<u32>,
+    pub feedback: Option<Vec<Feedback>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, IntoStaticStr, VariantArray)]
@@ -123,6 +154,9 @@ pub struct RepoPolicy<'a> {
     pub project_column: Option<&'a str>,
     pub respect_dependencies: bool,
     pub release_idle_seconds: Option<u32>,
+    pub nudge_idle_seconds: Option<u32>,
+    pub release_stuck_seconds: Option<u32>,
+    pub feedback: &'a [Feedback],
 }
 
 impl Policy {
@@ -140,6 +174,9 @@ impl Policy {
             respect_dependencies: false,
             respect_usage_limit: true,
             release_idle_seconds: None,
+            nudge_idle_seconds: None,
+            release_stuck_seconds: None,
+            feedback: FeedbackPolicy::default(),
             repos: BTreeMap::new(),
         }
     }
@@ -159,7 +196,15 @@ impl Policy {
             project_column: own.and_then(|own| own.project_column.as_deref()),
             respect_dependencies: own.and_then(|own| own.respect_dependencies).unwrap_or(self.respect_dependencies),
             release_idle_seconds: own.and_then(|own| own.release_idle_seconds).or(self.release_idle_seconds),
+            nudge_idle_seconds: own.and_then(|own| own.nudge_idle_seconds).or(self.nudge_idle_seconds),
+            release_stuck_seconds: own.and_then(|own| own.release_stuck_seconds).or(self.release_stuck_seconds),
+            feedback: own.and_then(|own| own.feedback.as_ref()).unwrap_or(&self.feedback.deliver),
         }
+    }
+
+    /// Whether this person's words may reach a session, which acts with the user's credentials.
+    pub fn trusts(&self, login: &str) -> bool {
+        self.feedback.trust.iter().chain([&self.author]).any(|trusted| trusted.eq_ignore_ascii_case(login))
     }
 
     /// The configuration keys on which two policies differ, apart from the cap, which has a notice of its own.
@@ -176,8 +221,12 @@ impl Policy {
         let mut keys: Vec<String> = differing!(Policy, self, other, [
             author: "github", label: "github", retire_idle_seconds: "daemon", order: "dispatch",
             default_repo_max_sessions: "dispatch", wait_for_merge: "dispatch", project_ordering: "dispatch",
-            respect_dependencies: "dispatch", respect_usage_limit: "dispatch", release_idle_seconds: "dispatch"
-        ], max_concurrent_sessions, repos)
+            respect_dependencies: "dispatch", respect_usage_limit: "dispatch", release_idle_seconds: "dispatch",
+            nudge_idle_seconds: "dispatch", release_stuck_seconds: "dispatch"
+        ], max_concurrent_sessions, feedback, repos)
+        .chain(differing!(FeedbackPolicy, &self.feedback, other.feedback, [
+            deliver: "feedback", trust: "feedback", max_rounds: "feedback"
+        ]))
         .collect();
         let none = RepoOverrides::default();
         for repo in self.repos.keys().chain(other.repos.keys()).collect::<BTreeSet<_>>() {
@@ -186,7 +235,8 @@ impl Policy {
             keys.extend(differing!(RepoOverrides, a, b, [
                 max_sessions: section, priority: section, wait_for_merge: section, project_ordering: section,
                 project: section, project_column: section, respect_dependencies: section,
-                release_idle_seconds: section
+                release_idle_seconds: section, nudge_idle_seconds: section, release_stuck_seconds: section,
+                feedback: section
             ]));
         }
         keys

@@ -1,5 +1,5 @@
 use crate::core::board::ProjectRef;
-use crate::core::policy::{EffectLevel, Order, Policy, RepoOverrides, RepoPolicy, Source};
+use crate::core::policy::{EffectLevel, Feedback, FeedbackPolicy, Order, Policy, RepoOverrides, RepoPolicy, Source};
 
 const PROJECT: ProjectRef = ProjectRef { owner: None, number: 3 };
 
@@ -14,6 +14,9 @@ fn with_a_section() -> Policy {
         project_column: Some("Next".into()),
         respect_dependencies: Some(true),
         release_idle_seconds: Some(30),
+        nudge_idle_seconds: Some(31),
+        release_stuck_seconds: Some(32),
+        feedback: Some(vec![Feedback::Checks]),
     };
     Policy { repos: [("o/a".parse().unwrap(), own)].into(), ..Policy::new("me") }
 }
@@ -32,6 +35,9 @@ fn a_section_overrides_its_own_repository_whatever_the_case() {
         project_column: Some("Next"),
         respect_dependencies: true,
         release_idle_seconds: Some(30),
+        nudge_idle_seconds: Some(31),
+        release_stuck_seconds: Some(32),
+        feedback: &[Feedback::Checks],
     };
     let inherited = RepoPolicy {
         max_sessions: 1,
@@ -44,6 +50,9 @@ fn a_section_overrides_its_own_repository_whatever_the_case() {
         project_column: None,
         respect_dependencies: false,
         release_idle_seconds: Some(90),
+        nudge_idle_seconds: None,
+        release_stuck_seconds: None,
+        feedback: &[],
     };
     assert_eq!(["O/A", "o/b"].map(|name| policy.for_repo(&name.parse().unwrap())), [own, inherited]);
 }
@@ -61,6 +70,9 @@ fn every_difference_but_the_cap_is_named_by_its_key() {
         respect_dependencies: true,
         respect_usage_limit: false,
         release_idle_seconds: Some(1),
+        nudge_idle_seconds: Some(1),
+        release_stuck_seconds: Some(1),
+        feedback: FeedbackPolicy { deliver: vec![Feedback::Reviews], trust: vec!["mate".into()], max_rounds: 1 },
         ..Policy::new("you")
     };
     assert_eq!(other.differing_keys(&with_a_section()), with_a_section().differing_keys(&other));

@@ -14,7 +14,7 @@ use super::value::{
 };
 use crate::core::ids::RepoName;
 use crate::core::notify::event::EventKind;
-use crate::core::policy::{EffectLevel, Order, RepoOverrides};
+use crate::core::policy::{EffectLevel, Feedback, Order, RepoOverrides};
 
 type Keys<T> = [(&'static str, fn(&mut T, &Value) -> Checked<()>)];
 
@@ -62,6 +62,13 @@ const SECTIONS: &[(&str, &Keys<Config>)] = &[
         "respect_dependencies" => c.policy.respect_dependencies = flag(v)?,
         "respect_usage_limit" => c.policy.respect_usage_limit = flag(v)?,
         "release_idle_seconds" => c.policy.release_idle_seconds = Some(seconds(v)?),
+        "nudge_idle_seconds" => c.policy.nudge_idle_seconds = Some(seconds(v)?),
+        "release_stuck_seconds" => c.policy.release_stuck_seconds = Some(seconds(v)?),
+    }),
+    ("feedback", keys! { |c, v|
+        "deliver" => c.policy.feedback.deliver = feedback(v)?,
+        "trust" => c.policy.feedback.trust = list(v, rules::author)?,
+        "max_rounds" => c.policy.feedback.max_rounds = count(v)?,
     }),
     ("worker", keys! { |c, v|
         "binary" => c.worker_binary = rules::path(v)?,
@@ -104,6 +111,9 @@ const REPO: &Keys<Repo> = keys! { |r, v|
     "project_column" => r.policy.project_column = Some(line(v)?.to_owned()),
     "respect_dependencies" => r.policy.respect_dependencies = Some(flag(v)?),
     "release_idle_seconds" => r.policy.release_idle_seconds = Some(seconds(v)?),
+    "nudge_idle_seconds" => r.policy.nudge_idle_seconds = Some(seconds(v)?),
+    "release_stuck_seconds" => r.policy.release_stuck_seconds = Some(seconds(v)?),
+    "feedback" => r.policy.feedback = Some(feedback(v)?),
     "permission_mode" => r.launch.permission_mode = Some(rules::permission_mode(v)?),
     "model" => r.launch.model = Some(rules::model(v)?),
     "post_create" => r.launch.post_create = Some(list(v, step)?),
@@ -188,6 +198,10 @@ fn repos(config: &mut Config, sections: &Value) -> Checked<()> {
         under(spelling, all([named, filled]))
     });
     all(each).map(drop)
+}
+
+fn feedback(value: &Value) -> Checked<Vec<Feedback>> {
+    list(value, |kind| choice(kind, Feedback::VARIANTS, Into::into))
 }
 
 fn step(value: &Value) -> Checked<Step> {

@@ -25,6 +25,18 @@ label = \"robot-army\"
 [daemon]
 # Every Claude Code session on this machine counts, your own too.
 max_concurrent_sessions = {cap}
+
+[dispatch]
+# A session that has idled this long after opening its pull request is ended, and the next issue starts.
+release_idle_seconds = 120
+# A session that has idled this long with no pull request is told to carry on, twice at most.
+nudge_idle_seconds = 120
+# A session that has waited this long for you is ended. `robot-army resume` picks it up again.
+release_stuck_seconds = 1800
+
+[feedback]
+# Failed checks, conflicts and your reviews go back to the session that opened the pull request.
+deliver = [\"checks\", \"conflicts\", \"reviews\"]
 {worker}"
     )
 }

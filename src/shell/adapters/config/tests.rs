@@ -10,7 +10,7 @@ use super::file::{self, BaseDirs};
 use super::*;
 use crate::core::board::ProjectRef;
 use crate::core::notify::event::EventKind;
-use crate::core::policy::{EffectLevel, Order, Policy, RepoOverrides};
+use crate::core::policy::{EffectLevel, Feedback, Order, Policy, RepoOverrides};
 use crate::shell::error::{Kind, Result};
 
 const AUTHOR: &str = "github.author = 'octo'\n";
@@ -169,6 +169,9 @@ fn a_section_overrides_the_globals_for_its_repository_in_any_case() {
         project_column: Some("Next".into()),
         respect_dependencies: Some(true),
         release_idle_seconds: Some(600),
+        nudge_idle_seconds: Some(120),
+        release_stuck_seconds: Some(1800),
+        feedback: Some(vec![Feedback::Checks]),
     };
     assert_eq!(config.policy.repos[&name], expected);
     let other = config.repo(&"o/other".parse().unwrap());
@@ -349,9 +352,12 @@ fn plain_http_is_for_loopback_only() {
 fn the_starter_loads_whatever_it_is_given() {
     let worker = Path::new("/o'd \"d\" \\ é/claude");
     let config = parse(starter("octo", 4, Some("http://127.0.0.1:1"), Some(worker))).unwrap();
-    assert_eq!(config.policy, Policy { max_concurrent_sessions: 4, ..Policy::new("octo") });
+    assert_eq!(config.policy.max_concurrent_sessions, 4);
     assert_eq!((config.github.api_base.as_str(), config.worker_binary.as_path()), ("http://127.0.0.1:1", worker));
-    assert_eq!(parse(starter("octo", 2, None, None)).unwrap(), sound(""));
+    let recommended =
+        "dispatch = { release_idle_seconds = 120, nudge_idle_seconds = 120, release_stuck_seconds = 1800 }
+                       feedback.deliver = ['checks', 'conflicts', 'reviews']";
+    assert_eq!(parse(starter("octo", 2, None, None)).unwrap(), sound(recommended));
 }
 
 #[test]

@@ -1,14 +1,14 @@
-//! Items and their pull requests.
+//! Items.
 
 use std::path::PathBuf;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::column::{get, json_columns, table, values, word_columns};
+use super::column::{json_columns, table, values, word_columns};
 use super::{About, Tx};
 use crate::core::ids::{IssueRef, ItemId, RepoName};
-use crate::core::item::issue::{BlockedBy, Issue, PullRequest, PullState};
+use crate::core::item::issue::{BlockedBy, Issue};
 use crate::core::item::lifecycle::{self, Event, Situation, State};
 use crate::core::notify::event::News;
 use crate::core::safety::blocker::ObstacleKind;
@@ -51,6 +51,8 @@ table!(
         pub cleanup_due: bool,
         /// The blocker that `failure` tells of, if it was one.
         pub failed_on: Option<ObstacleKind>,
+        /// Its issue was closed as not planned, so nothing that its session does is wanted.
+        pub unwanted: bool,
     }
 );
 
@@ -82,7 +84,7 @@ pub struct Relaunch {
 }
 
 json_columns!(Vec<String>, BlockedBy, Relaunch, Vec<Placed>);
-word_columns!(State, Mode, PullState, ObstacleKind);
+word_columns!(State, Mode, ObstacleKind);
 
 impl ItemRow {
     pub fn name(&self) -> IssueRef {
@@ -148,6 +150,7 @@ impl Tx<'_> {
             conversation: None,
             cleanup_due: false,
             failed_on: None,
+            unwanted: false,
         };
         item.id = ItemId(self.append(&item)?);
         let (issue, to, reason) = (item.issue, item.state, item.failure.clone());
@@ -236,22 +239,5 @@ impl Tx<'_> {
     /// Its sessions, pull requests and anomalies go with it.
     pub fn delete_simulated_item(&self, id: ItemId) -> Result<()> {
         self.execute("DELETE FROM items WHERE id = ? AND simulated", values![id]).map(drop)
-    }
-
-    /// Those of the item's present branch.
-    pub fn pull_requests(&self, item: ItemId) -> Result<Vec<PullRequest>> {
-        let sql = "SELECT number, state, head_sha, url FROM pull_requests WHERE item = ? ORDER BY number";
-        self.query(sql, values![item], |row| {
-            Ok(PullRequest { number: get(row, 0)?, state: get(row, 1)?, head_sha: get(row, 2)?, url: get(row, 3)? })
-        })
-    }
-
-    pub fn set_pull_requests(&self, item: ItemId, pulls: &[PullRequest]) -> Result<()> {
-        self.execute("DELETE FROM pull_requests WHERE item = ?", values![item])?;
-        for pull in pulls {
-            let row = values![item, pull.number, pull.state, pull.head_sha, pull.url];
-            self.execute("INSERT OR REPLACE INTO pull_requests VALUES (?, ?, ?, ?, ?)", row)?;
-        }
-        Ok(())
     }
 }

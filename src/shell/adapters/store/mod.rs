@@ -12,6 +12,7 @@ mod items;
 mod log;
 mod meta;
 mod open;
+mod pulls;
 mod repos;
 mod sessions;
 

@@ -8,3 +8,15 @@ UPDATE items SET failed_on = CASE
     WHEN failure LIKE 'Claude Code does not trust %' THEN 'untrusted'
     WHEN failure LIKE '.%.json changed on origin/%' THEN 'settings_changed'
 END WHERE failure IS NOT NULL;
+
+ALTER TABLE items ADD COLUMN unwanted INTEGER NOT NULL DEFAULT 0;
+
+CREATE TABLE open_pulls (
+    item INTEGER PRIMARY KEY REFERENCES items (id) ON DELETE CASCADE,
+    pull TEXT NOT NULL -- JSON
+) STRICT;
+
+CREATE TABLE remarks (
+    item    INTEGER PRIMARY KEY REFERENCES items (id) ON DELETE CASCADE,
+    remarks TEXT NOT NULL -- JSON
+) STRICT;

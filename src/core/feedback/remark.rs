@@ -1,0 +1,45 @@
+//! What people have written on an item's issue and pull request.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+/// Ends whatever robot-army or one of its sessions posts. They write under the user's account, and would otherwise
+/// hear their own words as the user's.
+pub const OWN_MARK: &str = "<!-- robot-army -->";
+
+/// A comment, or the text of a submitted review, that still stands.
+///
+/// A pending or dismissed review, the text of an approval, a resolved thread and a hidden comment yield none.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Remark {
+    /// The forge's own, the same however it was read.
+    pub id: String,
+    /// A bot is `name[bot]`. None for a deleted account.
+    pub author: Option<String>,
+    /// Whoever edited it last, if that was not its author.
+    pub editor: Option<String>,
+    pub made_at: Timestamp,
+    pub on: Subject,
+    pub text: String,
+    pub url: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Subject {
+    Issue,
+    PullRequest,
+    Review,
+    /// A thread on a file, or on one of its lines.
+    Code {
+        path: String,
+        line: Option<u32>,
+    },
+}
+
+impl Remark {
+    /// A reply that quotes one of ours holds the mark too, but behind a `>`.
+    pub fn is_ours(&self) -> bool {
+        self.text.lines().any(|line| line.contains(OWN_MARK) && !line.trim_start().starts_with('>'))
+    }
+}
