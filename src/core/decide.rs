@@ -7,6 +7,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::capacity::{Capacity, Sight};
+use super::feedback::followed::IdleSlots;
 use super::ids::{ItemId, RepoName};
 use super::item::backoff::Backoff;
 use super::item::issue::has_label;
@@ -61,17 +62,7 @@ pub fn why(snapshot: &Snapshot, id: ItemId) -> Option<Vec<Reason>> {
 
 /// Every reason that stops `resume` or `restart` of an item now, highest first. It does not wait its turn.
 pub fn launch_gate(snapshot: &Snapshot, repo: &RepoName, id: ItemId, held_since: Option<Timestamp>) -> Vec<Reason> {
-    let item = Queued {
-        id,
-        issue: 0,
-        title: String::new(),
-        created_at: snapshot.now,
-        labels: Vec::new(),
-        held_since,
-        arrival: Arrival::Relaunch { requested_at: snapshot.now, faulted: false },
-        card: None,
-        blocked_by: None,
-    };
+    let item = Queued::relaunch(id, held_since, snapshot.now);
     let pass = Pass::new(snapshot);
     let repo_index = RepoQueue::index_of(&pass.queues, repo).expect("a snapshot lists every repository");
     pass.reasons(Candidate { item: &item, repo_index }).collect()
@@ -98,7 +89,7 @@ struct Load {
 }
 
 impl Load {
-    fn of(queue: &RepoQueue) -> Self {
+    fn of(queue: &RepoQueue, now: Timestamp) -> Self {
         let items = |wanted: fn(&OpenSession) -> bool| {
             let mut items: Vec<ItemId> = queue.repo.sessions.iter().filter(|s| wanted(s)).map(|s| s.item).collect();
             items.sort_unstable();
@@ -113,6 +104,7 @@ impl Load {
                 source: queue.policy.max_sessions_source,
                 kept: count(items(|session| session.kept).len()),
                 kept_done: items(|session| session.kept && session.done),
+                idle: queue.add_idle_slots(IdleSlots::default(), now),
             }),
             serial: Serial::of(queue),
             launching: queue.repo.sessions.iter().any(|session| session.presence == Presence::Starting),
@@ -124,11 +116,12 @@ impl Load {
 impl<'a> Pass<'a> {
     fn new(snapshot: &'a Snapshot) -> Self {
         let queues = RepoQueue::all(snapshot);
-        let loads: Vec<Load> = queues.iter().map(Load::of).collect();
+        let loads: Vec<Load> = queues.iter().map(|queue| Load::of(queue, snapshot.now)).collect();
+        let idle = queues.iter().fold(IdleSlots::default(), |idle, queue| queue.add_idle_slots(idle, snapshot.now));
         Self {
             snapshot,
             exemptions: serial::exemptions(&queues),
-            machine: MachineLoad { capacity: Capacity::of(snapshot), starting: 0 },
+            machine: MachineLoad { capacity: Capacity::of(snapshot), starting: 0, idle },
             launching: loads.iter().any(|load| load.launching),
             loads,
             queues,
@@ -201,10 +194,12 @@ impl<'a> Pass<'a> {
                 item.blocked_by.clone().filter(|_| queue.policy.respect_dependencies).map(Cause::BlockedBy)
             }
             Gate::PreparationFailed => {
-                let setbacks: Vec<Setback> = (load.stuck.iter().map(|&item| Setback::Stuck { item }))
-                    .chain(self.setback(Scope::Repository, queue.repo.backoff.as_ref(), load.launching))
-                    .chain(self.setback(Scope::Machine, self.snapshot.backoff.as_ref(), self.launching))
-                    .collect();
+                let setbacks: Vec<Setback> =
+                    (self.snapshot.signed_out_since.into_iter().map(|since| Setback::SignedOut { since }))
+                        .chain(load.stuck.iter().map(|&item| Setback::Stuck { item }))
+                        .chain(self.setback(Scope::Repository, queue.repo.backoff.as_ref(), load.launching))
+                        .chain(self.setback(Scope::Machine, self.snapshot.backoff.as_ref(), self.launching))
+                        .collect();
                 (!setbacks.is_empty()).then_some(Cause::PreparationFailed(setbacks))
             }
         }

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use strum::{IntoStaticStr, VariantArray};
 
 use super::capacity::Capacity;
+use super::feedback::followed::IdleSlots;
 use super::ids::{ItemId, RepoName};
 use super::item::issue::BlockedBy;
 use super::item::lifecycle::State;
@@ -95,6 +96,7 @@ pub struct MachineLoad {
     /// With the items that start earlier in this pass counted as in flight.
     pub capacity: Capacity,
     pub starting: u32,
+    pub idle: IdleSlots,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -107,6 +109,7 @@ pub struct RepoLoad {
     pub kept: u32,
     /// The `done` items that hold a slot only because they are kept.
     pub kept_done: Vec<ItemId>,
+    pub idle: IdleSlots,
 }
 
 /// One thing that holds launches back after failures.
@@ -117,6 +120,9 @@ pub enum Setback {
         scope: Scope,
         fault: Arc<str>,
         until: Option<Timestamp>,
+    },
+    SignedOut {
+        since: Timestamp,
     },
     Stuck {
         item: ItemId,
@@ -219,13 +225,26 @@ impl fmt::Display for Holds {
     }
 }
 
+/// A higher cap is no fix while sessions idle on their slots: the next ones would do the same.
+fn advise(f: &mut fmt::Formatter<'_>, idle: IdleSlots, cap: &str) -> fmt::Result {
+    let fixes = [
+        (idle.delivered, "idle with a pull request; set `release_idle_seconds` to free such slots"),
+        (idle.stopped_short, "idle with no pull request; set `nudge_idle_seconds` to have such sessions carry on"),
+        (idle.stuck, "waiting for you; answer, or set `release_stuck_seconds` to free such slots"),
+    ];
+    if idle == IdleSlots::default() {
+        return write!(f, "; wait for one to end, or raise {cap}");
+    }
+    fixes.iter().filter(|(count, _)| *count > 0).try_for_each(|(count, fix)| write!(f, "; {count} {fix}"))
+}
+
 impl fmt::Display for MachineLoad {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.capacity.fmt(f)?;
         if self.starting > 0 {
             write!(f, ", counting {} about to start", self.starting)?;
         }
-        f.write_str("; wait for one to end, or raise `max_concurrent_sessions`")?;
+        advise(f, self.idle, "`max_concurrent_sessions`")?;
         if self.capacity.count.simulated > 0 {
             f.write_str(", or end the rehearsal with `robot-army purge-simulated`")?;
         }
@@ -235,12 +254,12 @@ impl fmt::Display for MachineLoad {
 
 impl fmt::Display for RepoLoad {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { repo, sessions, cap, source, kept, kept_done } = self;
+        let Self { repo, sessions, cap, source, kept, kept_done, idle } = self;
         write!(f, "repository {repo}: {sessions} of {cap} sessions ({})", source.name())?;
         if *kept > 0 {
             write!(f, ", {kept} kept")?;
         }
-        f.write_str("; wait for one to end, or raise its `max_sessions`")?;
+        advise(f, *idle, "its `max_sessions`")?;
         kept_done.iter().try_for_each(|id| write!(f, ", or free a slot with `robot-army unkeep {id}`"))
     }
 }
@@ -276,6 +295,11 @@ impl fmt::Display for Setback {
                     None => f.write_str("one item is trying again now"),
                 }
             }
+            Self::SignedOut { since } => write!(
+                f,
+                "Claude Code has been signed out since {}; sign in with `claude auth login`, then run `robot-army unpause`",
+                instant(*since)
+            ),
             Self::Stuck { item } => {
                 write!(f, "the launch of item {item} is stuck at a dialog; answer it with `robot-army attach {item}`")
             }

@@ -2,6 +2,9 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
+
+use super::feedback::followed::IdleSlots;
 use super::ids::RepoName;
 use super::policy::RepoPolicy;
 use super::snapshot::{Repo, Snapshot};
@@ -23,6 +26,10 @@ impl<'a> RepoQueue<'a> {
         let mut all: Vec<Self> = snapshot.repos.iter().map(of).collect();
         all.sort_by_key(|queue| &queue.repo.name);
         all
+    }
+
+    pub fn add_idle_slots(&self, idle: IdleSlots, now: Timestamp) -> IdleSlots {
+        self.repo.followed.iter().fold(idle, |idle, item| idle.with(item, &self.policy, now))
     }
 
     pub fn index_of(all: &[Self], name: &RepoName) -> Option<usize> {

@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::board::{self, Card};
+use super::feedback::followed::Followed;
 use super::ids::{ItemId, RepoName};
 use super::item::backoff::Backoff;
 use super::item::issue::BlockedBy;
@@ -25,6 +26,8 @@ pub struct Snapshot {
     pub(crate) policy: Policy,
     pub(crate) paused_since: Option<Timestamp>,
     pub(crate) usage_limit_until: Option<Timestamp>,
+    /// A session was refused for its login, and none has been answered since.
+    pub(crate) signed_out_since: Option<Timestamp>,
     pub(crate) census: Census,
     /// After workers exited before registering, whichever their repository.
     pub(crate) backoff: Option<Backoff>,
@@ -56,6 +59,9 @@ pub struct Repo {
     /// Items that were dispatched and have not landed, apart from those in the queue.
     pub unfinished: Vec<Unfinished>,
     pub queue: Vec<Queued>,
+    /// Its real items whose work has begun and is unfinished, and those that still have a session.
+    #[serde(default)]
+    pub followed: Vec<Followed>,
 }
 
 /// A slot that robot-army holds.
@@ -132,6 +138,7 @@ impl Repo {
             sessions: Vec::new(),
             unfinished: Vec::new(),
             queue: Vec::new(),
+            followed: Vec::new(),
         }
     }
 
@@ -143,6 +150,21 @@ impl Repo {
 }
 
 impl Queued {
+    /// A relaunch that is asked for now, with only what the launch gate looks at.
+    pub fn relaunch(id: ItemId, held_since: Option<Timestamp>, now: Timestamp) -> Self {
+        Self {
+            id,
+            issue: 0,
+            title: String::new(),
+            created_at: now,
+            labels: Vec::new(),
+            held_since,
+            arrival: Arrival::Relaunch { requested_at: now, faulted: false },
+            card: None,
+            blocked_by: None,
+        }
+    }
+
     pub fn is_relaunch(&self) -> bool {
         matches!(self.arrival, Arrival::Relaunch { .. })
     }

@@ -3,13 +3,16 @@
 use std::collections::BTreeMap;
 
 use super::decide::Decision;
+use super::feedback::step::{Step, follow};
 use super::ids::{IssueRef, ItemId, RepoName};
-use super::snapshot::Snapshot;
+use super::item::lifecycle::{self, State};
+use super::item::reconcile::{Aftermath, Ending, Exit, aftermath};
+use super::snapshot::{Queued, Snapshot, Unfinished};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Supposition {
     Pause,
-    /// Like the command, it also lifts a usage-limit hold.
+    /// Like the command, it also lifts the holds for the usage limit and for being signed out.
     Unpause,
     Hold(ItemId, bool),
     HoldRepo(RepoName, bool),
@@ -22,9 +25,14 @@ pub fn suppose(snapshot: &mut Snapshot, supposition: &Supposition) {
     let placed = |since: Option<_>, held: bool| held.then(|| since.unwrap_or(now));
     match supposition {
         Supposition::Pause => snapshot.paused_since = placed(snapshot.paused_since, true),
-        Supposition::Unpause => (snapshot.paused_since, snapshot.usage_limit_until) = (None, None),
+        Supposition::Unpause => {
+            (snapshot.paused_since, snapshot.usage_limit_until, snapshot.signed_out_since) = (None, None, None);
+        }
         Supposition::Hold(id, held) => {
             for item in snapshot.repos.iter_mut().flat_map(|repo| &mut repo.queue).filter(|item| item.id == *id) {
+                item.held_since = placed(item.held_since, *held);
+            }
+            for item in snapshot.repos.iter_mut().flat_map(|repo| &mut repo.followed).filter(|item| item.item == *id) {
                 item.held_since = placed(item.held_since, *held);
             }
         }
@@ -38,6 +46,7 @@ pub fn suppose(snapshot: &mut Snapshot, supposition: &Supposition) {
                 repo.sessions.retain(|session| session.item != *id);
                 repo.unfinished.retain(|unfinished| unfinished.item != *id);
                 repo.queue.retain(|item| item.id != *id);
+                repo.followed.retain(|item| item.item != *id);
                 for item in &mut repo.queue {
                     if let Some(mut dependencies) = item.blocked_by.take_if(|own| own.issues.contains(closed)) {
                         dependencies.issues.retain(|issue| issue != closed);
@@ -47,6 +56,45 @@ pub fn suppose(snapshot: &mut Snapshot, supposition: &Supposition) {
             }
         }
     }
+}
+
+/// Takes the steps that free a slot or ask for one, as the daemon would before its next pass. Returns the items whose
+/// sessions end.
+pub fn follow_through(snapshot: &mut Snapshot) -> Vec<ItemId> {
+    let (steps, now, mut ended) = (follow(snapshot), snapshot.now, Vec::new());
+    for (id, step) in steps {
+        let Some(repo) = snapshot.repos.iter_mut().find(|repo| repo.followed.iter().any(|item| item.item == id)) else {
+            continue;
+        };
+        let Some(item) = repo.followed.iter_mut().find(|item| item.item == id) else { continue };
+        if let Step::End(ending) = step {
+            ended.push(id);
+            repo.sessions.retain(|session| session.item != id);
+            item.session = None;
+            if let Aftermath::Event(event) = aftermath(item.state, Exit::Unrecorded, Some(ending)) {
+                item.state = lifecycle::next(item.state, event).unwrap_or(item.state);
+            }
+            repo.unfinished.iter_mut().filter(|other| other.item == id).for_each(|other| other.state = item.state);
+        }
+        match step {
+            Step::Relaunch | Step::End(Ending::Resend) => {
+                (item.state, item.queued_for_messages) = (State::Ready, true);
+                repo.unfinished.retain(|other| other.item != id);
+                repo.queue.push(Queued {
+                    issue: item.issue,
+                    title: item.title.clone(),
+                    ..Queued::relaunch(id, item.held_since, now)
+                });
+            }
+            Step::Withdraw => {
+                (item.state, item.queued_for_messages) = (State::AwaitingReview, false);
+                repo.queue.retain(|other| other.id != id);
+                repo.unfinished.push(Unfinished { item: id, issue: item.issue, state: item.state, merged: false });
+            }
+            Step::End(_) | Step::Send(_) | Step::Announce(_) => {}
+        }
+    }
+    ended
 }
 
 /// A decision without its facts: the item, and its reason's code or None for a dispatch. Recorded passes keep these.

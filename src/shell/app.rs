@@ -12,7 +12,7 @@ use crate::shell::adapters::forge::github::{ApiError, Client};
 use crate::shell::adapters::git::{Git, GitError};
 use crate::shell::adapters::host::tmux::Host;
 use crate::shell::adapters::state::{Heartbeat, StateDir, Wake};
-use crate::shell::adapters::store::{RepoRow, Source, Store, Tx};
+use crate::shell::adapters::store::{ItemRow, RepoRow, Source, Store, Tx};
 use crate::shell::error::{Error, Result};
 
 /// One thread's access to robot-army's state.
@@ -32,6 +32,14 @@ pub struct InForce {
     pub claude: ClaudeHome,
     pub confirm_timeout: Duration,
     pub daemon: Option<RunningDaemon>,
+}
+
+impl InForce {
+    /// Whether the item's last conversation has a transcript.
+    pub fn can_resume(&self, item: &ItemRow) -> bool {
+        let conversation = item.worktree.as_ref().zip(item.conversation.as_ref());
+        item.simulated || conversation.is_some_and(|(worktree, id)| self.claude.transcript(worktree, id).is_some())
+    }
 }
 
 /// Another process that holds the daemon's lock.

@@ -52,15 +52,30 @@ fn snapshot(climate: Climate) -> BoxedStrategy<Snapshot> {
             None => Census::Registry { others: count },
         },
     );
-    let machine = (sometimes(trouble / 2.0, past()), sometimes(trouble, around_now()), census, backoff(trouble));
+    let machine = (
+        sometimes(trouble / 2.0, past()),
+        sometimes(trouble, around_now()),
+        census,
+        backoff(trouble),
+        sometimes(trouble / 4.0, past()),
+    );
     (vec(repo(climate), 1..=REPOS.len()), policy(climate), machine)
-        .prop_map(|(repos, mut policy, (paused_since, usage_limit_until, census, backoff))| {
+        .prop_map(|(repos, mut policy, (paused_since, usage_limit_until, census, backoff, signed_out_since))| {
             let mut named = Vec::new();
             for (index, (repo, overrides)) in repos.into_iter().enumerate() {
                 policy.repos.extend(overrides.map(|overrides| (name(index), overrides)));
                 named.push(numbered(repo, index));
             }
-            Snapshot { now: NOW, policy, paused_since, usage_limit_until, census, backoff, repos: named }
+            Snapshot {
+                now: NOW,
+                policy,
+                paused_since,
+                usage_limit_until,
+                signed_out_since,
+                census,
+                backoff,
+                repos: named,
+            }
         })
         .boxed()
 }
@@ -184,6 +199,7 @@ fn repo(climate: Climate) -> BoxedStrategy<(Repo, Option<RepoOverrides>)> {
                 sessions: sessions.unwrap_or_default(),
                 unfinished: unfinished.unwrap_or_default(),
                 queue,
+                followed: Vec::new(),
             };
             (repo, overrides)
         })

@@ -25,7 +25,8 @@ pub fn applied(snapshot: &Snapshot, decisions: &[Decision]) -> Snapshot {
 
 /// Removes the causes that the reason lists, and no others, so that a reason which leaves one out stays.
 pub fn lift(snapshot: &mut Snapshot, id: ItemId, cause: &Cause) {
-    let Snapshot { policy, paused_since, usage_limit_until, census, backoff, repos, now: _ } = snapshot;
+    let Snapshot { policy, paused_since, usage_limit_until, signed_out_since, census, backoff, repos, now: _ } =
+        snapshot;
     let position = |repo: &Repo| repo.queue.iter().position(|item| item.id == id);
     let Some((index, repo)) = repos.iter_mut().find_map(|repo| Some((position(repo)?, repo))) else { return };
     let item = &mut repo.queue[index];
@@ -61,6 +62,7 @@ pub fn lift(snapshot: &mut Snapshot, id: ItemId, cause: &Cause) {
                 match setback {
                     Setback::Backoff { scope: Scope::Repository, .. } => repo.backoff = None,
                     Setback::Backoff { scope: Scope::Machine, .. } => *backoff = None,
+                    Setback::SignedOut { since } => clear(signed_out_since, |own| own == since),
                     Setback::Stuck { item } => repo.sessions.retain(|session| session.item != *item),
                 }
             }

@@ -153,7 +153,10 @@ impl<'a> Entry<'a> {
         };
         let launching_here = has(repo, Presence::Starting) || started.iter().any(|&other| self.shares_repo(other));
         let launching = !started.is_empty() || snapshot.repos.iter().any(|repo| has(repo, Presence::Starting));
-        has(repo, Presence::Stuck) || waits(&repo.backoff, launching_here) || waits(&snapshot.backoff, launching)
+        snapshot.signed_out_since.is_some()
+            || has(repo, Presence::Stuck)
+            || waits(&repo.backoff, launching_here)
+            || waits(&snapshot.backoff, launching)
     }
 
     /// Whether a gate stops this item once the `started` ones have been dispatched.

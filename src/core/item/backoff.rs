@@ -82,7 +82,7 @@ impl Strikes {
             Fault::Worker => (&mut self.failures, 2, 60, 1800),
         };
         self.failing_since = Some(self.failing_since.map_or(now, |since| since.min(now)));
-        let as_before = self.backoff.is_some() && self.what.as_ref().is_none_or(|what| *what == failure.what);
+        let as_before = self.what.as_ref() == Some(&failure.what);
         let known = fault == Fault::Passing || (*count > tolerated && as_before);
         // Launches that were under way together fail together, and that is one fault, not several.
         if !(known && self.backoff.as_ref().is_some_and(|backoff| backoff.in_force(now))) {

@@ -3,6 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use super::activity::{Doing, Status, Watched};
 use super::lifecycle::{Event, State};
 use crate::core::snapshot::Presence;
 
@@ -60,9 +61,26 @@ pub enum Ending {
     /// Its item is done.
     #[error("retired, since its item is done")]
     Retire,
-    /// It is idle with a pull request open.
+    /// It is idle, and has opened its pull request.
     #[error("released, since it was idle with a pull request open")]
     Release,
+    #[error("released, since it had waited too long for you")]
+    Stuck,
+    #[error("ended to be resumed, since a message did not reach it")]
+    Resend,
+}
+
+impl Ending {
+    /// Whether the session has gone on since it was to be ended for this.
+    pub fn is_outdated_by(self, session: &Watched, doing: Doing) -> bool {
+        match self {
+            Self::Cancel => false,
+            Self::Stuck => matches!(doing, Doing::Working | Doing::Idle),
+            Self::Retire | Self::Release | Self::Resend => {
+                session.report.as_ref().is_some_and(|report| !matches!(report.status, Status::Idle | Status::Other))
+            }
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -131,9 +149,9 @@ pub enum Aftermath {
 
 pub fn aftermath(state: State, exit: Exit, ending: Option<Ending>) -> Aftermath {
     Aftermath::Event(match (ending, exit) {
-        (Some(Ending::Cancel), _) => Event::Interrupted,
+        (Some(Ending::Cancel | Ending::Stuck), _) => Event::Interrupted,
         _ if state == State::Dispatching => return Aftermath::FailedLaunch,
-        (Some(Ending::Retire | Ending::Release), _) | (None, Exit::Code(0)) => Event::Finished,
+        (Some(Ending::Retire | Ending::Release | Ending::Resend), _) | (None, Exit::Code(0)) => Event::Finished,
         // A shell, and Claude Code itself, reports signal N as 128 + N.
         (None, Exit::Signal(_) | Exit::Unrecorded | Exit::Code(129..=192)) => Event::Interrupted,
         (None, Exit::Code(_)) => Event::Failed,

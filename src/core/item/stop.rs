@@ -43,6 +43,8 @@ pub enum CalledOff {
     Held,
     #[error("the usage limit was reached before the worker started")]
     UsageLimit,
+    #[error("what it was to be told is no longer so")]
+    NothingToSay,
     #[error("it was closed or abandoned first")]
     ItemEnded,
     #[error("the process that was launching it ended")]
@@ -109,7 +111,9 @@ impl Stop {
 
     /// Whether it has ended a waiting relaunch, which nobody is at a terminal to see.
     pub fn goes_unseen(&self, start: Start, state: State) -> bool {
-        start.origin == State::Ready && start.relaunch_from == Some(state) && *self != Self::Cancelled
+        start.origin == State::Ready
+            && start.relaunch_from == Some(state)
+            && !matches!(self, Self::Cancelled | Self::CalledOff(_))
     }
 
     /// The fault to count against the repository or the machine, if any.
@@ -127,6 +131,7 @@ impl Stop {
         match (self, start.relaunch_from) {
             (Self::Cancelled, _) => vec![Event::Interrupted],
             (Self::Ineligible(Ineligible::Closed), _) => vec![Event::Closed],
+            (Self::CalledOff(CalledOff::NothingToSay), Some(from)) => vec![Event::Returned(from)],
             (Self::CalledOff(_) | Self::Fault(Fault::Passing, _), _) => vec![back],
             (_, Some(from)) => vec![Event::Returned(from)],
             (Self::Ineligible(Ineligible::Unlabelled(_)), None) => vec![back],

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::core::ids::ItemId;
 use crate::core::item::issue::PullState;
 use crate::core::item::lifecycle::State;
+use crate::core::policy::Feedback;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
 #[strum(serialize_all = "snake_case")]
@@ -16,6 +17,8 @@ pub enum EventKind {
     UsageLimit,
     Anomaly,
     Completion,
+    Feedback,
+    Ready,
 }
 
 impl EventKind {
@@ -41,6 +44,12 @@ pub enum News {
     UsageLimit { until: String },
     #[serde(rename = "anomaly.raised")]
     Anomaly { id: i64, kind: String, reason: String },
+    #[serde(rename = "feedback.delivered")]
+    Feedback { kinds: Vec<Feedback>, pieces: usize },
+    #[serde(rename = "feedback.needs_you")]
+    LeftToUser { reason: String },
+    #[serde(rename = "pull_request.ready")]
+    Ready { url: String },
 }
 
 impl News {
@@ -60,6 +69,14 @@ impl News {
             }
             Self::PullRequest { url, .. } => (EventKind::PullRequest, format!("pull request {url}")),
             Self::UsageLimit { until } => (EventKind::UsageLimit, format!("usage limit reached until {until}")),
+            Self::Feedback { kinds, .. } => {
+                let kinds: Vec<&str> = kinds.into_iter().map(Into::into).collect();
+                (EventKind::Feedback, format!("its session was told of {}", kinds.join(" and ")))
+            }
+            Self::LeftToUser { reason } => {
+                (EventKind::NeedsYou, format!("needs you: {reason}; `robot-army tell {} TEXT`", item?))
+            }
+            Self::Ready { url } => (EventKind::Ready, format!("ready to merge: {url}")),
             Self::Anomaly { reason, .. } => (EventKind::Anomaly, reason),
         })
     }

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use crate::core::ids::RepoName;
 use crate::core::item::lifecycle::State;
 
@@ -16,12 +18,9 @@ pub struct Blocker {
 }
 
 /// In the order in which they are checked.
-#[derive(Clone, Debug, PartialEq, Eq, strum::EnumDiscriminants)]
-#[strum_discriminants(
-    name(ObstacleKind),
-    derive(serde::Serialize, serde::Deserialize),
-    serde(rename_all = "snake_case")
-)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, strum::EnumDiscriminants)]
+#[serde(rename_all = "snake_case")]
+#[strum_discriminants(name(ObstacleKind), derive(Serialize, Deserialize), serde(rename_all = "snake_case"))]
 pub enum Obstacle {
     Offboarded,
     CloneMissing { approved: String },
@@ -31,7 +30,23 @@ pub enum Obstacle {
     SettingsChanged { base: String, files: Vec<String> },
 }
 
+/// The obstacle that failed an item.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum FailedOn {
+    Exactly(Obstacle),
+    /// All that is known of a failure that database format 1 recorded.
+    Kind(ObstacleKind),
+}
+
 impl Obstacle {
+    fn is(&self, recorded: &FailedOn) -> bool {
+        match recorded {
+            FailedOn::Exactly(obstacle) => self == obstacle,
+            FailedOn::Kind(kind) => ObstacleKind::from(self) == *kind,
+        }
+    }
+
     pub fn is_a_moved_clone(&self) -> bool {
         matches!(self, Self::CloneMissing { .. } | Self::CloneElsewhere { .. } | Self::OtherOrigin { .. })
     }
@@ -91,7 +106,7 @@ pub fn unchecked(cause: &str) -> String {
 }
 
 /// Why an item is blocked, as `show` says it.
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Blocked {
     pub verdict: &'static str,
     pub text: String,
@@ -101,7 +116,7 @@ pub struct Blocked {
 pub fn blocked(
     state: State,
     failure: Option<&str>,
-    failed_on: Option<ObstacleKind>,
+    failed_on: Option<&FailedOn>,
     check: impl FnOnce() -> Check,
 ) -> Option<Blocked> {
     let failure = failure?;
@@ -109,7 +124,7 @@ pub fn blocked(
         None => ("recorded", format!("{failure} (recorded, not re-checked)")),
         Some(Check::Clear) => ("clear", "nothing on this machine blocks it now".to_owned()),
         Some(Check::Unknown(cause)) => ("unknown", unchecked(&cause)),
-        Some(Check::Blocked(blocker)) if failed_on == Some((&blocker.obstacle).into()) => {
+        Some(Check::Blocked(blocker)) if failed_on.is_some_and(|recorded| blocker.obstacle.is(recorded)) => {
             ("same", format!("{blocker} (checked now)"))
         }
         Some(Check::Blocked(blocker)) => {

@@ -10,6 +10,22 @@ pub fn is_owed(state: State, has_branch: bool) -> bool {
     state == State::Done && has_branch
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Owed {
+    Now,
+    Later,
+    Never,
+}
+
+/// When the daemon does a cleanup that is owed. It leaves the items of another effect level to a daemon at that level.
+pub fn when_owed(item: Situation, at_own_level: bool, on_issue_close: bool) -> Owed {
+    match (at_own_level, on_issue_close) {
+        (true, false) => Owed::Never,
+        (true, true) if in_use(item).is_none() => Owed::Now,
+        _ => Owed::Later,
+    }
+}
+
 /// Why an item is not cleaned up, whatever its worktree holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum InUse {

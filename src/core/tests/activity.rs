@@ -1,34 +1,39 @@
 use jiff::Timestamp;
 
 use super::{at, table};
-use crate::core::item::activity::{Limit, Report, Status, Watched};
-use crate::core::item::lifecycle::State;
-use crate::core::item::reconcile::Ending;
+use crate::core::item::activity::{
+    ErrorKind, Limit, Report, Response, Responses, SignIn, Status, Task, TurnError, Watched,
+};
 use crate::core::snapshot::Presence;
 
 /// An active session that has had this status since noon.
-fn session(status: Status) -> Watched {
+pub fn session(status: Status) -> Watched {
     Watched {
         presence: Presence::Registered,
         phase_since: at(-50),
         report: Some(Report { status, since: Some(at(0)), prompted: true }),
         limit: None,
-        state: State::Active,
-        kept: false,
-        open_pull: false,
-        merged_pull: false,
+        error: None,
+        answered_at: None,
+        wrote_at: None,
+        worktree_gone: false,
+        attached: false,
     }
 }
 
-fn idle() -> Watched {
+pub fn idle() -> Watched {
     session(Status::Idle)
 }
 
-fn reporting(since: Option<Timestamp>, prompted: bool) -> Option<Report> {
+pub fn died(kind: ErrorKind) -> Watched {
+    Watched { error: Some(TurnError { at: at(0), kind, name: "some_error".into() }), ..idle() }
+}
+
+pub fn reporting(since: Option<Timestamp>, prompted: bool) -> Option<Report> {
     Some(Report { status: Status::Idle, since, prompted })
 }
 
-fn limit(resets: Option<i64>) -> Option<Limit> {
+pub fn limit(resets: Option<i64>) -> Option<Limit> {
     Some(Limit { hit_at: at(-10), resets_at: resets.map(at) })
 }
 
@@ -45,14 +50,13 @@ fn silence_needs_the_user_after_ten_minutes() {
         ("waiting", session(Status::Waiting(None))),
         ("an unknown status", session(Status::Other)),
         ("idle", idle()),
-        ("idle, pull request open", Watched { open_pull: true, ..idle() }),
-        ("idle, pull request merged", Watched { merged_pull: true, ..idle() }),
-        ("idle, item done", Watched { state: State::Done, ..idle() }),
+        ("idle, delivered", idle()),
         ("limited until noon", Watched { limit: limit(Some(0)), ..idle() }),
         ("limited, no reset announced", Watched { limit: limit(None), ..idle() }),
     ];
     let rows = stories.map(|(story, watched)| {
-        let [before, after] = [599, 600].map(|seconds| watched.activity(at(seconds)));
+        let task = Task { delivered: story == "idle, delivered", ..Task::default() };
+        let [before, after] = [599, 600].map(|seconds| watched.activity(task, at(seconds)));
         let since = after.since.strftime("%T").to_string();
         vec![
             story.into(),
@@ -72,34 +76,53 @@ fn a_limit_at_the_end_of_time_ends_there() {
 }
 
 #[test]
-fn a_done_items_session_retires_at_once_after_a_merge_and_otherwise_after_a_wait() {
-    let done = Watched { state: State::Done, ..idle() };
-    assert_eq!([59, 60].map(|now| done.ending(at(now), 60, Some(0))), [None, Some(Ending::Retire)]);
-    assert_eq!(Watched { merged_pull: true, ..done }.ending(at(0), 60, None), Some(Ending::Retire));
+fn a_session_that_cannot_work_needs_the_user_and_says_why() {
+    let said = |watched: Watched, task, now| {
+        let activity = watched.activity(task, at(now));
+        format!("{}: {}", activity.doing.name(), activity.detail.unwrap_or_default())
+    };
+    let (none, nudgeable) = (Task::default(), Task { has_a_nudge_left: true, ..Task::default() });
+    let busy = |wrote| Watched { wrote_at: Some(at(wrote)), ..session(Status::Busy) };
+    let lines = [
+        said(died(ErrorKind::SignedOut), nudgeable, 0),
+        said(died(ErrorKind::Lasting), nudgeable, 0),
+        said(died(ErrorKind::Passing), none, 0),
+        said(died(ErrorKind::Passing), nudgeable, 0),
+        said(Watched { error: died(ErrorKind::Passing).error, ..busy(0) }, none, 0),
+        said(Watched { worktree_gone: true, ..busy(0) }, none, 0),
+        said(busy(1), none, 3600),
+        said(busy(-9000), none, 3599),
+        said(busy(0), none, 3600),
+        said(busy(0), Task { unwanted: true, ..none }, 0),
+        said(idle(), nudgeable, 9000),
+        said(idle(), Task { delivered: true, unanswered_since: Some(at(0)), ..none }, 600),
+    ];
+    pinned!("broken_sessions", lines.join("\n"));
 }
 
 #[test]
-fn a_session_is_released_only_on_request_and_with_an_open_pull_request() {
-    let delivered = Watched { open_pull: true, ..idle() };
-    assert_eq!([29, 30].map(|now| delivered.ending(at(now), 0, Some(30))), [None, Some(Ending::Release)]);
-    assert_eq!(delivered.ending(at(9000), 0, None), None);
-    assert_eq!(Watched { merged_pull: true, ..idle() }.ending(at(9000), 0, Some(30)), None);
+fn being_signed_out_lasts_until_a_later_answer_or_unpause_and_each_refusal_counts_once() {
+    let (refused, answered) = (died(ErrorKind::SignedOut), |time| Watched { answered_at: Some(at(time)), ..idle() });
+    let mut out = SignIn::default().after(&died(ErrorKind::Passing)).after(&refused);
+    assert_eq!(
+        [idle(), answered(-1), answered(1)].map(|next| out.after(&next).lost_since()),
+        [Some(at(0)), Some(at(0)), None]
+    );
+    out.lift();
+    assert_eq!(out.after(&refused).lost_since(), None);
+    let again = Watched { error: refused.error.map(|error| TurnError { at: at(5), ..error }), ..idle() };
+    assert_eq!(out.after(&again).lost_since(), Some(at(5)));
 }
 
 #[test]
-fn any_doubt_leaves_a_session_running() {
-    for state in [State::Done, State::Active] {
-        let due = || Watched { state, open_pull: true, ..idle() };
-        let ending = |watched: &Watched| watched.ending(at(9000), 60, Some(60));
-        assert!(ending(&due()).is_some());
-        let statuses = [Status::Busy, Status::Shell, Status::Waiting(None), Status::Other];
-        let reports = [None, reporting(Some(at(0)), false), reporting(None, true), reporting(Some(at(9999)), true)];
-        let reports = statuses.map(|status| session(status).report).into_iter().chain(reports);
-        let others = [Watched { kept: true, ..due() }, Watched { limit: limit(None), ..due() }];
-        for doubtful in reports.map(|report| Watched { report, ..due() }).chain(others) {
-            assert_eq!(ending(&doubtful), None, "{doubtful:?}");
-        }
-    }
+fn what_stopped_an_earlier_session_of_the_conversation_does_not_count() {
+    let responses = Responses { last: limit(None).map(Response::Limited), error: died(ErrorKind::Passing).error };
+    assert_eq!(
+        [None, Some(at(-10)), Some(at(-9))].map(|resumed| responses.limit(None, resumed)),
+        [limit(None), limit(None), None]
+    );
+    assert_eq!([at(0), at(1)].map(|resumed| responses.error(Some(resumed)).is_some()), [true, false]);
+    assert_eq!(Responses::default().limit(limit(None), None), limit(None));
 }
 
 #[test]

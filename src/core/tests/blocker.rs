@@ -1,6 +1,8 @@
 use super::strings;
 use crate::core::item::lifecycle::State;
-use crate::core::safety::blocker::{Blocker, Check, Fingerprint, Obstacle, ObstacleKind, blocked, changed_files};
+use crate::core::safety::blocker::{
+    Blocker, Check, FailedOn, Fingerprint, Obstacle, ObstacleKind, blocked, changed_files,
+};
 
 fn blocker(obstacle: Obstacle) -> Blocker {
     Blocker { repo: "o/a".parse().unwrap(), obstacle }
@@ -36,18 +38,22 @@ fn added_removed_and_edited_files_have_all_changed() {
 fn a_failed_item_is_checked_now_and_never_shown_its_stored_sentence_in_place_of_that() {
     let offboarded = || blocker(Obstacle::Offboarded);
     let sentence = offboarded().to_string();
-    let shown = |failed_on, check| {
-        let blocked = blocked(State::Failed, Some("as it was worded then"), failed_on, || check).unwrap();
+    let shown = |failed_on: Option<FailedOn>, check| {
+        let blocked = blocked(State::Failed, Some("as it was worded then"), failed_on.as_ref(), || check).unwrap();
         format!("{}: {}", blocked.verdict, blocked.text)
     };
     assert_eq!(
-        shown(Some(ObstacleKind::Offboarded), Check::Blocked(offboarded())),
+        shown(Some(FailedOn::Kind(ObstacleKind::Offboarded)), Check::Blocked(offboarded())),
         format!("same: {sentence} (checked now)")
     );
     assert_eq!(
-        shown(Some(ObstacleKind::Untrusted), Check::Blocked(offboarded())),
+        shown(Some(FailedOn::Kind(ObstacleKind::Untrusted)), Check::Blocked(offboarded())),
         format!("different: {sentence} (checked now; not the reason recorded when it failed)")
     );
+    let changed = |file: &str| Obstacle::SettingsChanged { base: "main".into(), files: vec![file.into()] };
+    let verdicts =
+        ["a", "b"].map(|file| shown(Some(FailedOn::Exactly(changed("a"))), Check::Blocked(blocker(changed(file)))));
+    assert!(verdicts[0].starts_with("same") && verdicts[1].starts_with("different"), "{verdicts:?}");
     assert_eq!(shown(None, Check::Clear), "clear: nothing on this machine blocks it now");
     assert_eq!(shown(None, Check::Unknown("no git".into())), "unknown: could not be checked now: no git");
 }

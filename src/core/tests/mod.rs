@@ -19,6 +19,7 @@ mod burst;
 mod capacity;
 mod decide;
 mod event;
+mod follow;
 mod format;
 mod fuzz;
 mod issue;

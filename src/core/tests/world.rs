@@ -31,6 +31,7 @@ impl World {
             policy: Policy { max_concurrent_sessions: 9, default_repo_max_sessions: 9, ..Policy::new("me") },
             paused_since: None,
             usage_limit_until: None,
+            signed_out_since: None,
             census: Census::Registry { others: 0 },
             backoff: None,
             repos: Vec::new(),

@@ -153,7 +153,7 @@ pub enum Command {
 
     /// Start nothing new; running sessions and polling go on
     Pause,
-    /// Lift a pause, and a usage-limit hold
+    /// Lift a pause, and a hold for the usage limit or for being signed out
     Unpause,
     /// Keep an item, or a whole repository, from starting
     Hold(Held),
@@ -166,6 +166,14 @@ pub enum Command {
 
     /// Join an item's terminal; Ctrl-b d leaves it running
     Attach(Item),
+    /// Send an item's session a message: now if it is idle, and otherwise at its next chance
+    Tell {
+        #[command(flatten)]
+        item: Item,
+        /// The message, or - to read it from standard input
+        #[arg(allow_hyphen_values = true)]
+        text: String,
+    },
     /// End an item's session, or withdraw its waiting relaunch
     Cancel(Item),
     /// Continue an item's last conversation in a new session

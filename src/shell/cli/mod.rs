@@ -7,6 +7,7 @@ mod manual;
 mod output;
 mod watch;
 
+use std::io::Read;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -22,10 +23,10 @@ use crate::shell::adapters::config::{self, Config};
 use crate::shell::adapters::os::console;
 use crate::shell::adapters::store::{LogFilter, LogRow, Source};
 use crate::shell::app::App;
-use crate::shell::error::{Error, Kind, Result};
+use crate::shell::error::{Context, Error, Kind, Result};
 use crate::shell::ops::relaunch::{self, Request, Timing};
 use crate::shell::ops::target::Target;
-use crate::shell::ops::{cancel, doctor, init, onboard, prompt, requeue, service, steer, tidy};
+use crate::shell::ops::{cancel, doctor, init, onboard, prompt, requeue, service, steer, tell, tidy};
 use crate::shell::report::text::Text;
 use crate::shell::report::{Anomalies, CapacityReport, Health, Holds, Items, LogRecord, Repos, Show, Status, Why};
 use crate::shell::session::launch;
@@ -131,6 +132,7 @@ fn run(command: Command, global: &Global) -> Result<()> {
             let mut tmux = steer::attach(&app()?, &item.target)?;
             Err(Error::failed(format!("cannot run tmux: {}", tmux.exec())))
         }
+        Command::Tell { item, text } => global.done(tell::tell(&app()?, &item.target, &text_or_input(text)?)),
         Command::Cancel(item) => global.done(cancel::cancel(&app()?, &item.target, confirm)),
         Command::Resume { item: None, message, .. } => global.done(relaunch::resume_all(&app()?, message)),
         Command::Resume { item: Some(item), message, timing, .. } => {
@@ -159,6 +161,15 @@ fn run(command: Command, global: &Global) -> Result<()> {
 fn resolve(app: &App, target: &Target) -> Result<ItemId> {
     let in_force = app.in_force()?;
     Ok(app.store.read(|tx| target.resolve(tx, &in_force))?.id)
+}
+
+fn text_or_input(text: String) -> Result<String> {
+    if text != "-" {
+        return Ok(text);
+    }
+    let mut bytes = Vec::new();
+    std::io::stdin().take(2 * tell::LONGEST as u64).read_to_end(&mut bytes).context("cannot read standard input")?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 fn hold(app: &App, held: Held, on: bool) -> Result<String> {

@@ -5,14 +5,10 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
-
 use crate::core::snapshot::{Census, Presence};
 use crate::shell::adapters::os::watch::ChangeWatch;
-use crate::shell::adapters::state::Heartbeat;
 use crate::shell::app::{App, InForce};
 use crate::shell::session::census::{Machine, Seen};
-use crate::shell::session::retire;
 
 /// A change may have an aftermath that is not watched, such as a transcript that is written after the registry.
 const AFTERMATH: Duration = Duration::from_secs(2);
@@ -25,12 +21,13 @@ pub struct IdleWatch {
     disturbed: Instant,
 }
 
-/// The processes whose end would matter, if nothing about the sessions can fall due with time alone.
-pub fn steady_processes(machine: &Machine, in_force: &InForce, now: Timestamp) -> Option<Vec<u32>> {
+/// The processes whose end would matter, if nothing else about the sessions can change unseen.
+pub fn steady_processes(machine: &Machine) -> Option<Vec<u32>> {
     let steady = |seen: &Seen| {
         matches!(seen.watched.presence, Presence::Registered | Presence::Simulated)
             && (seen.watched.limit.is_none() && seen.session.ending.is_none())
-            && retire::due(seen, in_force, now + Heartbeat::INTERVAL).is_none()
+            // Transcripts are not watched.
+&& seen.followed.unanswered.is_none_or(|message| message.seen)
     };
     let panes = machine.sessions.iter().filter_map(|seen| Some(&seen.session.hosted()?.pane));
     (matches!(machine.census, Census::Registry { .. }) && machine.sessions.iter().all(steady))

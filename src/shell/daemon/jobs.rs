@@ -10,7 +10,7 @@ use crate::shell::adapters::config::Config;
 use crate::shell::adapters::os::console;
 use crate::shell::adapters::store::Source;
 use crate::shell::app::App;
-use crate::shell::error::{Error, Kind, Result};
+use crate::shell::error::{Error, Result};
 use crate::shell::tracker::poll::Outcome;
 
 /// What wakes the thread that decides.
@@ -18,8 +18,8 @@ pub enum Event {
     Look,
     PollNow,
     Stop,
-    /// A job found the database unusable, which this thread's cached pages may hide from it.
-    Unusable(Error),
+    /// A job failed. It may have found the database unusable, which this thread's cached pages would hide from it.
+    Failed(Error),
     Polled(Vec<Outcome>),
     Done(Job),
 }
@@ -32,6 +32,8 @@ pub enum Job {
     Launch(i64),
     Comment,
     Retire(ItemId),
+    /// Of a message to this item's live session.
+    Send(ItemId),
     /// What reconciling left to do about this session.
     Chore(i64),
     Cleanup,
@@ -68,10 +70,8 @@ impl Jobs {
 
     /// Does the work on this thread, with a connection of its own. A passing failure is said, and stops nothing.
     pub fn attempt(&self, work: impl FnOnce(App) -> Result<()>) {
-        match App::open(self.config.clone(), Source::Daemon).and_then(work) {
-            Err(error) if error.kind == Kind::Unusable => drop(self.events.send(Event::Unusable(error))),
-            Err(error) => console::warn(error),
-            Ok(()) => {}
+        if let Err(error) = App::open(self.config.clone(), Source::Daemon).and_then(work) {
+            let _ = self.events.send(Event::Failed(error));
         }
     }
 }

@@ -54,6 +54,8 @@ struct Daemon {
     beat: Option<(Instant, Heartbeat)>,
     /// What the last turn failed with.
     complaint: Option<Error>,
+    /// What a job last failed with.
+    job_failure: Option<Error>,
     /// Words a log record for standard error.
     narrate: fn(LogRow) -> String,
     narrated: i64,
@@ -62,9 +64,10 @@ struct Daemon {
 
 /// With `once`, it does one cycle and waits for its launches.
 pub fn run(config: Arc<Config>, once: bool, narrate: fn(LogRow) -> String) -> Result<()> {
+    // First, so that the lock is given up before a slow reader is waited for.
+    let _console = console::write_in_background();
     let app = App::open(config.clone(), Source::Daemon)?;
     let _lock = app.state.lock_daemon()?;
-    let _console = console::write_in_background();
     let (sender, events) = crossbeam_channel::unbounded();
     stop_on_signals(sender.clone())?;
     app.store.check_integrity()?;
@@ -90,6 +93,7 @@ pub fn run(config: Arc<Config>, once: bool, narrate: fn(LogRow) -> String) -> Re
         memory: Memory::default(),
         beat: None,
         complaint: None,
+        job_failure: None,
         narrate,
         stopping: false,
     };
@@ -234,7 +238,10 @@ impl Daemon {
                 Event::Look => {}
                 Event::PollNow => self.polling.ask(),
                 Event::Stop => self.stopping = true,
-                Event::Unusable(error) => return Err(error),
+                Event::Failed(error) if error.kind == Kind::Unusable => return Err(error),
+                // A job is tried again while its cause stands, and may fail in the same way for hours.
+                Event::Failed(error) if self.job_failure.as_ref() == Some(&error) => {}
+                Event::Failed(error) => console::warn(self.job_failure.insert(error)),
                 Event::Polled(outcomes) => self.polling.arrived.extend(outcomes),
                 Event::Done(job) => {
                     if let Some(index) = self.running.iter().position(|running| *running == job) {
@@ -289,12 +296,10 @@ impl Daemon {
 
     fn narrate(&mut self) -> Result<()> {
         let unseen = LogFilter { after: Some(self.narrated), ..LogFilter::default() };
-        // What standard error has no room for now is said at a later turn.
-        if console::has_room() {
-            let records = self.app.store.read(|tx| tx.oldest_records(&unseen, u32::MAX))?;
-            self.narrated = records.last().map_or(self.narrated, |record| record.id);
-            console::write(records.into_iter().map(self.narrate).collect());
-        }
+
+        let records = self.app.store.read(|tx| tx.oldest_records(&unseen, u32::MAX))?;
+        self.narrated = records.last().map_or(self.narrated, |record| record.id);
+        console::write(records.into_iter().map(self.narrate).collect());
         Ok(())
     }
 
@@ -309,6 +314,11 @@ impl Daemon {
         });
         let recovered =
             unstarted.and_then(|sessions| sessions.iter().try_for_each(|session| launch::recover(&self.app, session)));
+        for event in self.events.try_iter() {
+            if let Event::Failed(error) = event {
+                console::warn(error);
+            }
+        }
         if let Err(error) = recovered.and_then(|()| self.narrate()) {
             console::warn(error);
         }

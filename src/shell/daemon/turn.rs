@@ -11,17 +11,18 @@ use super::{Daemon, Job, idle};
 use crate::core::ids::ItemId;
 use crate::core::item::reconcile::Phase;
 use crate::core::safety::blocker::Check;
-use crate::core::safety::cleanup;
+use crate::core::safety::cleanup::{self, Owed};
 use crate::core::snapshot::{Census, Presence};
-use crate::shell::adapters::os::{crash, process};
+use crate::shell::adapters::forge::github::Client;
+use crate::shell::adapters::os::{console, crash, process};
+use crate::shell::adapters::state::Heartbeat;
 use crate::shell::adapters::store::{ItemRow, Revision, SessionRow, Tx};
 use crate::shell::app::{App, InForce};
-use crate::shell::daemon::Client;
 use crate::shell::error::Result;
 use crate::shell::ops::tidy;
 use crate::shell::session::launch::{self, Launcher};
 use crate::shell::session::reconcile::{self, Chore};
-use crate::shell::session::retire;
+use crate::shell::session::{deliver, retire};
 use crate::shell::worktree::blockers;
 
 /// How often a standing blocker is checked, and a job that left its cause standing is tried again.
@@ -68,6 +69,7 @@ struct Agenda {
     chores: Vec<Chore>,
     pass: Option<(Pass, Inputs)>,
     retirements: Vec<ItemId>,
+    sends: Vec<ItemId>,
     comments: Vec<SessionRow>,
     cleanups: Vec<ItemId>,
     notifications: Vec<Notification>,
@@ -81,8 +83,19 @@ impl Daemon {
     pub(super) fn turn(&mut self, deciding: Deciding) -> Result<()> {
         let agenda = self.app.store.write(|tx| self.plan_turn(tx, deciding))?;
         self.polling.stored();
-        let Agenda { chores, pass, retirements, comments, cleanups, notifications, blocked, paused, sessions, steady } =
-            agenda;
+        let Agenda {
+            chores,
+            pass,
+            retirements,
+            sends,
+            comments,
+            cleanups,
+            notifications,
+            blocked,
+            paused,
+            sessions,
+            steady,
+        } = agenda;
         self.memory.paused = paused;
         let mut record = None;
         // Without a process table nothing can be seen to register, however long one waits.
@@ -103,6 +116,9 @@ impl Daemon {
         for session in comments {
             self.start(Job::Comment, move |app, _, github| launch::post_comment(&app, github, &session));
         }
+        for item in sends {
+            self.start_if_rested(Job::Send(item), move |app, in_force, _| deliver::send(&app, in_force, item));
+        }
         for item in retirements {
             self.start_if_rested(Job::Retire(item), move |app, in_force, _| retire::retire(&app, in_force, item));
         }
@@ -116,7 +132,8 @@ impl Daemon {
             self.start_if_rested(Job::Chore(session.id), move |app, _, _| chore.finish(&app));
         }
         record.map_or(Ok(()), |record| pass::remember(&self.app, &record))?;
-        self.narrate()
+        // What standard error has no room for now is said at a later turn.
+        if console::keeps_up() { self.narrate() } else { Ok(()) }
     }
 
     fn plan_turn(&self, tx: &Tx, deciding: Deciding) -> Result<Agenda> {
@@ -138,7 +155,8 @@ impl Daemon {
             meta.paused_since.is_some()
         })?;
         let (machine, chores) = reconcile::within(tx, app, in_force)?;
-        let retirements = retire::candidates(tx, app, in_force, &machine.sessions)?;
+        let due = deliver::take_steps(tx, app, in_force, &machine, Heartbeat::INTERVAL)?;
+        let retirements = retire::candidates(tx, app, in_force, &machine.sessions, &due.endings)?;
         let sessions: Vec<_> =
             machine.sessions.iter().map(|seen| (seen.session.phase(), seen.watched.presence)).collect();
         let inputs = Inputs {
@@ -150,13 +168,14 @@ impl Daemon {
             *then == inputs && *made <= tx.now && expiry.is_none_or(|expiry| tx.now < expiry)
         });
         let decide = deciding == Deciding::Yes || (deciding == Deciding::IfAnythingChanged && !current);
-        let steady = idle::steady_processes(&machine, in_force, tx.now);
+        let steady = idle::steady_processes(&machine).filter(|_| !due.more_soon);
         let pass = decide.then(|| pass::run(tx, app, in_force, machine)).transpose()?;
         let may_post = in_force.level.may_post();
         Ok(Agenda {
             chores,
             pass: pass.map(|pass| (pass, inputs)),
             retirements,
+            sends: due.sends,
             comments: if may_post { launch::take_due_comments(tx)? } else { Vec::new() },
             cleanups: due_cleanups(tx, app, in_force)?,
             // What a rehearsal records about real sessions is left for the next live run to tell.
@@ -223,10 +242,11 @@ impl Daemon {
 fn due_cleanups(tx: &Tx, app: &App, in_force: &InForce) -> Result<Vec<ItemId>> {
     let mut due = Vec::new();
     for item in tx.items_due_for_cleanup()? {
-        if !app.config.cleanup_on_issue_close {
-            tx.save(&ItemRow { cleanup_due: false, ..item })?;
-        } else if item.simulated == in_force.level.rehearses() && cleanup::in_use(tx.situation(&item)?).is_none() {
-            due.push(item.id);
+        let at_own_level = item.simulated == in_force.level.rehearses();
+        match cleanup::when_owed(tx.situation(&item)?, at_own_level, app.config.cleanup_on_issue_close) {
+            Owed::Now => due.push(item.id),
+            Owed::Later => {}
+            Owed::Never => tx.save(&ItemRow { cleanup_due: false, ..item })?,
         }
     }
     Ok(due)

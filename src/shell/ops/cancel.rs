@@ -16,7 +16,7 @@ use crate::shell::app::App;
 use crate::shell::error::{Error, Kind, Result};
 use crate::shell::ops::target::Target;
 use crate::shell::session::retire::{GRACE, end_tree};
-use crate::shell::session::{launch, reconcile};
+use crate::shell::session::{deliver, launch, reconcile};
 use crate::shell::worktree::discard::busy;
 
 pub fn cancel(app: &App, target: &Target, confirm: Confirm) -> Result<String> {
@@ -77,8 +77,9 @@ pub(in crate::shell) fn store_intent(tx: &Tx, app: &App, id: ItemId) -> Result<O
     let mut item = legal(tx, id, Verb::Cancel)?;
     tx.log("item.cancel", item.about(), json!({}))?;
     let Some(mut session) = tx.open_session(id)? else {
-        let from = item.relaunch.as_ref().map_or(item.state, |relaunch| relaunch.from);
-        return tx.transition(&mut item, Event::Returned(from), "its waiting relaunch was withdrawn").map(|_| None);
+        // Otherwise what waits to be said would queue it again at once.
+        item.follow_up.halted = item.is_relaunched_for_messages();
+        return deliver::withdraw(tx, &mut item, "its waiting relaunch was withdrawn").map(|()| None);
     };
     session.ending = Some(Ending::Cancel);
     if session.phase() == Phase::Simulated {

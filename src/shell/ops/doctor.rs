@@ -31,11 +31,11 @@ const OLD_BOARD: SignedDuration = SignedDuration::from_mins(15);
 /// What `doctor` found.
 #[derive(Debug, Default, Serialize)]
 pub struct Checkup {
-    pub checks: Vec<Finding>,
+    pub checks: Vec<CheckResult>,
 }
 
 #[derive(Debug, Serialize)]
-pub struct Finding {
+pub struct CheckResult {
     pub name: String,
     pub status: CheckStatus,
     pub detail: String,
@@ -51,7 +51,7 @@ pub enum CheckStatus {
 
 impl Checkup {
     fn note(&mut self, name: impl Display, status: CheckStatus, detail: impl Display) {
-        self.checks.push(Finding { name: name.to_string(), status, detail: detail.to_string() });
+        self.checks.push(CheckResult { name: name.to_string(), status, detail: detail.to_string() });
     }
 
     fn ok(&mut self, name: impl Display, detail: impl Display) {

@@ -14,6 +14,7 @@ pub mod requeue;
 pub mod service;
 pub mod steer;
 pub mod target;
+pub mod tell;
 pub mod tidy;
 
 use crate::core::ids::ItemId;

@@ -7,12 +7,13 @@ use crate::shell::adapters::forge::github::ApiError;
 use crate::shell::adapters::os::console;
 use crate::shell::app::App;
 use crate::shell::error::{Error, Result};
-use crate::shell::session::launch::compose_prompt;
+use crate::shell::session::launch::first_prompt;
 
 pub fn prompt(app: &App, name: &RepoName, number: u32) -> Result<String> {
     let (in_force, repo) = (app.in_force()?, app.store.read(|tx| tx.repo(name))?);
     let named = IssueRef { repo: repo.name.clone(), number };
-    let (issue, body) = app.github()?.issue_with_body(name, number).map_err(|error| match error {
+    let github = app.github()?;
+    let (issue, body) = github.issue_with_body(name, number).map_err(|error| match error {
         ApiError::NotFound | ApiError::Gone => Error::refused(format!("{named}: {error}")),
         _ => error.into(),
     })?;
@@ -21,8 +22,10 @@ pub fn prompt(app: &App, name: &RepoName, number: u32) -> Result<String> {
     }
     let item = app.store.read(|tx| tx.item_of(name, &issue, false))?;
     let generation = item.as_ref().map_or(1, |item| item.generation);
-    let branch =
-        item.and_then(|item| item.branch).unwrap_or_else(|| naming::branch(number, &issue.title, generation, false));
+    let branch = item
+        .as_ref()
+        .and_then(|item| item.branch.clone())
+        .unwrap_or_else(|| naming::branch(number, &issue.title, generation, false));
     let (git, base) = (app.git(&repo.clone), app.base_branch(&repo));
     if let Err(error) = git.fetch(&base) {
         console::warn(format_args!("the house rules are as last fetched: {error}"));
@@ -33,8 +36,9 @@ pub fn prompt(app: &App, name: &RepoName, number: u32) -> Result<String> {
         body: &body,
         branch: &branch,
         base: &base,
-
+        repo: &repo.current_name,
         may_push: in_force.level.may_push(),
     };
-    Ok(compose_prompt(&git, git.fetched_head(&base)?.as_deref(), &brief)?)
+    let head = git.fetched_head(&base)?;
+    Ok(first_prompt(&github, &git, head.as_deref(), &brief, &in_force.policy, item.as_ref()).map_err(Error::failed)?.0)
 }

@@ -25,7 +25,7 @@ use crate::shell::ops::programs;
 use crate::shell::ops::target::Target;
 use crate::shell::session::launch::{self, Attempt, Launcher};
 use crate::shell::session::observe::observe;
-use crate::shell::session::{census, reconcile};
+use crate::shell::session::{census, messages, reconcile};
 use crate::shell::worktree::blockers::Rechecked;
 use crate::shell::worktree::discard::busy;
 
@@ -58,7 +58,14 @@ impl Request {
         let item = legal(tx, id, self.verb())?;
         machine.require_vacant(&item)?;
         let message = self.message.clone().filter(|message| !message.trim().is_empty());
-        let relaunch = Relaunch { mode: self.mode, message, from: item.state, requested_at: tx.now, faulted: false };
+        let relaunch = Relaunch {
+            mode: self.mode,
+            message,
+            from: item.state,
+            requested_at: tx.now,
+            faulted: false,
+            for_messages: false,
+        };
         Ok(ItemRow { relaunch: Some(relaunch), ..item })
     }
 }
@@ -94,8 +101,7 @@ pub fn relaunch(app: &App, target: &Target, request: &Request) -> Result<String>
 }
 
 fn require_transcript(in_force: &InForce, item: &ItemRow) -> Result<()> {
-    let conversation = item.worktree.as_ref().zip(item.conversation.as_ref());
-    if item.simulated || conversation.is_some_and(|(worktree, id)| in_force.claude.transcript(worktree, id).is_some()) {
+    if in_force.can_resume(item) {
         return Ok(());
     }
     Err(Error::refused(format!("item {} has no transcript to resume", item.id))
@@ -134,6 +140,7 @@ pub(in crate::shell) fn claim(
     if !passed.is_empty() {
         tx.log("launch.forced", item.about(), json!({"passed": passed}))?;
     }
+    messages::start_afresh(tx, &mut item)?;
     // Only a request that waits has to store its message.
     let message = item.relaunch.as_mut().and_then(|relaunch| relaunch.message.take());
     let attempt = launch::claim(tx, &app.state, item, in_force.level, request.timing == Timing::Force)?;
@@ -182,6 +189,7 @@ pub(in crate::shell) fn enqueue(app: &App, in_force: &InForce, id: ItemId, reque
     app.change(|tx| {
         let mut item = request.placed_on(tx, id, &census::look(tx, app, in_force)?)?;
         app.state.lock_item(id)?.ok_or_else(|| busy(id))?;
+        messages::start_afresh(tx, &mut item)?;
         tx.transition(&mut item, Event::RelaunchQueued, &format!("{} --wait", request.mode.name()))
     })?;
     let daemon = if in_force.daemon.is_some() { "" } else { "; it starts once `robot-army run` is running" };

@@ -13,7 +13,7 @@ use crate::shell::app::{App, InForce};
 use crate::shell::error::{Error, Result};
 use crate::shell::ops::target::Target;
 use crate::shell::ops::tidy;
-use crate::shell::session::census;
+use crate::shell::session::{census, messages};
 use crate::shell::tracker::boards::{board_request, store_board};
 use crate::shell::tracker::identity;
 use crate::shell::worktree::blockers;
@@ -79,13 +79,14 @@ pub(in crate::shell) fn claim_for_reset(tx: &Tx, app: &App, in_force: &InForce, 
 pub(in crate::shell) fn store_reset(tx: &Tx, id: ItemId, issue: &Issue) -> Result<()> {
     let item = legal(tx, id, Verb::Reset)?;
     tx.set_pull_requests(id, &[])?;
-    let fresh = ItemRow {
+    let mut fresh = ItemRow {
         generation: item.generation + u32::from(item.branch.is_some()),
         branch: None,
         conversation: None,
         dispatched: item.is_unfinished(),
         ..item
     };
+    messages::forget(tx, &mut fresh)?;
     requeue(tx, fresh, issue, Event::Reset, Verb::Reset)
 }
 

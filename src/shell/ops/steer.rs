@@ -24,7 +24,7 @@ fn switch(since: &mut Option<Timestamp>, on: bool, now: Timestamp) -> bool {
     changes
 }
 
-/// Unpausing also lifts a usage-limit hold.
+/// Unpausing also lifts the holds for the usage limit and for being signed out.
 pub fn pause(app: &App, on: bool) -> Result<String> {
     // A limit that nobody has noted yet would arm the hold again at once.
     if !on {
@@ -38,6 +38,10 @@ pub fn pause(app: &App, on: bool) -> Result<String> {
             tx.update_meta(|meta| meta.usage_limit_until.take_if(|_| !on))?.is_some_and(|until| until > tx.now);
         if lifted {
             tx.log("usage_limit.lifted", About::Machine, json!({"reason": "unpause"}))?;
+        }
+        if !on && tx.meta()?.sign_in.lost_since().is_some() {
+            tx.update_meta(|meta| meta.sign_in.lift())?;
+            tx.log("sign_in.restored", About::Machine, json!({"reason": "unpause"}))?;
         }
         Ok(lifted)
     })?;

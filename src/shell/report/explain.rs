@@ -76,7 +76,7 @@ impl Why {
             }
             Some(target) => target.resolve(tx, in_force)?,
         };
-        let view = ItemView::of(&item, seen.machine.session_of(item.id), &tx.pull_requests(item.id)?, tx.now);
+        let view = ItemView::of(tx, &in_force.policy, &seen.machine, &item)?;
         let position = decisions.iter().position(|decision| decision.item() == item.id).map_or(0, |index| index + 1);
         let subject = format!("item {} ({}{})", item.id, item.name(), if item.simulated { ", simulated" } else { "" });
         why.summary = match decide::why(&seen.snapshot, item.id) {
@@ -154,9 +154,13 @@ pub struct ChangeView {
     pub after: Option<Spot>,
 }
 
-fn changes(snapshot: &Snapshot, before: &[Outcome], after: &[Outcome]) -> Vec<ChangeView> {
+fn changes(snapshots: &[&Snapshot], before: &[Outcome], after: &[Outcome]) -> Vec<ChangeView> {
     let changes = what_if::changes(before, after);
-    let names: BTreeMap<_, _> = snapshot.queued().map(|(repo, item)| (item.id, (&repo.name, item.issue))).collect();
+    let names: BTreeMap<_, _> = snapshots
+        .iter()
+        .flat_map(|snapshot| snapshot.queued())
+        .map(|(repo, item)| (item.id, (&repo.name, item.issue)))
+        .collect();
     let view = |change: what_if::Change| {
         let (repo, issue) = names.get(&change.item).map(|&(repo, issue)| (repo.clone(), issue)).unzip();
         ChangeView { id: change.item, repo, issue, before: change.before, after: change.after }
@@ -168,6 +172,8 @@ fn changes(snapshot: &Snapshot, before: &[Outcome], after: &[Outcome]) -> Vec<Ch
 pub struct WhatIf {
     pub queue: Vec<Entry>,
     pub starts: Vec<ItemId>,
+    /// The items whose sessions would be ended first.
+    pub releases: Vec<ItemId>,
     pub changes: Vec<ChangeView>,
 }
 
@@ -175,15 +181,17 @@ impl WhatIf {
     pub fn of(present: &Snapshot, policy: Policy, suppositions: &[Supposition]) -> Self {
         let mut supposed = Snapshot { policy, ..present.clone() };
         suppositions.iter().for_each(|supposition| what_if::suppose(&mut supposed, supposition));
+        let releases = what_if::follow_through(&mut supposed);
         let decisions = decide(&supposed);
         Self {
+            releases,
             queue: Entry::all(&supposed, &decisions),
             starts: decisions
                 .iter()
                 .filter(|decision| decision.reason().is_none())
                 .map(|decision| decision.item())
                 .collect(),
-            changes: changes(present, &outcomes(&decide(present)), &outcomes(&decisions)),
+            changes: changes(&[present, &supposed], &outcomes(&decide(present)), &outcomes(&decisions)),
         }
     }
 }
@@ -216,7 +224,7 @@ impl Replay {
                     differences.push(Difference {
                         pass: id,
                         time: Time(time),
-                        changes: changes(&pass.snapshot, &pass.outcomes, &now),
+                        changes: changes(&[&pass.snapshot], &pass.outcomes, &now),
                     });
                 }
             }

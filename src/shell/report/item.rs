@@ -1,21 +1,29 @@
 //! One item: its row in a listing, and all that `show` says about it.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::notices::some_of;
 use super::{LogRecord, Time};
+use crate::core::feedback::followed::Followed;
+use crate::core::feedback::message::{Body, Progress};
+use crate::core::feedback::pull::{OpenPull, Standing};
 use crate::core::ids::{ItemId, RepoName};
 use crate::core::item::activity::Doing;
 use crate::core::item::issue::{PullRequest, PullState};
 use crate::core::item::lifecycle::{Mode, State, Verb};
+use crate::core::policy::{Policy, RepoPolicy};
 use crate::core::safety::blocker::{self, Blocked};
 use crate::core::safety::cleanup::{branch_work, worktree_work};
-use crate::shell::adapters::store::{Closed, ItemRow, LogFilter, SessionRow};
+use crate::core::text::counted;
+use crate::shell::adapters::store::{Closed, ItemRow, LogFilter, LogRow, MessageRow, RepoRow, SessionRow, Tx};
 use crate::shell::app::{App, InForce};
 use crate::shell::error::Result;
-use crate::shell::session::census::{self, Seen};
+use crate::shell::session::census::Machine;
+use crate::shell::session::{followed, reconcile};
 use crate::shell::worktree::{blockers, discard};
 
 const HISTORY: u32 = 50;
@@ -37,8 +45,11 @@ pub struct ItemView {
     pub activity: Option<&'static str>,
     pub activity_since: Option<Time>,
     pub activity_detail: Option<String>,
-    /// Its newest.
+    /// Its open one, or else its newest.
     pub pull_request: Option<PullView>,
+    pub feedback: FeedbackView,
+    /// What its session needed of the user when it was released for that.
+    pub asked_for: Option<String>,
     /// Only while it is `failed`.
     pub failure: Option<String>,
     #[serde(skip)]
@@ -52,18 +63,89 @@ pub struct PullView {
     pub number: u32,
     pub state: PullState,
     pub url: String,
+    /// Null unless it is open.
+    pub standing: Option<Standing>,
 }
 
-impl From<&PullRequest> for PullView {
-    fn from(pull: &PullRequest) -> Self {
-        Self { number: pull.number, state: pull.state, url: pull.url.clone() }
+#[derive(Clone, Debug, Serialize)]
+pub struct FeedbackView {
+    pub rounds: u32,
+    /// Pieces that have not been sent.
+    pub waiting: usize,
+    /// Remarks that are not passed on.
+    pub untrusted: usize,
+    /// Whose those are.
+    pub untrusted_logins: BTreeSet<String>,
+    /// The user's own messages that have not arrived.
+    pub messages: Vec<String>,
+    /// What will not be sent again, or at all, unless the user steps in.
+    pub left_to_you: Vec<String>,
+}
+
+impl PullView {
+    /// Oldest first.
+    fn all(tx: &Tx, item: ItemId, pulls: &[PullRequest]) -> Result<Vec<Self>> {
+        let view = |pull: &PullRequest| {
+            let read = (pull.state == PullState::Open).then(|| tx.open_pull(item)).transpose()?;
+            let standing = |read: Option<OpenPull>| {
+                read.filter(|read| read.number == pull.number).map_or(Standing::Unknown, |read| read.standing(tx.now))
+            };
+            Ok(Self { number: pull.number, state: pull.state, url: pull.url.clone(), standing: read.map(standing) })
+        };
+        pulls.iter().map(view).collect()
+    }
+
+    /// Its standing while it is open, and its state afterwards.
+    pub fn word(&self) -> &'static str {
+        self.standing.map_or(self.state.name(), Into::into)
+    }
+}
+
+impl FeedbackView {
+    fn of(followed: &Followed, messages: Vec<MessageRow>, policy: &Policy, repo: &RepoPolicy, now: Timestamp) -> Self {
+        let untrusted = || followed.pieces.iter().filter(|piece| !piece.is_trusted(policy));
+        let told = |row: MessageRow| match (row.body, row.progress) {
+            (Body::Tell(text), Progress::Waiting | Progress::Handed(_)) if !followed.state.is_terminal() => Some(text),
+            _ => None,
+        };
+        Self {
+            rounds: followed.outbox.rounds,
+            waiting: followed.waiting(policy, repo).count(),
+            untrusted: untrusted().count(),
+            untrusted_logins: untrusted()
+                .flat_map(|piece| &piece.writers)
+                .filter(|login| !policy.trusts(login))
+                .cloned()
+                .collect(),
+            messages: messages.into_iter().filter_map(told).collect(),
+            left_to_you: followed.left_to_user(policy, repo, now).iter().map(ToString::to_string).collect(),
+        }
+    }
+
+    /// All that there is to say of it, a sentence each.
+    pub fn lines(&self) -> Vec<String> {
+        let logins = self.untrusted_logins.iter().map(String::as_str).collect::<Vec<_>>();
+        let lines = [
+            (self.rounds > 0).then(|| format!("{} sent", counted(self.rounds as usize, "round"))),
+            (self.waiting > 0).then(|| format!("{} not sent yet", counted(self.waiting, "piece"))),
+            (self.untrusted > 0).then(|| {
+                let (count, logins) = (counted(self.untrusted, "comment"), some_of(&logins));
+                format!("{count} by {logins} not passed on; `trust` under [feedback] says whose are")
+            }),
+        ];
+        let messages = self.messages.iter().map(|text| format!("your message waits: {text}"));
+        lines.into_iter().flatten().chain(self.left_to_you.iter().cloned()).chain(messages).collect()
     }
 }
 
 impl ItemView {
-    pub fn of(item: &ItemRow, seen: Option<&Seen>, pulls: &[PullRequest], now: Timestamp) -> Self {
-        let activity = seen.map(|seen| seen.watched.activity(now));
-        Self {
+    pub fn of(tx: &Tx, policy: &Policy, machine: &Machine, item: &ItemRow) -> Result<Self> {
+        let (seen, repo) = (machine.session_of(item.id), policy.for_repo(&item.repo));
+        let (pulls, messages) = (tx.pull_requests(item.id)?, tx.messages(item.id)?);
+        let followed =
+            seen.map_or_else(|| followed::gather(tx, item, &pulls, &messages), |seen| Ok(seen.followed.clone()))?;
+        let activity = followed.activity(&repo, tx.now);
+        Ok(Self {
             id: item.id,
             repo: item.repo.clone(),
             issue: item.issue,
@@ -79,10 +161,14 @@ impl ItemView {
             activity_since: activity.as_ref().map(|activity| Time(activity.since)),
             doing: activity.as_ref().map(|activity| activity.doing),
             activity_detail: activity.and_then(|activity| activity.detail),
-            pull_request: pulls.last().map(PullView::from),
+            pull_request: PullView::all(tx, item.id, &pulls)?
+                .into_iter()
+                .max_by_key(|pull| pull.state == PullState::Open),
+            feedback: FeedbackView::of(&followed, messages, policy, &repo, tx.now),
+            asked_for: item.follow_up.asked_for.clone().filter(|_| item.state == State::Interrupted),
             failure: item.failure.clone().filter(|_| item.state == State::Failed),
             verbs: item.situation(seen.map(|seen| seen.session.slot())).verbs(),
-        }
+        })
     }
 
     /// `owner/name#N`.
@@ -141,23 +227,40 @@ impl Show {
     /// Read-only and offline.
     pub fn gather(app: &App, id: ItemId) -> Result<Self> {
         let in_force = app.in_force()?;
-        let item = app.store.read(|tx| {
-            let (row, pulls) = (tx.item(id)?, tx.pull_requests(id)?);
-            Ok(ItemView::of(&row, census::look(tx, app, &in_force)?.session_of(id), &pulls, tx.now))
-        })?;
-        Self::of(app, &in_force, item)
+        reconcile::preview(app, &in_force, |tx, machine| Stored::read(tx, &in_force, &machine, id))?
+            .checked(app, &in_force)
+    }
+}
+
+/// The part of `Show` that comes from one transaction.
+pub struct Stored {
+    pub item: ItemView,
+    row: ItemRow,
+    repo: RepoRow,
+    pulls: Vec<PullRequest>,
+    pull_requests: Vec<PullView>,
+    sessions: Vec<SessionRow>,
+    history: Vec<LogRow>,
+}
+
+impl Stored {
+    pub fn read(tx: &Tx, in_force: &InForce, machine: &Machine, id: ItemId) -> Result<Self> {
+        let (row, pulls) = (tx.item(id)?, tx.pull_requests(id)?);
+        Ok(Self {
+            item: ItemView::of(tx, &in_force.policy, machine, &row)?,
+            repo: tx.repo(&row.repo)?,
+            pull_requests: PullView::all(tx, id, &pulls)?,
+            sessions: tx.sessions_of(id)?,
+            history: tx.newest_records(&LogFilter { item: Some(id), ..LogFilter::default() }, HISTORY)?,
+            row,
+            pulls,
+        })
     }
 
     /// Runs git, so it is called outside any transaction.
-    pub fn of(app: &App, in_force: &InForce, item: ItemView) -> Result<Self> {
-        let id = item.id;
-        let (row, repo, pulls, sessions, history) = app.store.read(|tx| {
-            let (row, pulls) = (tx.item(id)?, tx.pull_requests(id)?);
-            let history = tx.newest_records(&LogFilter { item: Some(id), ..LogFilter::default() }, HISTORY)?;
-            let repo = tx.repo(&row.repo)?;
-            Ok((row, repo, pulls, tx.sessions_of(id)?, history))
-        })?;
-        let blocked = blocker::blocked(row.state, row.failure.as_deref(), row.failed_on, || {
+    pub fn checked(self, app: &App, in_force: &InForce) -> Result<Show> {
+        let Self { item, row, repo, pulls, pull_requests, sessions, history } = self;
+        let blocked = blocker::blocked(row.state, row.failure.as_deref(), row.failed_on.as_ref(), || {
             blockers::check(app, &in_force.claude, &repo, false)
         });
         let work = match row.branch.as_ref().map(|branch| discard::work(&app.git(&repo.clone), &row, branch)) {
@@ -168,13 +271,13 @@ impl Show {
                 worktree_work(&facts).into_iter().chain(on_branch).map(|work| work.to_string()).collect()
             }
         };
-        Ok(Self {
+        Ok(Show {
             actions: item.actions(),
             item,
             failure: row.failure,
             blocked,
             sessions: sessions.into_iter().map(SessionView::from).collect(),
-            pull_requests: pulls.iter().map(PullView::from).collect(),
+            pull_requests,
             work,
             history: history.into_iter().rev().map(LogRecord::from).collect(),
         })

@@ -10,7 +10,7 @@ use crate::core::ids::{ItemId, RepoName};
 use crate::shell::adapters::store::{AnomalyRow, Tx};
 use crate::shell::app::App;
 use crate::shell::error::Result;
-use crate::shell::session::census;
+use crate::shell::session::reconcile;
 
 #[derive(Debug, Serialize)]
 pub struct Items {
@@ -20,14 +20,10 @@ pub struct Items {
 impl Items {
     pub fn gather(app: &App, terminal_too: bool) -> Result<Self> {
         let in_force = app.in_force()?;
-        app.store.read(|tx| {
-            let machine = census::look(tx, app, &in_force)?;
+        reconcile::preview(app, &in_force, |tx, machine| {
             let mut rows = if terminal_too { tx.all_items()? } else { tx.live_items()? };
             rows.sort_unstable_by_key(|item| item.id);
-            let views = rows.iter().map(|item| {
-                let pulls = if item.dispatched { tx.pull_requests(item.id)? } else { Vec::new() };
-                Ok(ItemView::of(item, machine.session_of(item.id), &pulls, tx.now))
-            });
+            let views = rows.iter().map(|item| ItemView::of(tx, &in_force.policy, &machine, item));
             Ok(Self { items: views.collect::<Result<_>>()? })
         })
     }

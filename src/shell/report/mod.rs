@@ -18,7 +18,7 @@ use serde::{Serialize, Serializer};
 
 pub use self::boards::BoardView;
 pub use self::explain::{Decided, Replay, WhatIf, Why};
-pub use self::item::{ItemView, Show};
+pub use self::item::{ItemView, Show, Stored};
 pub use self::lists::{Anomalies, Health, Holds, Items, Repos};
 pub use self::log::LogRecord;
 pub use self::status::{CapacityReport, Entry, Status};

@@ -135,13 +135,11 @@ impl Status {
     }
 
     pub fn of(tx: &Tx, app: &App, in_force: &InForce, seen: &Observation) -> Result<Self> {
-        let Observation { snapshot, machine, meta, repos, unqueued, pulls } = seen;
-        let with_sessions =
-            machine.sessions.iter().map(|seen| ItemView::of(&seen.item, Some(seen), &seen.pulls, tx.now));
-        let without = unqueued.iter().filter(|item| machine.session_of(item.id).is_none());
-        let without =
-            without.map(|item| ItemView::of(item, None, pulls.get(&item.id).map_or(&[], Vec::as_slice), tx.now));
-        let mut items: Vec<ItemView> = with_sessions.chain(without).collect();
+        let Observation { snapshot, machine, meta, repos, unqueued, .. } = seen;
+        let without_sessions = unqueued.iter().filter(|item| machine.session_of(item.id).is_none());
+        let items = machine.sessions.iter().map(|seen| &seen.item).chain(without_sessions);
+        let mut items =
+            items.map(|item| ItemView::of(tx, &in_force.policy, machine, item)).collect::<Result<Vec<_>>>()?;
         items.sort_by_key(|item| (item.doing.is_none(), item.doing, item.id));
         Ok(Self {
             daemon: DaemonView::of(in_force),

@@ -4,15 +4,17 @@
 
 use std::path::Path;
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 
-use crate::core::item::activity::{Limit, Status, Watched};
-use crate::core::item::issue::{PullRequest, PullState};
+use super::followed;
+use crate::core::feedback::followed::{Followed, Unanswered};
+use crate::core::feedback::message::Trace;
+use crate::core::item::activity::{Activity, Response, Status, Watched};
 use crate::core::item::lifecycle::Mode;
 use crate::core::item::reconcile::{Life, Phase, Process, SessionFacts};
+use crate::core::policy::Policy;
 use crate::core::snapshot::Census;
-use crate::shell::adapters::agent::claude::registry::Entry;
-use crate::shell::adapters::agent::claude::{ClaudeHome, transcript};
+use crate::shell::adapters::agent::claude::transcript;
 use crate::shell::adapters::agent::processes::{self, Found, Live};
 use crate::shell::adapters::os::process;
 use crate::shell::adapters::state::ExitRecord;
@@ -31,9 +33,12 @@ pub struct Machine {
 pub struct Seen {
     pub session: SessionRow,
     pub item: ItemRow,
-    pub pulls: Vec<PullRequest>,
     pub facts: SessionFacts,
     pub watched: Watched,
+    /// It holds `watched` too.
+    pub followed: Followed,
+    /// How far the newest unanswered message to it has come.
+    pub trace: Option<Trace>,
     pub live: Option<Live>,
     pub record: Option<ExitRecord>,
     /// The id that its conversation has now, which `/clear` changes.
@@ -91,30 +96,58 @@ fn see(tx: &Tx, app: &App, in_force: &InForce, session: SessionRow, listed: &[Li
     let conversation = (entry.and_then(|entry| entry.conversation.clone()).or_else(left_behind))
         .or_else(|| record.as_ref()?.conversation.clone())
         .unwrap_or_else(|| session.conversation.clone());
-    let has_pull = |state| pulls.iter().any(|pull| pull.state == state);
     let confirm_timeout = SignedDuration::try_from(in_force.confirm_timeout).unwrap_or(SignedDuration::MAX);
-    let watched = Watched {
+    let mut watched = Watched {
         presence: facts.presence(tx.now, confirm_timeout),
         phase_since: session.stage_since,
         report: entry.map(|entry| entry.report.clone()),
-        limit: limit(&in_force.claude, &session, &item, entry, &conversation),
-        state: item.state,
-        kept: item.kept,
-        open_pull: has_pull(PullState::Open),
-        merged_pull: has_pull(PullState::Merged),
+        limit: session.usage_limit(),
+        error: None,
+        answered_at: None,
+        wrote_at: None,
+        worktree_gone: live.is_some() && item.worktree.as_ref().is_some_and(|worktree| !worktree.join(".git").exists()),
+        attached: false,
     };
-    Ok(Seen { live: live.cloned(), session, item, pulls, facts, watched, record, conversation })
+    let transcript_of = |id: &str| in_force.claude.transcript(item.worktree.as_deref()?, id);
+    if let Some(transcript) = (session.phase() == Phase::Confirmed).then(|| transcript_of(&conversation)).flatten() {
+        read_transcript(&mut watched, &transcript, &session, tx.meta()?.sign_in.lost_since().is_some());
+    }
+    let messages = tx.messages(item.id)?;
+    let mut followed = followed::gather(tx, &item, &pulls, &messages)?;
+    let trace = followed::unanswered(&messages, in_force.confirm_timeout).map(|(delivery, unanswered)| {
+        let within = |id: &str, offset| {
+            transcript_of(id).map_or(Trace::Absent, |file| transcript::trace(&file, offset, &delivery.marker))
+        };
+        let mut found = within(&delivery.conversation, delivery.offset);
+        if conversation != delivery.conversation {
+            // After `/clear` no answer can come to what arrived before it.
+            found = if found == Trace::Absent { within(&conversation, 0) } else { Trace::Answered };
+        }
+        let trace = unanswered.trace(found, &watched, tx.now);
+        followed.unanswered =
+            (trace != Trace::Answered).then_some(Unanswered { seen: trace == Trace::Seen, ..unanswered });
+        trace
+    });
+    followed.session = Some(watched.clone());
+    Ok(Seen { live: live.cloned(), session, item, facts, watched, followed, trace, record, conversation })
 }
 
-fn limit(claude: &ClaudeHome, session: &SessionRow, item: &ItemRow, entry: Option<&Entry>, id: &str) -> Option<Limit> {
-    let busy = entry.is_some_and(|entry| entry.report.status == Status::Busy);
-    if session.phase() != Phase::Confirmed || (busy && session.usage_limit().is_none()) {
-        return None;
+fn read_transcript(watched: &mut Watched, transcript: &Path, session: &SessionRow, signed_out: bool) {
+    let busy = watched.report.as_ref().is_some_and(|report| report.status == Status::Busy);
+    watched.wrote_at = busy.then(|| transcript::written_at(transcript)).flatten();
+    // A busy session's responses matter only if an answer would lift something.
+    let wanted = !busy || watched.limit.is_some() || signed_out;
+    if let Some(responses) = wanted.then(|| transcript::responses(transcript)).flatten() {
+        let resumed_at = (session.mode == Mode::Resume).then_some(session.claimed_at);
+        (watched.limit, watched.error) = (responses.limit(watched.limit, resumed_at), responses.error(resumed_at));
+        watched.answered_at = if let Some(Response::Answered(at)) = responses.last { at } else { None };
     }
-    let transcript = item.worktree.as_deref().and_then(|worktree| claude.transcript(worktree, id));
-    let resumed_at = (session.mode == Mode::Resume).then_some(session.claimed_at);
-    let response = transcript.as_deref().and_then(transcript::last_response);
-    response.map_or(session.usage_limit(), |response| response.limit(resumed_at))
+}
+
+impl Seen {
+    pub fn activity(&self, policy: &Policy, now: Timestamp) -> Option<Activity> {
+        self.followed.activity(&policy.for_repo(&self.item.repo), now)
+    }
 }
 
 impl Machine {

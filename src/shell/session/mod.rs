@@ -1,7 +1,10 @@
 //! The sessions on this machine: counting them all, and starting, following and ending our own.
 
 pub mod census;
+pub mod deliver;
+pub mod followed;
 pub mod launch;
+pub mod messages;
 pub mod observe;
 pub mod reconcile;
 pub mod retire;

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::census::{self, Machine};
+use super::census::{self, Machine, Seen};
+use super::{followed, reconcile};
+use crate::core::feedback::step::{Step, follow};
 use crate::core::ids::{ItemId, RepoName};
 use crate::core::item::activity::hold_after;
 use crate::core::item::issue::{PullRequest, PullState};
@@ -27,28 +29,19 @@ pub struct Observation {
     pub pulls: BTreeMap<ItemId, Vec<PullRequest>>,
 }
 
-/// Looks at everything as it is now, writes nothing, and hands it to `then` inside the same transaction.
+/// Looks at everything as it is now, changes nothing, and hands it to `then` inside the same transaction.
 pub fn now<T>(app: &App, then: impl FnOnce(&Tx, InForce, Observation) -> Result<T>) -> Result<T> {
     let in_force = app.in_force()?;
     let rechecked = blockers::recheck(app, &in_force.claude, &app.store.read(|tx| tx.blocked_repos())?);
-    app.store.read(|tx| {
-        let observation = observe(tx, &in_force, census::look(tx, app, &in_force)?, &rechecked)?;
-        then(tx, in_force, observation)
+    reconcile::preview(app, &in_force, |tx, machine| {
+        then(tx, in_force.clone(), observe(tx, &in_force, machine, &rechecked)?)
     })
 }
 
 pub fn observe(tx: &Tx, in_force: &InForce, machine: Machine, rechecked: &Rechecked) -> Result<Observation> {
     let (meta, rows) = (tx.meta()?, tx.repos()?);
-    let mut repos: Vec<Repo> = rows.iter().map(|row| repo(row, in_force, rechecked)).collect();
-    let indexes: BTreeMap<&RepoName, usize> = rows.iter().enumerate().map(|(index, row)| (&row.name, index)).collect();
-    for seen in &machine.sessions {
-        repos[indexes[&seen.item.repo]].sessions.push(OpenSession {
-            item: seen.item.id,
-            presence: seen.watched.presence,
-            kept: seen.item.kept,
-            done: seen.item.state == State::Done,
-        });
-    }
+    let mut snapshot = begun(tx, in_force, &machine, &meta, &rows, rechecked)?;
+    let (repos, indexes) = (&mut snapshot.repos, indexes(&rows));
     // Real and simulated items never wait for each other's merges.
     let simulated = in_force.level.rehearses();
     let (unqueued, mut pulls) = (tx.unqueued_items()?, BTreeMap::new());
@@ -59,26 +52,75 @@ pub fn observe(tx: &Tx, in_force: &InForce, machine: Machine, rechecked: &Rechec
         repos[indexes[&item.repo]].unfinished.extend((item.simulated == simulated).then_some(unfinished));
         pulls.insert(item.id, own);
     }
-    for repo in &mut repos {
+    for repo in repos.iter_mut() {
         repo.queue = tx.queued_in(&repo.name, simulated)?.into_iter().map(queued).collect();
     }
     for repo in repos.iter_mut().filter(|repo| repo.board_columns.is_some() && !repo.queue.is_empty()) {
         let mut cards: BTreeMap<_, _> = tx.live_cards(&repo.name)?.into_iter().collect();
         repo.queue.iter_mut().for_each(|item| item.card = cards.remove(&item.id));
     }
-    let snapshot = Snapshot {
+    Ok(Observation { snapshot, machine, meta, repos: rows, unqueued, pulls })
+}
+
+/// All that `follow` looks at. Each turn needs it, and a long queue would take most of the time.
+pub fn without_queue(tx: &Tx, in_force: &InForce, machine: &Machine) -> Result<Snapshot> {
+    begun(tx, in_force, machine, &tx.meta()?, &tx.repos_with_work()?, &Rechecked::new())
+}
+
+/// An item's session as it is now, and what is due to it given whether someone is attached.
+pub fn step_of(
+    tx: &Tx,
+    app: &App,
+    in_force: &InForce,
+    id: ItemId,
+    attached: bool,
+) -> Result<Option<(Seen, Option<Step>)>> {
+    let mut machine = census::look(tx, app, in_force)?;
+    let Some(index) = machine.sessions.iter().position(|seen| seen.item.id == id) else { return Ok(None) };
+    machine.sessions[index].followed.session.iter_mut().for_each(|session| session.attached = attached);
+    let steps = follow(&without_queue(tx, in_force, &machine)?).into_iter().filter(|(item, _)| *item == id);
+    let step = steps.map(|(_, step)| step).find(|step| matches!(step, Step::Send(_) | Step::End(_)));
+    Ok(Some((machine.sessions.swap_remove(index), step)))
+}
+
+fn indexes(rows: &[RepoRow]) -> BTreeMap<&RepoName, usize> {
+    rows.iter().enumerate().map(|(index, row)| (&row.name, index)).collect()
+}
+
+fn begun(
+    tx: &Tx,
+    in_force: &InForce,
+    machine: &Machine,
+    meta: &Meta,
+    rows: &[RepoRow],
+    rechecked: &Rechecked,
+) -> Result<Snapshot> {
+    let mut repos: Vec<Repo> = rows.iter().map(|row| repo(row, in_force, rechecked)).collect();
+    let indexes = indexes(rows);
+    let (mut usage_limit_until, mut sign_in) = (meta.usage_limit_until, meta.sign_in);
+    for Seen { item, session, watched, followed, .. } in &machine.sessions {
+        let (repo, done) = (&mut repos[indexes[&item.repo]], item.state == State::Done);
+        repo.sessions.push(OpenSession { item: item.id, presence: watched.presence, kept: item.kept, done });
+        repo.followed.extend((!item.simulated && !in_force.level.rehearses()).then(|| followed.clone()));
+        // With what nobody has reconciled yet, so that the answer is true with the daemon down.
+        usage_limit_until = hold_after(usage_limit_until, session.usage_limit(), watched.limit);
+        sign_in = sign_in.after(watched);
+    }
+    for item in
+        tx.begun_items()?.iter().filter(|item| machine.session_of(item.id).is_none() && !in_force.level.rehearses())
+    {
+        repos[indexes[&item.repo]].followed.push(followed::of(tx, item)?);
+    }
+    Ok(Snapshot {
         now: tx.now,
         policy: in_force.policy.clone(),
         paused_since: meta.paused_since,
-        // With what nobody has reconciled yet, so that the answer is true with the daemon down.
-        usage_limit_until: machine.sessions.iter().fold(meta.usage_limit_until, |hold, seen| {
-            hold_after(hold, seen.session.usage_limit(), seen.watched.limit)
-        }),
+        usage_limit_until,
+        signed_out_since: sign_in.lost_since(),
         census: machine.census.clone(),
         backoff: meta.strikes.backoff.clone(),
         repos,
-    };
-    Ok(Observation { snapshot, machine, meta, repos: rows, unqueued, pulls })
+    })
 }
 
 fn repo(row: &RepoRow, in_force: &InForce, rechecked: &Rechecked) -> Repo {

@@ -5,9 +5,11 @@ use std::fs;
 use serde_json::json;
 
 use super::census::{self, Machine, Seen};
-use super::launch;
+use super::{launch, messages};
+use crate::core::feedback::message::{Body, Progress, Trace};
 use crate::core::item::activity::{Doing, hold_after};
 use crate::core::item::backoff::Failure;
+use crate::core::item::lifecycle::Event;
 use crate::core::item::reconcile::{Aftermath, Ending, Exit, Finding, Phase, SessionFacts, aftermath};
 use crate::core::item::stop::Stop;
 use crate::core::notify::event::News;
@@ -31,6 +33,24 @@ pub fn all(app: &App, in_force: &InForce) -> Result<()> {
     chores.iter().try_for_each(|chore| chore.finish(app))
 }
 
+/// Shows `look` the store and the machine as reconciling would leave them, and changes nothing. With no daemon, a
+/// session that has ended would otherwise go on being shown as running.
+pub fn preview<T>(app: &App, in_force: &InForce, look: impl FnOnce(&Tx, Machine) -> Result<T>) -> Result<T> {
+    let mut look = Some(look);
+    let mut show = |tx: &Tx, machine| look.take().map(|look| look(tx, machine));
+    let has_ended = |seen: &Seen| matches!(seen.facts.finding(), Finding::Ended(_));
+    let current = app.store.read(|tx| {
+        let machine = census::look(tx, app, in_force)?;
+        Ok(if in_force.daemon.is_none() && machine.sessions.iter().any(has_ended) { None } else { show(tx, machine) })
+    })?;
+    // A full disk or a locked database leaves only what is stored.
+    let shown = current.or_else(|| app.store.try_out(|tx| Ok(show(tx, within(tx, app, in_force)?.0))).ok()?);
+    match shown {
+        Some(shown) => shown,
+        None => app.store.read(|tx| show(tx, census::look(tx, app, in_force)?).expect("nothing has been shown yet")),
+    }
+}
+
 /// Returns the machine as it stands afterwards.
 pub fn within(tx: &Tx, app: &App, in_force: &InForce) -> Result<(Machine, Vec<Chore>)> {
     let (machine, before) = (census::look(tx, app, in_force)?, tx.revision()?);
@@ -39,9 +59,11 @@ pub fn within(tx: &Tx, app: &App, in_force: &InForce) -> Result<(Machine, Vec<Ch
     for seen in &machine.sessions {
         let mut session = SessionRow { conversation: seen.conversation.clone(), ..seen.session.clone() };
         note_limit(tx, seen, &mut session)?;
+        note_sign_in(tx, seen)?;
+        seen.trace.map_or(Ok(()), |trace| messages::advance(tx, &seen.item, trace))?;
         let launcher_lives = !session.is_claimed() || app.state.lock_item(session.item)?.is_none();
         match (SessionFacts { launcher_lives, ..seen.facts }).finding() {
-            Finding::Unchanged => watch(tx, seen, session, &mut chores)?,
+            Finding::Unchanged => watch(tx, in_force, seen, session, &mut chores)?,
             Finding::Orphaned => chores.push(Chore::Recover(launch::revoke(tx, session)?)),
             Finding::Registered => launch::confirm(tx, &mut session, seen.live.clone().map(|live| live.process))?,
             Finding::Ended(exit) => ended(tx, app, seen, session, exit)?,
@@ -78,10 +100,22 @@ fn note_limit(tx: &Tx, seen: &Seen, session: &mut SessionRow) -> Result<()> {
     }
 }
 
+fn note_sign_in(tx: &Tx, seen: &Seen) -> Result<()> {
+    let (before, after) = tx.update_meta(|meta| {
+        let before = meta.sign_in;
+        meta.sign_in = before.after(&seen.watched);
+        (before.lost_since().is_some(), meta.sign_in.lost_since().is_some())
+    })?;
+    if before == after {
+        return Ok(());
+    }
+    tx.log(if after { "sign_in.lost" } else { "sign_in.restored" }, seen.item.about(), json!({}))
+}
+
 /// Notes what a live session is doing, so that each event is acted on once.
-fn watch(tx: &Tx, seen: &Seen, mut session: SessionRow, chores: &mut Vec<Chore>) -> Result<()> {
+fn watch(tx: &Tx, in_force: &InForce, seen: &Seen, mut session: SessionRow, chores: &mut Vec<Chore>) -> Result<()> {
     let about = seen.item.about();
-    let activity = seen.watched.activity(tx.now);
+    let Some(activity) = seen.activity(&in_force.policy, tx.now) else { return Ok(()) };
     // A look that caught the entry half-written must not make the next one news again.
     if let Stage::Started(hosted) | Stage::Confirmed(hosted, _) = &mut session.stage
         && activity.doing != Doing::Unknown
@@ -92,10 +126,7 @@ fn watch(tx: &Tx, seen: &Seen, mut session: SessionRow, chores: &mut Vec<Chore>)
         }
     }
     // It has gone back to work, so the signal was never sent or did nothing, and its exit will be its own.
-    if matches!(activity.doing, Doing::Working | Doing::NeedsYou) {
-        session.ending.take_if(|ending| *ending != Ending::Cancel);
-    }
-
+    session.ending.take_if(|ending| ending.is_outdated_by(&seen.watched, activity.doing));
     if session != seen.session {
         tx.save(&session)?;
     }
@@ -120,6 +151,12 @@ fn ended(tx: &Tx, app: &App, seen: &Seen, mut session: SessionRow, exit: Exit) -
             let own_exit = || Failure::new(format!("the worker {exit}"), output).to_string();
             let why = session.ending.map_or_else(own_exit, |ending| ending.to_string());
             item.dispatched = true;
+            let outdid_resend = session.ending == Some(Ending::Resend) && seen.trace > Some(Trace::Absent);
+            messages::take_back(tx, &item, event == Event::Finished)?;
+            // The message arrived just as the session was being ended, so it has yet to act on it.
+            if outdid_resend {
+                tx.add_message(item.id, Body::Nudge, Progress::Waiting, false)?;
+            }
             launch::close(
                 tx,
                 &app.state,

@@ -1,13 +1,13 @@
-//! Ends a session of ours: an idle one whose work is done or delivered, where any doubt means not yet, or one that
-//! was cancelled.
+//! Ends a session of ours: one that the core finds due, where any doubt means not yet, or one that was cancelled.
 
 use std::time::Duration;
 
-use jiff::Timestamp;
 use rustix::process::Signal;
 use serde_json::json;
 
-use super::census::{self, Seen};
+use super::census::Seen;
+use super::observe;
+use crate::core::feedback::step::Step;
 use crate::core::ids::ItemId;
 use crate::core::item::reconcile::{Ending, Life, Process};
 use crate::shell::adapters::os::{crash, process};
@@ -18,19 +18,15 @@ use crate::shell::error::Result;
 /// How long a process has to end after SIGTERM.
 pub const GRACE: Duration = Duration::from_secs(5);
 
-pub fn due(seen: &Seen, in_force: &InForce, now: Timestamp) -> Option<Ending> {
-    let release = in_force.policy.for_repo(&seen.item.repo).release_idle_seconds;
-    seen.watched.ending(now, in_force.policy.retire_idle_seconds, release)
-}
-
 /// The items whose sessions may be ended now. One that has already outlasted the signal is left to the user.
-pub fn candidates(tx: &Tx, app: &App, in_force: &InForce, sessions: &[Seen]) -> Result<Vec<ItemId>> {
+pub fn candidates(tx: &Tx, app: &App, in_force: &InForce, sessions: &[Seen], due: &[ItemId]) -> Result<Vec<ItemId>> {
     let mut items = Vec::new();
     for seen in sessions.iter().filter(|_| !in_force.level.rehearses()) {
         let wanted = match seen.session.ending {
             // A `cancel` that died before it was through.
             Some(Ending::Cancel) => seen.session.hosted().is_some() && app.state.lock_item(seen.item.id)?.is_some(),
-            _ => due(seen, in_force, tx.now).is_some(),
+            // One that is no longer due has its intent taken back.
+            ending => due.contains(&seen.item.id) || (ending.is_some() && seen.live.is_some()),
         };
         if wanted && tx.anomaly(AnomalyKind::SessionSurvived, seen.item.about())?.is_none() {
             items.push(seen.item.id);
@@ -40,16 +36,21 @@ pub fn candidates(tx: &Tx, app: &App, in_force: &InForce, sessions: &[Seen]) -> 
 }
 
 /// Looks again, and stores why the session is to be ended, or that it no longer is. Says whether it is.
-pub fn intend(tx: &Tx, app: &App, in_force: &InForce, session: &SessionRow) -> Result<bool> {
-    let machine = census::look(tx, app, in_force)?;
-    let seen = machine.session_of(session.item).filter(|seen| seen.session.id == session.id);
-    let Some(seen) = seen.filter(|seen| seen.session.ending != Some(Ending::Cancel)) else { return Ok(false) };
-    let ending = due(seen, in_force, tx.now);
+pub fn intend(tx: &Tx, app: &App, in_force: &InForce, session: &SessionRow, attached: bool) -> Result<bool> {
+    let Some((seen, step)) = observe::step_of(tx, app, in_force, session.item, attached)? else { return Ok(false) };
+    if seen.session.id != session.id || seen.session.ending == Some(Ending::Cancel) {
+        return Ok(false);
+    }
+    let ending = if let Some(Step::End(ending)) = step { Some(ending) } else { None };
     // One that has left the registry may be on its way out at an earlier signal.
-    if ending != seen.session.ending && seen.live.is_some() {
+    if ending != seen.session.ending && (ending.is_some() || seen.live.is_some()) {
         tx.save(&SessionRow { ending, ..seen.session.clone() })?;
+        let asked_for = seen.activity(&in_force.policy, tx.now).and_then(|activity| activity.detail);
+        let mut item = seen.item;
+        item.follow_up.asked_for = asked_for.filter(|_| ending == Some(Ending::Stuck));
+        tx.save(&item)?;
         if let Some(ending) = ending {
-            tx.log("session.ending", seen.item.about(), json!({"ending": ending, "reason": ending.to_string()}))?;
+            tx.log("session.ending", item.about(), json!({"ending": ending, "reason": ending.to_string()}))?;
         }
     }
     Ok(ending.is_some())
@@ -61,13 +62,12 @@ pub fn retire(app: &App, in_force: &InForce, item: ItemId) -> Result<()> {
     if session.ending == Some(Ending::Cancel) {
         end_tree(&session);
     } else {
-        let intend = |tx: &Tx| intend(tx, app, in_force, &session);
-        match app.host().is_attached(&session.host_name()) {
-            Ok(false) => {}
-            Ok(true) => return Ok(()),
+        let attached = match app.host().is_attached(&session.host_name()) {
+            Ok(attached) => attached,
             Err(_) if process::life(worker) == Life::Dead => return Ok(()),
             Err(cause) => return survived(app, &session, &format!("may have someone attached ({cause})")),
-        }
+        };
+        let intend = |tx: &Tx| intend(tx, app, in_force, &session, attached);
         crash::point("retire.before_intent");
         if !app.store.write(intend)? {
             return Ok(());

@@ -10,7 +10,7 @@ use crate::shell::app::App;
 use crate::shell::error::{Error, Result};
 use crate::shell::ops::relaunch::{self, Request, Timing};
 use crate::shell::ops::target::Target;
-use crate::shell::ops::{cancel, requeue, steer};
+use crate::shell::ops::{cancel, requeue, steer, tell};
 
 pub fn post(visit: &Visit, action: &Action, form: &Fields) -> Result<Reply, Problem> {
     let back = form.get("back").and_then(route::own_page).unwrap_or_else(|| home(action));
@@ -36,7 +36,7 @@ pub fn post(visit: &Visit, action: &Action, form: &Fields) -> Result<Reply, Prob
 fn home(action: &Action) -> String {
     match action {
         Action::Pause(_) | Action::HoldItem(..) | Action::HoldRepo(..) => "/queue".to_owned(),
-        Action::Item(id, _) => format!("/item/{id}"),
+        Action::Item(id, _) | Action::Tell(id) => format!("/item/{id}"),
         Action::ResumeAll => "/active".to_owned(),
         Action::Acknowledge(_) => "/anomalies".to_owned(),
     }
@@ -44,7 +44,7 @@ fn home(action: &Action) -> String {
 
 fn require_subject(app: &App, action: &Action) -> Result<(), Problem> {
     let found = app.store.read(|tx| match action {
-        Action::Item(id, _) | Action::HoldItem(id, _) => tx.item(*id).map(drop),
+        Action::Item(id, _) | Action::HoldItem(id, _) | Action::Tell(id) => tx.item(*id).map(drop),
         Action::HoldRepo(name, _) => tx.repo(name).map(drop),
         Action::Pause(_) | Action::ResumeAll | Action::Acknowledge(_) => Ok(()),
     });
@@ -57,6 +57,7 @@ fn perform(app: &App, action: &Action, form: &Fields) -> Result<String> {
         Action::HoldItem(id, on) => steer::hold_item(app, id, on),
         Action::HoldRepo(ref name, on) => steer::hold_repo(app, name, on),
         Action::Item(id, verb) => apply(app, id, verb, form),
+        Action::Tell(id) => tell::tell(app, &Target::Id(id), &message(form).unwrap_or_default()),
         Action::ResumeAll => relaunch::resume_all(app, message(form)),
         Action::Acknowledge(anomaly) => steer::acknowledge(app, anomaly),
     }

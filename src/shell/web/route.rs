@@ -31,6 +31,7 @@ pub enum Action {
     HoldItem(ItemId, bool),
     HoldRepo(RepoName, bool),
     Item(ItemId, Verb),
+    Tell(ItemId),
     ResumeAll,
     Acknowledge(i64),
 }
@@ -65,6 +66,7 @@ impl Action {
             [verb @ ("pause" | "unpause")] => Self::Pause(verb == "pause"),
             ["resume-all"] => Self::ResumeAll,
             ["item", id, verb @ ("hold" | "unhold")] => Self::HoldItem(ItemId(id.parse().ok()?), verb == "hold"),
+            ["item", id, "tell"] => Self::Tell(ItemId(id.parse().ok()?)),
             ["item", id, name] => {
                 Self::Item(ItemId(id.parse().ok()?), Verb::VARIANTS.iter().copied().find(|verb| verb.name() == name)?)
             }

@@ -103,6 +103,7 @@ impl Processes for Computer {
                 process_started: Some(run.worker.started),
                 conversation: None,
                 directory: None,
+                inbox: None,
                 report,
             }),
         });

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::fs;
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::SignedDuration;
 use tempfile::TempDir;
@@ -26,7 +27,7 @@ use crate::shell::daemon::pass;
 use crate::shell::error::{Error, Result};
 use crate::shell::ops::steer;
 use crate::shell::session::launch::{self, Attempt, pane};
-use crate::shell::session::{reconcile, retire};
+use crate::shell::session::{deliver, reconcile, retire};
 use crate::shell::tests::model::rig::reconcile::Chore;
 use crate::shell::tracker::poll::{self, Polled};
 use crate::shell::worktree::discard::Remains;
@@ -207,7 +208,8 @@ impl Rig {
         let agenda = app.store.write(|tx| {
             self.arrived.iter().for_each(|polled| poll::apply(tx, in_force, polled).unwrap());
             let (machine, chores) = reconcile::within(tx, app, in_force).unwrap();
-            let retirements = retire::candidates(tx, app, in_force, &machine.sessions).unwrap();
+            let due = deliver::take_steps(tx, app, in_force, &machine, Duration::ZERO).unwrap();
+            let retirements = retire::candidates(tx, app, in_force, &machine.sessions, &due.endings).unwrap();
             let attempts = pass::run(tx, app, in_force, machine).unwrap().attempts;
             let agenda = (chores, retirements, attempts, launch::take_due_comments(tx).unwrap());
             if commits { Ok(agenda) } else { Err(Error::failed("the disk is full")) }
@@ -339,7 +341,7 @@ impl Rig {
         let Some(session) = self.read(|tx| tx.open_session(item)) else { return };
         if session.ending == Some(Ending::Cancel) {
             self.terminate(&session);
-        } else if self.write(|tx| retire::intend(tx, &self.app, &self.in_force, &session)) {
+        } else if self.write(|tx| retire::intend(tx, &self.app, &self.in_force, &session, false)) {
             if !intended {
                 return self.retirements.push((item, true));
             }

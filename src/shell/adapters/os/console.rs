@@ -4,7 +4,6 @@ use std::fmt::Display;
 use std::io::{IsTerminal, Write};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
-use std::time::{Duration, Instant};
 
 use anstyle::{AnsiColor, Style};
 use crossbeam_channel::Sender;
@@ -12,46 +11,32 @@ use crossbeam_channel::Sender;
 use crate::core::text::printable;
 
 /// Set while a thread of its own does the writing.
-static BACKLOG: Mutex<Option<Sender<Entry>>> = Mutex::new(None);
+static BACKLOG: Mutex<Option<Sender<String>>> = Mutex::new(None);
 
-fn backlog() -> MutexGuard<'static, Option<Sender<Entry>>> {
+fn backlog() -> MutexGuard<'static, Option<Sender<String>>> {
     BACKLOG.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-enum Entry {
-    Text(String),
-    /// Answered once all before it is written.
-    Flush(Sender<()>),
-}
-
-/// When dropped, gives what is still unwritten a moment to get out.
-pub struct Background(Sender<Entry>);
-
 /// From now on no caller waits for a reader that has stopped reading. Text that finds the backlog full is dropped.
 pub fn write_in_background() -> Background {
-    let (sender, entries) = crossbeam_channel::bounded(256);
-    thread::spawn(move || {
-        for entry in entries {
-            match entry {
-                Entry::Text(text) => drop(anstream::stderr().write_all(text.as_bytes())),
-                Entry::Flush(done) => drop(done),
-            }
-        }
-    });
-    Background(backlog().insert(sender).clone())
+    let (sender, texts) = crossbeam_channel::bounded(4096);
+    *backlog() = Some(sender);
+    Background(Some(thread::spawn(move || texts.iter().for_each(|text| write_now(&text)))))
 }
+
+/// When dropped, it waits until all has been written, as any program does for its reader.
+pub struct Background(Option<thread::JoinHandle<()>>);
 
 impl Drop for Background {
     fn drop(&mut self) {
-        let ((done, flushed), deadline) = (crossbeam_channel::bounded(0), Instant::now() + Duration::from_secs(1));
-        let _ = self.0.send_deadline(Entry::Flush(done), deadline);
-        let _ = flushed.recv_deadline(deadline);
-        *backlog() = None;
+        backlog().take();
+        self.0.take().map(thread::JoinHandle::join);
     }
 }
 
-pub fn has_room() -> bool {
-    backlog().as_ref().is_none_or(|backlog| !backlog.is_full())
+/// Whether the reader keeps up. Text that can wait should, so that there is always room for a warning.
+pub fn keeps_up() -> bool {
+    backlog().as_ref().is_none_or(|backlog| backlog.len() < 64)
 }
 
 /// Text that is already safe for a terminal.
@@ -59,9 +44,13 @@ pub fn write(text: String) {
     let backlog = backlog().clone();
     match backlog {
         _ if text.is_empty() => {}
-        Some(backlog) => drop(backlog.try_send(Entry::Text(text))),
-        None => drop(anstream::stderr().write_all(text.as_bytes())),
+        Some(backlog) => drop(backlog.try_send(text)),
+        None => write_now(&text),
     }
+}
+
+fn write_now(text: &str) {
+    let _ = anstream::stderr().write_all(text.as_bytes());
 }
 
 pub fn say(message: impl Display) {

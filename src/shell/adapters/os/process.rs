@@ -71,7 +71,7 @@ pub fn life(process: &Process) -> Life {
     }
 }
 
-/// How many generations `pid` is below the process; 0 for the process itprocess.
+/// How many generations `pid` is below the process; 0 for the process itself.
 pub fn distance(process: &Process, pid: u32) -> Option<usize> {
     let line = std::iter::successors(Some(pid), |&pid| Some(stat(pid).ok()??.parent));
     line.take(256).position(|pid| pid == process.pid).filter(|_| life(process) == Life::Alive)

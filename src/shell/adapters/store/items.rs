@@ -7,11 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use super::column::{json_columns, table, values, word_columns};
 use super::{About, Tx};
+use crate::core::feedback::followed::Memory;
 use crate::core::ids::{IssueRef, ItemId, RepoName};
 use crate::core::item::issue::{BlockedBy, Issue};
 use crate::core::item::lifecycle::{self, Event, Situation, State};
 use crate::core::notify::event::News;
-use crate::core::safety::blocker::ObstacleKind;
+use crate::core::safety::blocker::FailedOn;
 use crate::core::safety::cleanup::{self, Placed};
 use crate::shell::adapters::store::items::lifecycle::{Mode, Slot};
 use crate::shell::error::{Error, Result};
@@ -50,9 +51,10 @@ table!(
         pub conversation: Option<String>,
         pub cleanup_due: bool,
         /// The blocker that `failure` tells of, if it was one.
-        pub failed_on: Option<ObstacleKind>,
+        pub failed_on: Option<FailedOn>,
         /// Its issue was closed as not planned, so nothing that its session does is wanted.
         pub unwanted: bool,
+        pub follow_up: Memory,
     }
 );
 
@@ -81,10 +83,13 @@ pub struct Relaunch {
     pub from: State,
     pub requested_at: Timestamp,
     pub faulted: bool,
+    /// Nobody ran `resume` or `restart`: it is there to deliver the item's messages, and leaves no comment.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub for_messages: bool,
 }
 
-json_columns!(Vec<String>, BlockedBy, Relaunch, Vec<Placed>);
-word_columns!(State, Mode, ObstacleKind);
+json_columns!(Vec<String>, BlockedBy, FailedOn, Memory, Relaunch, Vec<Placed>);
+word_columns!(State, Mode);
 
 impl ItemRow {
     pub fn name(&self) -> IssueRef {
@@ -102,6 +107,10 @@ impl ItemRow {
             kept: self.kept,
             waiting_relaunch: self.state == State::Ready && self.relaunch.is_some(),
         }
+    }
+
+    pub fn is_relaunched_for_messages(&self) -> bool {
+        self.relaunch.as_ref().is_some_and(|relaunch| relaunch.for_messages)
     }
 
     pub fn is_unfinished(&self) -> bool {
@@ -151,6 +160,7 @@ impl Tx<'_> {
             cleanup_due: false,
             failed_on: None,
             unwanted: false,
+            follow_up: Memory::default(),
         };
         item.id = ItemId(self.append(&item)?);
         let (issue, to, reason) = (item.issue, item.state, item.failure.clone());
@@ -200,6 +210,14 @@ impl Tx<'_> {
     /// Those that are neither terminal nor `ready`, in no particular order.
     pub fn unqueued_items(&self) -> Result<Vec<ItemRow>> {
         self.select(&format!("{LIVE} AND state != 'ready'"), [])
+    }
+
+    /// The real items that have been dispatched and are not terminal, in no particular order.
+    pub fn begun_items(&self) -> Result<Vec<ItemRow>> {
+        self.select(
+            "INDEXED BY items_begun WHERE dispatched AND NOT simulated AND state NOT IN ('done', 'abandoned')",
+            [],
+        )
     }
 
     pub fn queued_in(&self, repo: &RepoName, simulated: bool) -> Result<Vec<QueuedRow>> {

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::Tx;
 use super::column::{json_columns, values};
 use crate::core::forge::Limits;
+use crate::core::item::activity::SignIn;
 use crate::core::item::backoff::Strikes;
 use crate::shell::error::Result;
 
@@ -14,6 +15,8 @@ use crate::shell::error::Result;
 pub struct Meta {
     pub paused_since: Option<Timestamp>,
     pub usage_limit_until: Option<Timestamp>,
+    #[serde(skip_serializing_if = "SignIn::is_untried")]
+    pub sign_in: SignIn,
     /// Workers that exited before registering.
     pub strikes: Strikes,
     pub last_poll: Option<Timestamp>,

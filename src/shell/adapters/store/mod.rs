@@ -10,6 +10,7 @@ mod fixtures;
 mod history;
 mod items;
 mod log;
+mod messages;
 mod meta;
 mod open;
 mod pulls;
@@ -27,6 +28,7 @@ use self::column::Row;
 pub use self::history::{Load, RecordedPass, Sample};
 pub use self::items::{ItemRow, QueuedRow, Relaunch};
 pub use self::log::{About, LogFilter, LogRow, Source};
+pub use self::messages::MessageRow;
 pub use self::meta::Meta;
 pub use self::repos::{BoardSought, PollFailure, RepoRow};
 pub use self::sessions::{Closed, Hosted, Registration, SessionRow, Stage};
@@ -63,6 +65,11 @@ impl Store {
             Ok(value)
         };
         self.begin(TransactionBehavior::Immediate).and_then(commit).inspect_err(|error| self.spare(error))
+    }
+
+    /// Like `write`, but all of it is undone, so that a view can show what reconciling would come to.
+    pub fn try_out<T>(&self, change: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
+        self.begin(TransactionBehavior::Immediate).and_then(|tx| change(&tx)).inspect_err(|error| self.spare(error))
     }
 
     fn begin(&self, behaviour: TransactionBehavior) -> Result<Tx<'_>> {

@@ -59,7 +59,7 @@ impl Store {
                     "the running daemon (pid {pid}) is of an earlier release, and {} cannot be upgraded under it",
                     file.display()
                 ))
-                .with_hint("restart the daemon with this robot-army; its sessions go on meanwhile"));
+                .with_hint(format!("restart the daemon: `systemctl --user restart robot-army`, or `kill {pid}` and `robot-army run`. Its sessions go on")));
             }
             migrate(&mut connection, &MIGRATIONS).map_err(failed)?;
         }

@@ -100,6 +100,15 @@ impl Tx<'_> {
         self.select("ORDER BY name", [])
     }
 
+    /// Those with an open session, or a real item that has been dispatched and is not terminal.
+    pub fn repos_with_work(&self) -> Result<Vec<RepoRow>> {
+        let begun = "SELECT repo FROM items INDEXED BY items_begun \
+                     WHERE dispatched AND NOT simulated AND state NOT IN ('done', 'abandoned')";
+        let open = "SELECT repo FROM sessions INDEXED BY sessions_open CROSS JOIN items ON items.id = item \
+                    WHERE closed_at IS NULL";
+        self.select(&format!("WHERE name IN ({begun} UNION {open})"), [])
+    }
+
     /// Those where a launch met a blocker.
     pub fn blocked_repos(&self) -> Result<Vec<RepoRow>> {
         self.select("WHERE blocker IS NOT NULL", [])

@@ -74,6 +74,13 @@ fn changes(text: &mut Text, changes: &[ChangeView]) {
 
 impl Report for WhatIf {
     fn text(&self, text: &mut Text) {
+        if !self.releases.is_empty() {
+            let ids: Vec<String> = self.releases.iter().map(|id| format!("item {id}")).collect();
+            text.section([
+                cell(BOLD, format!("{} would be ended:", counted(ids.len(), "session"))),
+                plain(ids.join(", ")),
+            ]);
+        }
         text.section([cell(BOLD, format!("{} would start", counted(self.starts.len(), "item")))]);
         text.table(2, self.queue.iter().filter(|entry| entry.reason.is_none()).map(entry_row));
         text.section([cell(BOLD, format!("{} would change", counted(self.changes.len(), "decision")))]);

@@ -18,7 +18,7 @@ impl Report for Show {
             let detail = item.activity_detail.as_ref().map(|detail| format!(": {detail}")).unwrap_or_default();
             plain(format!("{activity} for {}{detail}", since.age()))
         });
-        let pulls = pull_requests.iter().map(|pull| format!("#{} {} {}", pull.number, pull.state.name(), pull.url));
+        let pulls = pull_requests.iter().map(|pull| format!("#{} {} {}", pull.number, pull.word(), pull.url));
         let facts = [
             ("state", Some(plain(format!("{} for {}{marks}", item.state, item.state_since.age())))),
             ("activity", activity),
@@ -26,6 +26,7 @@ impl Report for Show {
                 "failure",
                 failure.as_ref().map(|failure| cell(if item.failure.is_some() { BAD } else { PLAIN }, failure)),
             ),
+            ("asked for", item.asked_for.as_ref().map(plain)),
             ("blocked", blocked.as_ref().map(|blocked| plain(&blocked.text))),
             ("branch", item.branch.as_ref().map(plain)),
             ("worktree", item.worktree.as_ref().map(|worktree| plain(worktree.display()))),
@@ -34,6 +35,7 @@ impl Report for Show {
         let facts = facts.into_iter().filter_map(|(name, fact)| Some((name, fact?)));
         let facts = facts
             .chain(pulls.map(|pull| ("pull request", plain(pull))))
+            .chain(item.feedback.lines().into_iter().map(|line| ("feedback", plain(line))))
             .chain([("you can", commands(actions, item.id))]);
         text.table(2, facts.map(|(name, fact)| vec![cell(DIM, name), fact]));
         if !sessions.is_empty() {

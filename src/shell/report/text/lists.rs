@@ -22,7 +22,12 @@ impl Text {
 
 impl Report for Items {
     fn text(&self, text: &mut Text) {
-        text.listing(&self.items, "no items", |item| (item_row(item, false), None));
+        text.listing(&self.items, "no items", |item| {
+            (
+                item_row(item, false),
+                item.pull_request.as_ref().filter(|pull| pull.standing.is_some()).map(|pull| cell(DIM, &pull.url)),
+            )
+        });
     }
 }
 

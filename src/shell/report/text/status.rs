@@ -49,7 +49,7 @@ impl Report for Status {
             if !items.is_empty() {
                 text.section([cell(BOLD, heading)]);
                 let (items, more) = text.shorten(&items, shown);
-                text.table_with_notes(2, items.iter().map(|item| (item_row(item, true), next_step(item))));
+                text.table_with_notes(2, items.iter().map(|item| (item_row(item, true), note(item))));
                 text.more(2, more);
             }
         }
@@ -92,7 +92,8 @@ pub(super) fn item_row(item: &ItemView, brief: bool) -> Vec<Cell> {
         item.simulated.then(|| "simulated".to_owned()),
         item.kept.then(|| "kept".to_owned()),
         item.held.then(|| "held".to_owned()),
-        item.pull_request.as_ref().map(|pull| format!("PR #{} {}", pull.number, pull.state.name())),
+        item.pull_request.as_ref().map(|pull| format!("PR #{} {}", pull.number, pull.word())),
+        (!item.feedback.messages.is_empty()).then(|| "message waits".to_owned()),
     ];
     vec![
         cell(BOLD, item.id),
@@ -104,16 +105,25 @@ pub(super) fn item_row(item: &ItemView, brief: bool) -> Vec<Cell> {
     ]
 }
 
-fn next_step(item: &ItemView) -> Option<Cell> {
+/// What to do next, and the link to its pull request.
+fn note(item: &ItemView) -> Option<Cell> {
+    let link = item.pull_request.as_ref().filter(|pull| pull.standing.is_some()).map(|pull| pull.url.clone());
+    let parts: Vec<String> = next_step(item).into_iter().chain(item.feedback.left_to_you.clone()).chain(link).collect();
+    (!parts.is_empty()).then(|| plain(parts.join("; ")))
+}
+
+fn next_step(item: &ItemView) -> Option<String> {
     let (id, detail) = (item.id, item.activity_detail.as_deref());
     match (item.doing, &item.failure) {
         (Some(Doing::NeedsYou), _) if item.verbs.contains(&Verb::Attach) => {
-            Some(plain(format!("{}; `robot-army attach {id}`", detail.unwrap_or_default())))
+            Some(format!("{}; `robot-army attach {id}`", detail.unwrap_or_default()))
         }
-        (Some(_), _) => detail.map(plain),
-        (None, Some(failure)) => Some(plain(format!("{failure} (`robot-army show {id}`)"))),
+        (Some(_), _) => detail.map(str::to_owned),
+        (None, Some(failure)) => Some(format!("{failure} (`robot-army show {id}`)")),
         (None, None) => {
-            (item.state == State::Interrupted).then(|| plain(format!("pick it up with `robot-army resume {id}`")))
+            let asked = item.asked_for.as_ref().map(|what| format!("released while it needed you ({what}); "));
+            (item.state == State::Interrupted)
+                .then(|| format!("{}pick it up with `robot-army resume {id}`", asked.unwrap_or_default()))
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::core::feedback::remark::OWN_MARK;
 use crate::shell::adapters::forge::github::Client;
 use crate::shell::adapters::os::crash;
 use crate::shell::adapters::store::{SessionRow, Tx};
@@ -21,7 +22,7 @@ pub fn post_comment(app: &App, github: &Client, session: &SessionRow) -> Result<
     let body = format!(
         "robot-army started a Claude Code session for this issue.\n\n\
          - Host: `{}`\n- Session: `{}`\n- Branch: `{}`\n\n\
-         Join it on that host with `robot-army attach {}`.",
+         Join it on that host with `robot-army attach {}`.\n\n{OWN_MARK}",
         rustix::system::uname().nodename().to_string_lossy(),
         session.conversation,
         item.branch.as_deref().unwrap_or_default(),

@@ -6,12 +6,13 @@
 mod comment;
 pub mod pane;
 mod prepare;
+mod prompt;
 mod record;
 mod secrets;
 mod start;
 
 pub use self::comment::{post_comment, take_due_comments};
-pub use self::prepare::compose_prompt;
+pub use self::prompt::first_prompt;
 pub use self::record::{abort, called_off, claim, close, confirm, recover, revoke};
 use crate::core::item::backoff::{Failure, Fault};
 use crate::core::item::reconcile::Phase;

@@ -11,7 +11,7 @@ use crate::core::item::issue::Ineligible;
 use crate::core::item::lifecycle::Mode;
 use crate::core::item::naming;
 use crate::core::item::poll::Located;
-use crate::core::item::prompt::{self, Brief};
+use crate::core::item::prompt::Brief;
 use crate::core::item::stop::Stop;
 use crate::core::safety::blocker::Check;
 use crate::shell::adapters::forge::github::{ApiError, Cache};
@@ -24,7 +24,6 @@ use crate::shell::tracker::identity::{self, ReadError};
 use crate::shell::worktree::blockers;
 use crate::shell::worktree::steps::{Site, run_step};
 
-const HOUSE_RULES: &str = ".claude/robot-army.md";
 const MCP_SERVERS: &str = ".mcp.json";
 
 pub struct Prepared {
@@ -41,14 +40,6 @@ impl From<GitError> for Stop {
             GitError::Failed(why) => Self::Fault(Fault::Preparation, why),
         }
     }
-}
-
-/// The first prompt, with the house rules as they are at `head` and a new fence.
-pub fn compose_prompt(git: &Git, head: Option<&str>, brief: &Brief) -> Result<String, GitError> {
-    let house_rules = head.map(|head| git.file_at(head, HOUSE_RULES)).transpose()?.flatten();
-    let house_rules = house_rules.as_deref().map(String::from_utf8_lossy);
-    let delimiter = uuid::Uuid::new_v4().simple().to_string();
-    Ok(prompt::first(brief, house_rules.as_deref(), &delimiter))
 }
 
 impl Launcher<'_> {
@@ -86,16 +77,10 @@ impl Launcher<'_> {
         if attempt.item.simulated {
             return Ok(None);
         }
-        let item = &attempt.item;
-
-        let prompt = if attempt.session.mode == Mode::Resume {
-            attempt.message.as_deref().unwrap_or(prompt::CONTINUE).to_owned()
-        } else {
-            let (issue, may_push) = (&item.name(), in_force.level.may_push());
-            let (title, body, branch, base) = (&item.title, &body, &branch, &base);
-            let brief = Brief { issue, title, body, branch, base, may_push };
-            compose_prompt(&git, Some(&head), &brief)?
-        };
+        let (issue, may_push, title) = (&attempt.item.name(), in_force.level.may_push(), &attempt.item.title);
+        let brief =
+            Brief { issue, title, body: &body, branch: &branch, base: &base, repo: &repo.current_name, may_push };
+        let prompt = self.prompt(attempt, &git, &head, &brief, &worktree)?;
         let approved =
             repo.fingerprint.contains_key(MCP_SERVERS).then(|| git.file_at(&head, MCP_SERVERS)).transpose()?;
         let approved_mcp_servers =

@@ -11,6 +11,7 @@ use crate::core::item::reconcile::{Exit, Phase, Process};
 use crate::core::item::stop::{SinceClaim, Start, Stop};
 use crate::core::policy::EffectLevel;
 use crate::core::reason::Holds;
+use crate::core::safety::blocker::FailedOn;
 use crate::shell::adapters::os::crash;
 use crate::shell::adapters::state::StateDir;
 use crate::shell::adapters::store::{
@@ -18,6 +19,7 @@ use crate::shell::adapters::store::{
 };
 use crate::shell::app::App;
 use crate::shell::error::Result;
+use crate::shell::session::messages;
 use crate::shell::worktree::blockers;
 
 /// Takes the item and a slot, in the transaction that counted the slots. None while someone else is at the item.
@@ -30,7 +32,7 @@ pub fn claim(
 ) -> Result<Option<Attempt>> {
     let Some(lock) = state.lock_item(item.id)? else { return Ok(None) };
     let mode = item.relaunch.as_ref().map_or(Mode::Dispatch, |relaunch| relaunch.mode);
-    let origin = item.state;
+    let (origin, comment_due) = (item.state, level.may_post() && !item.is_relaunched_for_messages());
     if !tx.transition(&mut item, Event::Claimed, mode.name())? {
         return Ok(None);
     }
@@ -46,7 +48,7 @@ pub fn claim(
         stage: Stage::Claimed,
         stage_since: tx.now,
         conversation: resumed.unwrap_or_else(|| Uuid::new_v4().to_string()),
-        comment_due: level.may_post(),
+        comment_due,
         ending: None,
         closed: None,
     })?;
@@ -87,7 +89,7 @@ pub fn confirm(tx: &Tx, session: &mut SessionRow, process: Option<Process>) -> R
     });
     session.enter(stage, tx.now);
     tx.save(session)?;
-    item.dispatched = true;
+    (item.dispatched, item.follow_up.asked_for) = (true, None);
     let why = if item.simulated { "simulated" } else { "the worker registered" };
     tx.transition(&mut item, Event::Confirmed, why)?;
     tx.update_repo(&item.repo, |repo| repo.strikes = Strikes::default())?;
@@ -118,6 +120,7 @@ pub fn abort(tx: &Tx, state: &StateDir, mut session: SessionRow, stop: &Stop, ex
     let (mut item, why) = (tx.item(session.item)?, stop.to_string());
     let start = Start { origin: session.origin, relaunch_from: item.relaunch.as_ref().map(|relaunch| relaunch.from) };
     close(tx, state, &mut session, &mut item, Closed { at: tx.now, exit, failure: Some(why.clone()) })?;
+    messages::take_back(tx, &item, false)?;
     tx.log_outcome("launch.stopped", "failed", item.about(), json!({"reason": why}))?;
     let struck = stop.strike(start).map(|(fault, failure)| strike(tx, &item, fault, failure)).transpose()?;
     let blame = stop.blame(struck, tx.repo(&item.repo)?.blocker.is_some());
@@ -133,9 +136,10 @@ pub fn abort(tx: &Tx, state: &StateDir, mut session: SessionRow, stop: &Stop, ex
     }
     item.dispatched |= stop.leaves_unfinished(item.state);
     if let (Stop::Blocked(blocker), State::Failed) = (stop, item.state) {
-        item.failed_on = Some((&blocker.obstacle).into());
+        item.failed_on = Some(FailedOn::Exactly(blocker.obstacle.clone()));
     }
     if stop.goes_unseen(start, item.state) {
+        item.follow_up.halted = true;
         let (verb, id) = (session.mode.name(), item.id);
         let detail = format!("the waiting {verb} of item {id} failed: {why}; then run `robot-army {verb} {id}` again");
         tx.raise(AnomalyKind::RelaunchFailed, item.about(), &detail)?;

@@ -8,7 +8,7 @@ use crate::core::ids::ItemId;
 use crate::core::item::lifecycle::Verb;
 use crate::shell::app::InForce;
 use crate::shell::ops::target::Target;
-use crate::shell::report::{ItemView, Show, Why};
+use crate::shell::report::{ItemView, Show, Stored, Why};
 use crate::shell::web::reply::{self, Reply};
 
 #[derive(Template)]
@@ -35,9 +35,9 @@ impl ItemPage<'_> {
     }
 }
 
-fn gather(visit: &Visit, id: ItemId) -> Result<(Frame, InForce, ItemView, Why), Problem> {
+fn gather(visit: &Visit, id: ItemId) -> Result<(Frame, InForce, Stored, Why), Problem> {
     let gathered = Frame::with(visit, |tx, in_force, seen| {
-        let item = ItemView::of(&tx.item(id)?, seen.machine.session_of(id), &tx.pull_requests(id)?, tx.now);
+        let item = Stored::read(tx, &in_force, &seen.machine, id)?;
         Ok((Why::of(tx, &in_force, seen, Some(&Target::Id(id)))?, item, in_force))
     });
     gathered.map(|(frame, (why, item, in_force))| (frame, in_force, item, why)).map_err(Problem::missing)
@@ -45,7 +45,7 @@ fn gather(visit: &Visit, id: ItemId) -> Result<(Frame, InForce, ItemView, Why), 
 
 pub fn page(visit: &Visit, id: ItemId) -> Result<Reply, Problem> {
     let (frame, in_force, item, why) = gather(visit, id)?;
-    let show = Show::of(visit.app, &in_force, item)?;
+    let show = item.checked(visit.app, &in_force)?;
     let issue_url = issue_url(visit.app.config.github.api_base.as_str(), &show.item);
     Ok(reply::html(StatusCode::OK, &ItemPage { frame: &frame, item: &show.item, show: &show, why: &why, issue_url }))
 }
@@ -57,7 +57,7 @@ pub fn confirmation(visit: &Visit, id: ItemId, verb: Verb, back: &str) -> Result
     }
     let (frame, _, item, _) = gather(visit, id)?;
     let frame = &Frame { here: back.to_owned(), ..frame };
-    Ok(Some(reply::html(StatusCode::OK, &ConfirmPage { frame, item: &item, verb })))
+    Ok(Some(reply::html(StatusCode::OK, &ConfirmPage { frame, item: &item.item, verb })))
 }
 
 fn is_grave(verb: &Verb) -> bool {

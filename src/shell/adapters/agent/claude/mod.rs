@@ -2,6 +2,7 @@
 
 pub mod command;
 pub mod dialogs;
+pub mod inbox;
 pub mod registry;
 pub mod transcript;
 

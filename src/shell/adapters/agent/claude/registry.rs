@@ -18,6 +18,8 @@ pub struct Entry {
     pub process_started: Option<u64>,
     pub conversation: Option<String>,
     pub directory: Option<PathBuf>,
+    /// The socket on which it takes messages.
+    pub inbox: Option<PathBuf>,
     pub report: Report,
 }
 
@@ -72,6 +74,7 @@ fn parse(bytes: &[u8]) -> Option<Entry> {
         // It becomes a file name and an argument, so nothing but a UUID will do.
         conversation: text("sessionId").filter(|id| uuid::Uuid::try_parse(id).is_ok()),
         directory: text("cwd").map(PathBuf::from),
+        inbox: text("messagingSocketPath").map(PathBuf::from),
         report: Report { status, since, prompted: entry["promptedAt"].is_number() },
     })
 }

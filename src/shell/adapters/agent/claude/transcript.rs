@@ -1,16 +1,17 @@
-//! Transcripts: whether a conversation can be resumed, and whether its last request met the usage limit.
+//! Transcripts: whether a conversation can be resumed, how its last request went, and whether a message arrived.
 //!
 //! The limit is read here, and not through a hook or a status line, so the user's own stay in place.
 
 use std::fs::{self, File};
-use std::io::{Read, Seek, SeekFrom};
+use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use serde_json::Value;
 
 use super::ClaudeHome;
-use crate::core::item::activity::{Limit, Response};
+use crate::core::feedback::message::Trace;
+use crate::core::item::activity::{ErrorKind, Limit, Response, Responses, TurnError};
 
 /// Only bookkeeping follows a refused request, so the end of the file is enough.
 const TAIL: u64 = 256 << 10;
@@ -26,32 +27,77 @@ impl ClaudeHome {
     }
 }
 
-/// None if the end of the transcript does not say.
-pub fn last_response(transcript: &Path) -> Option<Response> {
+/// What the end of the transcript says.
+pub fn responses(transcript: &Path) -> Option<Responses> {
     let mut file = File::open(transcript).ok()?;
     file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(TAIL))).ok()?;
     let mut tail = Vec::new();
     file.take(TAIL).read_to_end(&mut tail).ok()?;
-    last_in(&tail)
+    Some(responses_in(&tail))
 }
 
-fn last_in(tail: &[u8]) -> Option<Response> {
-    tail.rsplit(|&byte| byte == b'\n').find_map(|line| response(&serde_json::from_slice(line).ok()?))
+fn responses_in(tail: &[u8]) -> Responses {
+    let mut found = Responses::default();
+    for line in tail.rsplit(|&byte| byte == b'\n').filter_map(parse).filter(is_response) {
+        let at = line["timestamp"].as_str().and_then(|time| time.parse().ok());
+        let name = line["error"].as_str().or((line["isApiErrorMessage"] == true).then_some("unknown"));
+        match (name, at) {
+            (None, _) => found.last = Some(Response::Answered(at)),
+            (Some("rate_limit"), Some(hit_at)) => {
+                let resets_at =
+                    line["quotaLimits"]["resetsAt"].as_i64().and_then(|time| Timestamp::from_second(time).ok());
+                found.last = Some(Response::Limited(Limit { hit_at, resets_at }));
+            }
+            (Some(name), Some(at)) if found.error.is_none() => {
+                found.error = Some(TurnError { at, kind: kind_of(name), name: name.chars().take(60).collect() });
+            }
+            (Some(_), _) => {}
+        }
+        if found.last.is_some() {
+            break;
+        }
+    }
+    found
 }
 
-fn response(line: &Value) -> Option<Response> {
-    if line["type"] != "assistant" || line["isSidechain"] == true {
-        return None;
+fn kind_of(error: &str) -> ErrorKind {
+    match error {
+        "authentication_failed" | "oauth_org_not_allowed" => ErrorKind::SignedOut,
+        "server_error" | "overloaded" | "max_output_tokens" | "unknown" => ErrorKind::Passing,
+        _ => ErrorKind::Lasting,
     }
-    match line["error"].as_str() {
-        Some("rate_limit") => Some(Response::Limited(Limit {
-            hit_at: line["timestamp"].as_str()?.parse().ok()?,
-            resets_at: line["quotaLimits"]["resetsAt"].as_i64().and_then(|time| Timestamp::from_second(time).ok()),
-        })),
-        // Another error, or a line that Claude Code made up itself, is no answer from the model.
-        Some(_) => None,
-        None => (line["message"]["model"] != "<synthetic>").then_some(Response::Answered),
+}
+
+fn parse(line: &[u8]) -> Option<Value> {
+    serde_json::from_slice(line).ok().filter(|line: &Value| line["isSidechain"] != true)
+}
+
+/// An answer or an error. Any other line that Claude Code made up itself is neither.
+fn is_response(line: &Value) -> bool {
+    line["type"] == "assistant"
+        && (line["error"].is_string() || line["isApiErrorMessage"] == true || line["message"]["model"] != "<synthetic>")
+}
+
+/// What has become of the message that holds `marker`. It reads from `offset` up to the first response to that.
+pub fn trace(transcript: &Path, offset: u64, marker: &str) -> Trace {
+    let file = File::open(transcript).and_then(|mut file| file.seek(SeekFrom::Start(offset)).map(|_| file));
+    let mut lines = file.into_iter().flat_map(|file| BufReader::new(file).split(b'\n').map_while(Result::ok));
+    // A line of the type `queue-operation` holds the text too, and means only that it is queued.
+    let is_prompt = |line: Value| line["type"] == "user" || line["attachment"]["type"] == "queued_command";
+    if !lines.any(|line| String::from_utf8_lossy(&line).contains(marker) && parse(&line).is_some_and(is_prompt)) {
+        Trace::Absent
+    } else if lines.any(|line| parse(&line).is_some_and(|line| is_response(&line))) {
+        Trace::Answered
+    } else {
+        Trace::Seen
     }
+}
+
+/// When the session or one of its subagents last wrote.
+pub fn written_at(transcript: &Path) -> Option<Timestamp> {
+    let subagents = fs::read_dir(transcript.with_extension("").join("subagents")).into_iter().flatten().flatten();
+    let files = subagents.map(|file| file.path()).chain([transcript.to_owned()]);
+    files.filter_map(|file| file.metadata().ok()?.modified().ok()?.try_into().ok()).max()
 }
 
 #[cfg(test)]
@@ -64,7 +110,7 @@ mod tests {
     fn last(lines: &[&str]) -> Option<Response> {
         let file = tempfile::NamedTempFile::new().unwrap();
         fs::write(&file, lines.join("\n")).unwrap();
-        last_response(file.path())
+        responses(file.path()).unwrap().last
     }
 
     #[test]
@@ -73,7 +119,34 @@ mod tests {
             Limit { hit_at: "2026-01-01T00:00:00.5Z".parse().unwrap(), resets_at: "2026-01-01T01:00:00Z".parse().ok() };
         let noise = [r#"{"type":"user"}"#, r#"{"type":"assistant","error":"server_error"}"#, r#"{"type":"assis"#];
         assert_eq!(last(&[&[LIMITED], &noise[..]].concat()), Some(Response::Limited(limit)));
-        assert_eq!(last(&[LIMITED, r#"{"type":"assistant","message":{"model":"m"}}"#]), Some(Response::Answered));
+        assert_eq!(last(&[LIMITED, r#"{"type":"assistant","message":{"model":"m"}}"#]), Some(Response::Answered(None)));
+    }
+
+    #[test]
+    fn an_error_stands_until_the_model_answers() {
+        let error = |name| format!(r#"{{"type":"assistant","timestamp":"2026-01-01T00:00:00Z","error":"{name}"}}"#);
+        let kind = |lines: &[&str]| responses_in(lines.join("\n").as_bytes()).error.map(|error| error.kind);
+        let (answer, refused) = (r#"{"type":"assistant"}"#, error("authentication_failed"));
+        assert_eq!(kind(&[answer, &error("server_error"), &refused]), Some(ErrorKind::SignedOut));
+        assert_eq!(kind(&[&error("server_error"), r#"{"type":"user"}"#]), Some(ErrorKind::Passing));
+        assert_eq!(kind(&[&error("billing_error")]), Some(ErrorKind::Lasting));
+        assert_eq!(kind(&[&refused, answer]), None);
+    }
+
+    #[test]
+    fn a_message_has_arrived_once_it_is_a_prompt_and_is_answered_by_a_later_response() {
+        let (file, answer) = (tempfile::NamedTempFile::new().unwrap(), r#"{"type":"assistant"}"#);
+        let traced = |lines: &[&str], offset| {
+            fs::write(&file, lines.join("\n")).unwrap();
+            trace(file.path(), offset, "m4rk")
+        };
+        let (queued, prompt) =
+            (r#"{"type":"queue-operation","content":"m4rk"}"#, r#"{"type":"user","message":"m4rk"}"#);
+        let mid_turn = r#"{"type":"attachment","attachment":{"type":"queued_command","prompt":"m4rk"}}"#;
+        assert_eq!(traced(&[queued, answer], 0), Trace::Absent);
+        assert_eq!(traced(&[answer, queued, prompt], 0), Trace::Seen);
+        assert_eq!(traced(&[mid_turn, answer], 0), Trace::Answered);
+        assert_eq!(traced(&[prompt, answer], prompt.len() as u64), Trace::Absent);
     }
 
     #[test]
@@ -87,17 +160,17 @@ mod tests {
         #[test]
         fn a_damaged_line_never_lifts_a_limit_that_it_still_states(line in fuzz::damaged(LIMITED.into())) {
             proptest::prop_assume!(!line.contains(&b'\n'));
-            let response = last_in(&[LIMITED.as_bytes(), b"\n", &line].concat());
+            let response = responses_in(&[LIMITED.as_bytes(), b"\n", &line].concat()).last;
             match response.expect("the whole line is still there") {
                 Response::Limited(limit) => assert!(limit.resets_at.is_some() || limit.until() > limit.hit_at),
-                Response::Answered => assert!(!String::from_utf8_lossy(&line).contains(r#","error":"rate_limit""#)),
+                Response::Answered(_) => assert!(!String::from_utf8_lossy(&line).contains(r#","error":"rate_limit""#)),
             }
         }
 
         #[test]
         fn a_line_that_is_still_being_written_changes_nothing(written in 0..LIMITED.len()) {
             let tail = format!("{{\"type\":\"assistant\"}}\n{}", &LIMITED[..written]);
-            assert_eq!(last_in(tail.as_bytes()), Some(Response::Answered));
+            assert_eq!(responses_in(tail.as_bytes()).last, Some(Response::Answered(None)));
         }
     }
 }

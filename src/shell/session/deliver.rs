@@ -1,0 +1,118 @@
+//! Takes the steps that the core finds due for items whose work has begun, apart from ending a session.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::census::Machine;
+use super::{messages, observe};
+use crate::core::feedback::followed::Notice;
+use crate::core::feedback::step::{Step, follow};
+use crate::core::ids::ItemId;
+use crate::core::item::issue::PullState;
+use crate::core::item::lifecycle::{Event, Mode};
+use crate::core::notify::event::News;
+use crate::shell::adapters::agent::claude::inbox;
+use crate::shell::adapters::os::crash;
+use crate::shell::adapters::state::Wake;
+use crate::shell::adapters::store::{ItemRow, Relaunch, Tx};
+use crate::shell::app::{App, InForce};
+use crate::shell::error::Result;
+
+/// The steps that have to wait for tmux or for a session.
+#[derive(Default)]
+pub struct Due {
+    pub sends: Vec<ItemId>,
+    pub endings: Vec<ItemId>,
+    /// Whether time alone makes a step due before `horizon` is over.
+    pub more_soon: bool,
+}
+
+/// Takes the steps that are only writes, and returns the others. A rehearsal takes none.
+pub fn take_steps(tx: &Tx, app: &App, in_force: &InForce, machine: &Machine, horizon: Duration) -> Result<Due> {
+    let mut due = Due::default();
+    if in_force.level.rehearses() {
+        return Ok(due);
+    }
+    let mut snapshot = observe::without_queue(tx, in_force, machine)?;
+    for (id, step) in follow(&snapshot) {
+        match step {
+            Step::Send(_) => due.sends.push(id),
+            Step::End(_) => due.endings.push(id),
+            // Whoever holds the lock is resetting the item, or cleaning up.
+            Step::Relaunch if app.state.lock_item(id)?.is_none() => {}
+            Step::Relaunch => queue_relaunch(tx, in_force, tx.item(id)?)?,
+            Step::Withdraw => withdraw(tx, &mut tx.item(id)?, "what it was to be told is no longer so")?,
+            Step::Announce(notice) => announce(tx, tx.item(id)?, notice)?,
+        }
+    }
+    snapshot.now += horizon;
+    due.more_soon = !follow(&snapshot).is_empty();
+    Ok(due)
+}
+
+/// With no transcript it begins a fresh conversation.
+pub fn queue_relaunch(tx: &Tx, in_force: &InForce, mut item: ItemRow) -> Result<()> {
+    let mode = if in_force.can_resume(&item) { Mode::Resume } else { Mode::Restart };
+    let (from, requested_at) = (item.state, tx.now);
+    item.relaunch = Some(Relaunch { mode, message: None, from, requested_at, faulted: false, for_messages: true });
+    tx.transition(&mut item, Event::RelaunchQueued, "a message waits for it").map(drop)
+}
+
+/// Takes a waiting relaunch out of the queue.
+pub fn withdraw(tx: &Tx, item: &mut ItemRow, why: &str) -> Result<()> {
+    let from = item.relaunch.as_ref().map_or(item.state, |relaunch| relaunch.from);
+    tx.transition(item, Event::Returned(from), why).map(drop)
+}
+
+fn announce(tx: &Tx, mut item: ItemRow, notice: Notice) -> Result<()> {
+    let news = match &notice {
+        Notice::Ready { .. } => {
+            let open = tx.pull_requests(item.id)?.into_iter().rfind(|pull| pull.state == PullState::Open);
+            News::Ready { url: open.map(|pull| pull.url).unwrap_or_default() }
+        }
+        Notice::RoundsSpent | Notice::NotMended(_) => News::LeftToUser { reason: notice.to_string() },
+    };
+    tx.announce(item.about(), news)?;
+    item.follow_up.announced.insert(notice);
+    tx.save(&item)
+}
+
+/// Hands a live session what is due to it now, if anything is.
+pub fn send(app: &App, in_force: &InForce, id: ItemId) -> Result<()> {
+    let Some(session) = app.store.read(|tx| tx.open_session(id))? else { return Ok(()) };
+    // In doubt, only the user's own words go.
+    let attached = app.host().is_attached(&session.host_name()).unwrap_or(true);
+    crash::point("deliver.before_record");
+    let Some((inbox, text)) = app.store.write(|tx| record(tx, app, in_force, id, attached))? else { return Ok(()) };
+    crash::point("deliver.before_send");
+    let sent = inbox.ok_or_else(|| "the session has no inbox".to_owned());
+    let sent = sent.and_then(|inbox| inbox::send(&inbox, &text).map_err(|error| error.to_string()));
+    crash::point("deliver.after_send");
+    app.state.wake(Wake::Look);
+    // It stays handed over, and goes by a resume once it has failed to show in the transcript.
+    let Err(reason) = sent else { return Ok(()) };
+    app.store.write(|tx| tx.log_outcome("message.sent", "failed", tx.item(id)?.about(), json!({"reason": reason})))
+}
+
+/// Decides again, and stores the delivery. Returns the session's inbox and the text for it.
+pub fn record(
+    tx: &Tx,
+    app: &App,
+    in_force: &InForce,
+    id: ItemId,
+    attached: bool,
+) -> Result<Option<(Option<PathBuf>, String)>> {
+    let Some((seen, Some(Step::Send(parcel)))) = observe::step_of(tx, app, in_force, id, attached)? else {
+        return Ok(None);
+    };
+    if seen.session.ending.is_some() {
+        return Ok(None);
+    }
+    // What the transcript shows of earlier deliveries must be stored before there is a newer one.
+    seen.trace.map_or(Ok(()), |trace| messages::advance(tx, &seen.item, trace))?;
+    let delivery = messages::delivery(tx, in_force, &seen.item, &seen.conversation, true);
+    let text = messages::hand_over(tx, in_force, &seen.item, &parcel, &delivery)?;
+    Ok(Some((seen.live.and_then(|live| live.entry?.inbox), text)))
+}

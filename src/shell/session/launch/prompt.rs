@@ -1,0 +1,95 @@
+//! All that a session is told when it starts.
+
+use std::path::Path;
+
+use super::{Attempt, Launcher};
+use crate::core::feedback::message::{Body, Progress};
+use crate::core::feedback::piece::{Piece, PieceId};
+use crate::core::feedback::remark::Remark;
+use crate::core::feedback::wording;
+use crate::core::item::lifecycle::Mode;
+use crate::core::item::prompt::{self, Brief};
+use crate::core::item::stop::{CalledOff, Stop};
+use crate::core::policy::Policy;
+use crate::shell::adapters::forge::github::Client;
+use crate::shell::adapters::git::Git;
+use crate::shell::adapters::os::crash;
+use crate::shell::adapters::store::{ItemRow, SessionRow, Tx};
+use crate::shell::app::InForce;
+use crate::shell::error::Result;
+use crate::shell::session::{followed, messages};
+
+const HOUSE_RULES: &str = ".claude/robot-army.md";
+
+/// The first prompt, with the house rules as they are at `head`, and which of the comments it holds.
+pub fn first_prompt(
+    github: &Client,
+    git: &Git,
+    head: Option<&str>,
+    brief: &Brief,
+    policy: &Policy,
+    item: Option<&ItemRow>,
+) -> Result<(String, Vec<PieceId>), Stop> {
+    let committed = |file| head.map(|head| git.file_at(head, file)).transpose().map(Option::flatten);
+    let house_rules = committed(HOUSE_RULES)?.map(|rules| String::from_utf8_lossy(&rules).into_owned());
+    let delimiter = uuid::Uuid::new_v4().simple().to_string();
+    let text = prompt::first(brief, house_rules.as_deref(), committed(".gitmodules")?.is_some(), &delimiter);
+    let remarks: Vec<Remark> = Vec::new();
+    let _ = github; // REMARKS
+    let unmarked_until = item.and_then(|item| item.follow_up.unmarked_until);
+    let trusted = |remark| Piece::of_remark(remark, unmarked_until).filter(|piece| piece.is_trusted(policy));
+    let (remarks, pieces): (Vec<&Remark>, _) =
+        remarks.iter().filter_map(|remark| Some((remark, trusted(remark)?.id))).unzip();
+    Ok((text + &wording::comments(&remarks, &delimiter), pieces))
+}
+
+/// Hands the launch whatever waits for its item, and returns the text of that. `comments` are in its first prompt.
+pub fn take_messages(
+    tx: &Tx,
+    in_force: &InForce,
+    session: &SessionRow,
+    comments: Vec<PieceId>,
+) -> Result<Option<String>> {
+    let (item, policy) = (tx.item(session.item)?, &in_force.policy);
+    let mut parcel = followed::of(tx, &item)?.parcel(policy, &policy.for_repo(&item.repo), tx.now);
+    parcel.round.retain(|piece| !comments.contains(piece));
+    if !comments.is_empty() {
+        // Every first prompt holds them all, so they need not be followed to the transcript.
+        tx.add_message(item.id, Body::Comments(comments), Progress::Answered(tx.now), false)?;
+    }
+    let delivery = messages::delivery(tx, in_force, &item, &session.conversation, false);
+    (!parcel.is_empty()).then(|| messages::hand_over(tx, in_force, &item, &parcel, &delivery)).transpose()
+}
+
+impl Launcher<'_> {
+    pub(super) fn prompt(
+        self,
+        attempt: &Attempt,
+        git: &Git,
+        head: &str,
+        brief: &Brief,
+        worktree: &Path,
+    ) -> Result<String, Stop> {
+        let Attempt { session, item, message, .. } = attempt;
+        let divergence: Option<String> = None;
+        let _ = worktree; // CATCH UP
+        let (opening, comments) = match session.mode {
+            Mode::Resume => (message.clone(), Vec::new()),
+            Mode::Dispatch | Mode::Restart => {
+                let (text, comments) =
+                    first_prompt(self.github, git, Some(head), brief, &self.in_force.policy, Some(item))?;
+                (Some(text), comments)
+            }
+        };
+        crash::point("deliver.before_launch_record");
+        let waiting = self.while_claimed(attempt, |tx, _| take_messages(tx, self.in_force, session, comments))?;
+        crash::point("deliver.after_launch_record");
+        let mut parts: Vec<String> = opening.into_iter().chain(waiting).collect();
+        if parts.is_empty() && item.is_relaunched_for_messages() {
+            return Err(Stop::CalledOff(CalledOff::NothingToSay));
+        }
+        parts.extend(parts.is_empty().then(|| prompt::CONTINUE.to_owned()));
+        parts.extend(divergence.map(|divergence| prompt::without_mentions(&divergence.to_string())));
+        Ok(parts.join("\n\n"))
+    }
+}

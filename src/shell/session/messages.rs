@@ -1,0 +1,107 @@
+//! What is stored of a message at each turn of its life. Every function here runs inside its caller's transaction.
+//!
+//! A message is marked as handed over before any text leaves, and waits again only once its session has ended without
+//! the transcript showing it. So a crash at any point neither loses it nor sends it twice.
+
+use serde_json::json;
+use uuid::Uuid;
+
+use crate::core::feedback::followed::{Memory, Notice};
+use crate::core::feedback::message::{Body, Delivery, Progress, Trace};
+use crate::core::feedback::piece::PieceId;
+use crate::core::feedback::step::Parcel;
+use crate::core::feedback::wording::{self, Sources};
+use crate::core::notify::event::News;
+use crate::shell::adapters::store::{ItemRow, MessageRow, Tx};
+use crate::shell::app::InForce;
+use crate::shell::error::Result;
+
+/// A delivery to this conversation, beginning now.
+pub fn delivery(tx: &Tx, in_force: &InForce, item: &ItemRow, conversation: &str, by_inbox: bool) -> Delivery {
+    let transcript = item.worktree.as_deref().and_then(|worktree| in_force.claude.transcript(worktree, conversation));
+    let offset = transcript.and_then(|file| file.metadata().ok()).map_or(0, |file| file.len());
+    Delivery {
+        marker: Uuid::new_v4().simple().to_string(),
+        at: tx.now,
+        by_inbox,
+        conversation: conversation.into(),
+        offset,
+    }
+}
+
+/// Marks all that is in the parcel as handed over, and returns its text.
+pub fn hand_over(tx: &Tx, in_force: &InForce, item: &ItemRow, parcel: &Parcel, delivery: &Delivery) -> Result<String> {
+    let (handed, mut tells, mut new_nudge) = (|| Progress::Handed(delivery.clone()), Vec::new(), parcel.nudge);
+    for row in tx.messages(item.id)?.into_iter().filter(|row| row.progress == Progress::Waiting) {
+        match &row.body {
+            Body::Tell(text) if parcel.tells => tells.push(text.clone()),
+            Body::Nudge if parcel.nudge => new_nudge = false,
+            _ => continue,
+        }
+        tx.save(&MessageRow { progress: handed(), ..row })?;
+    }
+    if new_nudge {
+        tx.add_message(item.id, Body::Nudge, handed(), true)?;
+    }
+    if !parcel.round.is_empty() {
+        tx.add_message(item.id, Body::Round(parcel.round.clone()), handed(), true)?;
+    }
+    let by = if delivery.by_inbox { "inbox" } else { "launch" };
+    tx.log(
+        "message.sent",
+        item.about(),
+        json!({"by": by, "tells": tells.len(), "pieces": parcel.round.len(), "nudge": parcel.nudge}),
+    )?;
+    let (pull, remarks) = (tx.open_pull(item.id)?, tx.remarks(item.id)?);
+    let sources = Sources { pull: pull.as_ref(), remarks: &remarks, may_push: in_force.level.may_push() };
+    Ok(wording::message(&tells, &parcel.round, parcel.nudge, &sources, &delivery.marker))
+}
+
+/// Stores how far the newest delivery has come.
+pub fn advance(tx: &Tx, item: &ItemRow, trace: Trace) -> Result<()> {
+    tx.messages(item.id)?.into_iter().try_for_each(|row| store(tx, item, row.progress.advanced(trace, tx.now), row))
+}
+
+/// Settles what was with a session that is over.
+pub fn take_back(tx: &Tx, item: &ItemRow, finished: bool) -> Result<()> {
+    tx.messages(item.id)?.into_iter().try_for_each(|row| {
+        match row.progress.after_session(&row.body, finished, tx.now) {
+            Some(progress) => store(tx, item, progress, row),
+            None => tx.delete_message(&row),
+        }
+    })
+}
+
+fn store(tx: &Tx, item: &ItemRow, progress: Progress, mut row: MessageRow) -> Result<()> {
+    if progress == row.progress {
+        return Ok(());
+    }
+    let arrived = matches!(row.progress, Progress::Handed(_)) && progress != Progress::Waiting;
+    match &mut row.body {
+        Body::Tell(text) if arrived => text.clear(),
+        Body::Round(pieces) if arrived => {
+            let mut kinds: Vec<_> = pieces.iter().map(PieceId::kind).collect();
+            kinds.dedup();
+            tx.announce(item.about(), News::Feedback { kinds, pieces: pieces.len() })?;
+        }
+        _ => {}
+    }
+    tx.save(&MessageRow { progress, ..row })
+}
+
+/// The user has stepped in, so rounds and nudges are counted afresh. The caller saves the item.
+pub fn start_afresh(tx: &Tx, item: &mut ItemRow) -> Result<()> {
+    item.follow_up.halted = false;
+    item.follow_up.announced.remove(&Notice::RoundsSpent);
+    let mut counted = tx.messages(item.id)?.into_iter().filter(|row| row.counts);
+    counted.try_for_each(|row| tx.save(&MessageRow { counts: false, ..row }))
+}
+
+/// For an item that starts over. Only the user's words that still wait are kept. The caller saves the item.
+pub fn forget(tx: &Tx, item: &mut ItemRow) -> Result<()> {
+    item.follow_up = Memory { unmarked_until: item.follow_up.unmarked_until, ..Memory::default() };
+    tx.set_open_pull(item.id, None)?;
+    tx.set_remarks(item.id, &Vec::new())?;
+    let is_kept = |row: &MessageRow| matches!((&row.body, &row.progress), (Body::Tell(_), Progress::Waiting));
+    tx.messages(item.id)?.iter().filter(|row| !is_kept(row)).try_for_each(|row| tx.delete_message(row))
+}
