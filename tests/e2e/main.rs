@@ -24,5 +24,6 @@ mod stored;
 mod support;
 mod terminal;
 mod tools;
+mod tracking;
 mod verbs;
 mod web;

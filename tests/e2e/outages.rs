@@ -137,7 +137,7 @@ fn a_vanished_issue_is_abandoned_only_if_nobody_works_on_it() {
     world.once();
     let states = [running, deleted, moved].map(|issue| world.item(APP, issue)["state"].clone());
     assert_eq!(states, ["active", "abandoned", "abandoned"]);
-    assert_says(world.get("anomalies"), &["issue_gone", "octo/app#1 was deleted", "robot-army abandon"]);
+    assert_says(world.get("anomalies"), &["issue_gone", "octo/app#1 was deleted", "robot-army cancel"]);
     assert!(world.worker(APP, running).unwrap().is_alive());
 }
 

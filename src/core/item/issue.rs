@@ -18,6 +18,8 @@ pub struct Issue {
     pub labels: Vec<String>,
     pub created_at: Timestamp,
     pub open: bool,
+    /// Closed as not planned, or as a duplicate.
+    pub unwanted: bool,
     /// How many open issues block it, where GitHub says.
     pub open_dependencies: Option<u32>,
 }

@@ -9,3 +9,4 @@ pub mod poll;
 pub mod prompt;
 pub mod reconcile;
 pub mod stop;
+pub mod withheld;

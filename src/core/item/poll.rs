@@ -25,7 +25,7 @@ pub enum Conclusion<'a> {
     StillOpen(&'a Issue),
     /// Somebody has read the issue since, and may have found it reopened.
     Outdated,
-    Closed,
+    Closed(&'a Issue),
     /// Nothing has been begun for it, so it is given up.
     Abandon(&'a Vanished),
     /// It may have work that only the user can judge.
@@ -48,7 +48,7 @@ impl ItemFacts {
         match found {
             Located::Here(issue, ()) if issue.open => Conclusion::StillOpen(issue),
             _ if read_at.any(|time| self.asked_at < time && time <= self.now) => Conclusion::Outdated,
-            Located::Here(..) => Conclusion::Closed,
+            Located::Here(issue, ()) => Conclusion::Closed(issue),
             Located::Vanished(why) if self.state == State::Ready => Conclusion::Abandon(why),
             Located::Vanished(why) => Conclusion::AskUser(why),
         }

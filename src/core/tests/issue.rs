@@ -4,7 +4,17 @@ use crate::core::policy::Policy;
 
 fn issue(author: Option<&str>, label: &str, open: bool) -> Issue {
     let (author, labels) = (author.map(str::to_owned), strings(&["bug", label]));
-    Issue { id: 1, number: 1, title: String::new(), author, labels, created_at: at(0), open, open_dependencies: None }
+    Issue {
+        id: 1,
+        number: 1,
+        title: String::new(),
+        author,
+        labels,
+        created_at: at(0),
+        open,
+        unwanted: false,
+        open_dependencies: None,
+    }
 }
 
 #[test]

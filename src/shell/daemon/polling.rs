@@ -7,12 +7,11 @@ use jiff::Timestamp;
 
 use super::{Daemon, Event, Job};
 use crate::core::ids::RepoName;
-use crate::shell::adapters::forge::github::ApiError;
+use crate::shell::adapters::forge::github::Client;
 use crate::shell::adapters::os::console;
-use crate::shell::adapters::store::Tx;
-use crate::shell::app::InForce;
+use crate::shell::adapters::store::{RepoRow, Tx};
+use crate::shell::app::{App, InForce};
 use crate::shell::error::{Kind, Result};
-use crate::shell::tracker::identity::ReadError;
 use crate::shell::tracker::poll::{self, Outcome, Readers};
 
 #[derive(Default)]
@@ -28,14 +27,15 @@ pub struct Polling {
     pub arrived: Vec<Outcome>,
     /// The repositories whose last listing failed, with the cause.
     pub unlisted: Vec<(RepoName, String)>,
-    token_rejected: bool,
+    /// The user has asked for the next round, perhaps because they have just changed the token.
+    asked: bool,
     /// A poll was asked for while some were out, and their answers may be older than the request.
     owed: bool,
 }
 
 impl Polling {
     pub fn ask(&mut self) {
-        (self.next_round, self.owed) = (None, !self.out.is_empty());
+        (self.next_round, self.owed, self.asked) = (None, !self.out.is_empty(), true);
     }
 
     /// Whether every answer is in.
@@ -71,7 +71,6 @@ impl Polling {
             self.unlisted.retain(|(unlisted, _)| *unlisted != repo);
             match polled {
                 Ok(polled) => {
-                    self.token_rejected |= polled.trouble == Some(ReadError::Api(ApiError::Unauthorized));
                     let cause = polled.trouble.filter(|_| polled.listing.is_none());
                     self.unlisted.extend(cause.map(|cause| (repo, cause.to_string())));
                 }
@@ -101,12 +100,11 @@ impl Daemon {
         repos.sort_by_key(|repo| (repo.poll_failure.is_some(), repo.board.is_none()));
         repos.retain(|repo| self.polling.out.insert(repo.name.clone()));
         let (names, readers) = (repos.iter().map(|repo| repo.name.clone()).collect(), self.polling.readers.clone());
-        let (events, renew_token) = (self.jobs.events.clone(), std::mem::take(&mut self.polling.token_rejected));
+        let (events, asked) = (self.jobs.events.clone(), std::mem::take(&mut self.polling.asked));
         self.start(Job::Poll(names), move |app, in_force, github| {
-            let settings = &app.config.github;
-            // The user may have replaced the token's file, or signed in again.
-            if let Some(Ok(token)) = renew_token.then(|| settings.token.resolve(&settings.api_base)) {
-                github.set_token(token);
+            let troubled = |repo: &RepoRow| repo.poll_failure.is_some() || repo.board_problem.is_some();
+            if github.take_refused() || asked || repos.iter().any(troubled) {
+                renew_token(&app, github)?;
             }
             poll::round(app, github, in_force, &readers, &repos, &|outcomes| {
                 drop(events.send(Event::Polled(outcomes)))
@@ -116,4 +114,18 @@ impl Daemon {
         self.memory.fetch_for_recheck = true;
         Ok(())
     }
+}
+
+/// The user may have replaced the token's file, signed in again or added a scope. A new token may see other boards.
+fn renew_token(app: &App, github: &Client) -> Result<()> {
+    let settings = &app.config.github;
+    if !settings.token.resolve(&settings.api_base).is_ok_and(|token| github.set_token(&token)) {
+        return Ok(());
+    }
+    app.store.write(|tx| {
+        tx.repos()?.into_iter().try_for_each(|mut repo| {
+            repo.board_sought.iter_mut().for_each(|sought| sought.at = Timestamp::UNIX_EPOCH);
+            tx.save(&repo)
+        })
+    })
 }

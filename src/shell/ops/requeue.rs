@@ -39,6 +39,7 @@ fn eligible_issue(app: &App, in_force: &InForce, item: &ItemRow) -> Result<Issue
     let github = app.github()?;
     let read = identity::reread(&github, &repo, item);
     match read.map_err(|error| Error::failed(format!("cannot read {}: {error}", item.name())))? {
+        Located::Vanished(why) if item.state.is_terminal() => Err(Error::refused(why)),
         Located::Vanished(why) => {
             Err(Error::refused(why).with_hint(format!("let it go with `robot-army abandon {}`", item.id)))
         }

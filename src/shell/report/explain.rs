@@ -115,6 +115,9 @@ fn whole_queue(queue: &[Entry], seen: &Observation) -> String {
 }
 
 fn untracked(issue: &IssueRef, seen: &Observation) -> String {
+    if let Some((_, why)) = notices::withheld(seen).find(|(withheld, _)| withheld == issue) {
+        return why;
+    }
     let (name, label) = (&issue.repo, &seen.snapshot.policy.label);
     let cause = match seen.repos.iter().find(|repo| repo.name == *name && repo.onboarded) {
         None => format!("{name} is not onboarded; run `robot-army onboard {name}`"),

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use crate::core::ids::IssueRef;
 use crate::core::item::issue::PullState;
+use crate::core::item::lifecycle::{Situation, State};
+use crate::core::item::withheld::Cause;
 use crate::core::snapshot::Census;
 use crate::core::text::instant;
 use crate::shell::adapters::agent::claude::ClaudeHome;
@@ -48,7 +51,37 @@ pub fn gather(app: &App, in_force: &InForce, seen: &Observation) -> Vec<String> 
             _ => None,
         });
     }
+    notices.extend(withheld(seen).map(|(_, why)| why));
+    let lacking = seen.repos.iter().filter(|repo| {
+        repo.onboarded && repo.lacks_dependencies && in_force.policy.for_repo(&repo.name).respect_dependencies
+    });
+    let lacking: Vec<&str> = lacking.map(|repo| repo.name.as_str()).collect();
+    notices.extend((!lacking.is_empty()).then(|| {
+        format!(
+            "`respect_dependencies` holds nothing back in {}: the server has no issue dependencies, as Enterprise \
+             Server 3.17 and 3.18 have none; upgrade it, or turn the setting off",
+            some_of(&lacking)
+        )
+    }));
     notices
+}
+
+/// The labelled issues that the last polls did not queue, and why, as far as that still holds.
+pub fn withheld(seen: &Observation) -> impl Iterator<Item = (IssueRef, String)> {
+    let all = seen.repos.iter().filter(|repo| repo.onboarded);
+    all.flat_map(|repo| repo.withheld.iter().map(move |withheld| (repo, withheld))).filter_map(|(repo, withheld)| {
+        let unqueued = seen.unqueued.iter().find(|item| item.id == withheld.item);
+        let queued = || seen.snapshot.queued().any(|(_, item)| item.id == withheld.item);
+        let slot = seen.machine.session_of(withheld.item).map(|open| open.session.slot());
+        let situation = match withheld.cause {
+            Cause::Reopened if unqueued.is_some() || queued() => return None,
+            Cause::Reopened => Situation { state: State::Done, slot, kept: false, waiting_relaunch: false },
+            Cause::TransferredFrom(_) | Cause::PerhapsTransferredFrom(_) => unqueued?.situation(slot),
+        };
+        let name = IssueRef { repo: repo.name.clone(), number: withheld.issue };
+        let why = withheld.explain(&name, situation);
+        Some((name, why))
+    })
 }
 
 pub fn some_of(names: &[&str]) -> String {

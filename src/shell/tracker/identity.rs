@@ -1,10 +1,13 @@
 //! Whether what GitHub answers under a name is still the repository or the issue that we know by it.
 
+use serde_json::json;
+
 use crate::core::ids::RepoName;
 use crate::core::item::issue::Issue;
 use crate::core::item::poll::{Located, Vanished};
 use crate::shell::adapters::forge::github::{ApiError, Cache, Client, Repository};
-use crate::shell::adapters::store::{ItemRow, RepoRow};
+use crate::shell::adapters::store::{About, ItemRow, RepoRow, Store, Tx};
+use crate::shell::error::Result;
 
 /// Why nothing can be concluded.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -13,7 +16,7 @@ pub enum ReadError {
     Api(#[from] ApiError),
     #[error(
         "the name {0} now belongs to another repository than the one that was onboarded, so it is not polled; \
-         run `robot-army offboard {0}`, and onboard the one that you mean"
+         run `robot-army offboard {0}`, abandon its open items, and onboard the one that you mean"
     )]
     Replaced(RepoName),
 }
@@ -21,6 +24,28 @@ pub enum ReadError {
 pub fn verify_repo(github: &Client, repo: &RepoRow, cache: &mut Cache) -> Result<Repository, ReadError> {
     let found = github.repository(&repo.name, cache)?;
     if found.id == repo.github_id { Ok(found) } else { Err(ReadError::Replaced(repo.name.clone())) }
+}
+
+/// Stores what GitHub now says of a repository: its name and its default branch.
+pub fn store_repo(tx: &Tx, name: &RepoName, found: &Repository) -> Result<()> {
+    let before = tx.update_repo(name, |repo| {
+        repo.current_name = found.full_name.clone();
+        std::mem::replace(&mut repo.base_branch, found.default_branch.clone())
+    })?;
+    if before == found.default_branch {
+        return Ok(());
+    }
+    tx.log("repo.default_branch", About::Repo(name), json!({"from": before, "to": found.default_branch}))
+}
+
+/// A launch asks, since a new default branch changes no listing. A failed read keeps what was known.
+pub fn refresh_repo(store: &Store, github: &Client, repo: RepoRow) -> Result<RepoRow> {
+    match verify_repo(github, &repo, &mut Cache::default()) {
+        Ok(found) if (&found.full_name, &found.default_branch) != (&repo.current_name, &repo.base_branch) => {
+            store.write(|tx| store_repo(tx, &repo.name, &found).and_then(|()| tx.repo(&repo.name)))
+        }
+        _ => Ok(repo),
+    }
 }
 
 /// Interprets one read of an item's issue. `T` is whatever was read along with it.

@@ -84,8 +84,8 @@ pub fn recheck(app: &App, claude: &ClaudeHome, repos: &[RepoRow]) -> Rechecked {
 /// Stores what stands, so that the repository's other items wait for it and do not fail on it one by one.
 pub fn record(tx: &Tx, repo: &RepoName, blocker: Option<&Blocker>) -> Result<()> {
     tx.update_repo(repo, |repo| repo.blocker = blocker.map(ToString::to_string))?;
-    if blocker.is_some_and(|blocker| blocker.obstacle.is_a_moved_clone()) {
-        return Ok(());
+    if let Some(moved) = blocker.filter(|blocker| blocker.obstacle.is_a_moved_clone()) {
+        return tx.reword(AnomalyKind::CloneMoved, About::Repo(repo), &moved.to_string()).map(drop);
     }
     tx.clear(AnomalyKind::CloneMoved, About::Repo(repo))
 }

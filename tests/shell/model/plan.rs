@@ -83,6 +83,7 @@ impl Outside {
             labels: labelled.then(|| "go".to_owned()).into_iter().collect(),
             created_at: Timestamp::UNIX_EPOCH,
             open,
+            unwanted: false,
             open_dependencies: Some(0),
         }
     }

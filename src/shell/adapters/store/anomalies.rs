@@ -7,6 +7,7 @@ use serde_json::json;
 use super::column::{table, values, word_columns};
 use super::{About, Tx};
 use crate::core::ids::{ItemId, RepoName};
+use crate::core::item::withheld::how_to_abandon;
 use crate::core::notify::event::News;
 use crate::shell::error::{Error, Result};
 
@@ -60,7 +61,19 @@ impl AnomalyRow {
 impl Tx<'_> {
     /// Those that nobody has acknowledged.
     pub fn anomalies(&self) -> Result<Vec<AnomalyRow>> {
-        self.select("WHERE NOT acknowledged ORDER BY id", [])
+        let rows: Vec<AnomalyRow> = self.select("WHERE NOT acknowledged ORDER BY id", [])?;
+        rows.into_iter().map(|row| self.advised(row)).collect()
+    }
+
+    /// Adds the advice that depends on the item's situation. It is never stored, since that changes between polls.
+    fn advised(&self, mut row: AnomalyRow) -> Result<AnomalyRow> {
+        if let (AnomalyKind::IssueGone, Some(id)) = (row.kind, row.item) {
+            let situation = self.item(id)?.situation(self.open_session(id)?.map(|session| session.slot()));
+            if !situation.state.is_terminal() {
+                row.detail = format!("{}; to let it go, {}", row.detail, how_to_abandon(id, situation));
+            }
+        }
+        Ok(row)
     }
 
     pub fn anomaly(&self, kind: AnomalyKind, about: About) -> Result<Option<AnomalyRow>> {
@@ -72,14 +85,24 @@ impl Tx<'_> {
         Ok(self.select::<AnomalyRow>("WHERE kind = ?", values![kind])?.into_iter().filter_map(|row| row.item).collect())
     }
 
+    /// Gives an anomaly that stands the words of its fault as it is now, and tells nobody. Says whether one stands.
+    pub fn reword(&self, kind: AnomalyKind, about: About, detail: &str) -> Result<bool> {
+        let Some(row) = self.anomaly(kind, about)? else { return Ok(false) };
+        if row.detail != detail {
+            self.save(&AnomalyRow { detail: detail.into(), ..row })?;
+        }
+        Ok(true)
+    }
+
     pub fn raise(&self, kind: AnomalyKind, about: About, detail: &str) -> Result<()> {
-        if self.anomaly(kind, about)?.is_some() {
+        if self.reword(kind, about, detail)? {
             return Ok(());
         }
         let (item, repo) = about.columns();
         let row =
             AnomalyRow { id: 0, kind, item, repo, detail: detail.into(), raised_at: self.now, acknowledged: false };
-        self.announce(about, News::Anomaly { id: self.append(&row)?, kind: kind.name().into(), reason: row.detail })
+        let id = self.append(&row)?;
+        self.announce(about, News::Anomaly { id, kind: kind.name().into(), reason: self.advised(row)?.detail })
     }
 
     pub fn clear(&self, kind: AnomalyKind, about: About) -> Result<()> {

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::column::{json_columns, table, values, word_columns};
-use super::{About, Tx};
+use super::{About, AnomalyKind, Tx};
 use crate::core::feedback::followed::Memory;
 use crate::core::ids::{IssueRef, ItemId, RepoName};
 use crate::core::item::issue::{BlockedBy, Issue};
@@ -120,6 +120,7 @@ impl ItemRow {
     /// Takes over what a new read of its issue says.
     pub fn refresh(&mut self, issue: &Issue) {
         (self.title, self.author, self.labels) = (issue.title.clone(), issue.author.clone(), issue.labels.clone());
+        self.unwanted = issue.unwanted;
     }
 }
 
@@ -180,6 +181,8 @@ impl Tx<'_> {
             if next == State::Failed {
                 (item.failure, item.failed_on) = (Some(reason.to_owned()), None);
             }
+            // It advises a verb for the state that the item was left in.
+            self.clear(AnomalyKind::RelaunchFailed, item.about())?;
             item.cleanup_due = cleanup::is_owed(next, item.branch.is_some());
         }
         self.save(item)?;

@@ -12,6 +12,7 @@ use crate::core::board::{Board, Card, Placements, ProjectRef};
 use crate::core::forge::Page;
 use crate::core::ids::{ItemId, RepoName};
 use crate::core::item::backoff::Strikes;
+use crate::core::item::withheld::Withheld;
 use crate::core::policy::Policy;
 use crate::core::safety::blocker::Fingerprint;
 use crate::shell::error::{Error, Result};
@@ -40,6 +41,12 @@ table!(
         /// Why the last attempt to find or read the board came to nothing.
         pub board_problem: Option<String>,
         pub board_sought: Option<BoardSought>,
+        /// The issues of its last listing that were not queued.
+        pub withheld: Vec<Withheld>,
+        /// Its server does not know of dependencies between issues.
+        pub lacks_dependencies: bool,
+        /// Queued issues that lost their label are read in turns. The next turn begins after this number.
+        pub reread_through: u32,
     }
 );
 
@@ -58,7 +65,7 @@ pub struct BoardSought {
     pub project: Option<ProjectRef>,
 }
 
-json_columns!(Fingerprint, Strikes, PollFailure, Board, BoardSought);
+json_columns!(Fingerprint, Strikes, PollFailure, Board, BoardSought, Vec<Withheld>);
 
 impl RepoRow {
     /// Onboarded, with no settings approved and nothing learned about it yet.
@@ -80,6 +87,9 @@ impl RepoRow {
             board: None,
             board_problem: None,
             board_sought: None,
+            withheld: Vec::new(),
+            lacks_dependencies: false,
+            reread_through: 0,
         }
     }
 

@@ -6,7 +6,7 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use super::server::{self, Response};
-use super::world::{Card, Fate, Head};
+use super::world::{Card, Fate, Head, Issue};
 use super::{FakeGitHub, Shared};
 
 /// A request as it arrived.
@@ -203,13 +203,34 @@ impl FakeGitHub {
         self.issue(repo, number, |issue| issue.fate = Fate::Open);
     }
 
+    pub fn close_as_not_planned(&self, repo: &str, number: u32) {
+        self.issue(repo, number, |issue| (issue.fate, issue.not_planned) = (Fate::Closed, true));
+    }
+
+    /// Makes two issues as old as each other, as a script that opens many does.
+    pub fn backdate(&self, repo: &str, number: u32, like_repo: &str, like: u32) {
+        let serial = self.issue(like_repo, like, |issue| issue.serial);
+        self.issue(repo, number, |issue| issue.first_serial = Some(serial));
+    }
+
+    /// An older Enterprise Server has none.
+    pub fn set_has_dependencies(&self, has: bool) {
+        self.world(|world| world.lacks_dependencies = !has);
+    }
+
     pub fn delete_issue(&self, repo: &str, number: u32) {
         self.issue(repo, number, |issue| issue.fate = Fate::Deleted);
     }
 
     /// Gives the issue's number in its new repository.
     pub fn transfer_issue(&self, repo: &str, number: u32, to: &str) -> u32 {
-        let moved = self.add(to, self.issue(repo, number, |issue| issue.clone()));
+        let moved = self.add(
+            to,
+            self.issue(repo, number, |issue| Issue {
+                first_serial: issue.first_serial.or(Some(issue.serial)),
+                ..issue.clone()
+            }),
+        );
         let fate = Fate::Transferred((self.index(to), moved));
         self.issue(repo, number, |issue| issue.fate = fate);
         moved

@@ -101,7 +101,7 @@ impl Route<'_> {
                 self.redirect(repo, &[&["issues", &number.to_string()], rest].concat())
             }
             (_, "GET", []) => Response::json(200, &self.issue(key)),
-            (_, "GET", ["dependencies", "blocked_by"]) => {
+            (_, "GET", ["dependencies", "blocked_by"]) if !self.world.lacks_dependencies => {
                 let blockers = issue.blockers.clone();
                 self.page(index, tail, blockers, Self::issue)
             }
@@ -160,9 +160,10 @@ impl Route<'_> {
             "body": Some(&issue.body).filter(|body| !body.is_empty()),
             "user": { "login": issue.author },
             "labels": issue.labels.iter().map(|name| json!({ "name": name })).collect::<Value>(),
-            "created_at": FIRST_OPENED + SignedDuration::from_secs(issue.serial),
+            "created_at": FIRST_OPENED + SignedDuration::from_secs(issue.first_serial.unwrap_or(issue.serial)),
+            "state_reason": issue.not_planned.then_some("not_planned"),
             "state": state(issue),
-            "issue_dependencies_summary": { "blocked_by": open_dependencies.count() },
+            "issue_dependencies_summary": (!self.world.lacks_dependencies).then(|| json!({ "blocked_by": open_dependencies.count() })),
             "pull_request": issue.head.as_ref().map(|_| json!({})),
         })
     }

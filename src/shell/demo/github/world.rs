@@ -12,6 +12,8 @@ pub struct World {
     pub names: BTreeMap<String, usize>,
     pub boards: Vec<Board>,
     pub issues_opened: i64,
+    /// As an older Enterprise Server.
+    pub lacks_dependencies: bool,
 }
 
 #[derive(Default)]
@@ -29,6 +31,9 @@ pub struct Repo {
 pub struct Issue {
     /// Counts up across repositories, and gives both the id and the age.
     pub serial: i64,
+    /// The serial that it had before it was transferred, which still gives its age.
+    pub first_serial: Option<i64>,
+    pub not_planned: bool,
     pub title: String,
     pub body: String,
     pub author: String,

@@ -108,24 +108,7 @@ impl Sandbox {
         let rows = repos.into_iter().map(|repo| {
             let (github_id, clone) = create(repo.as_ref())?;
             let name: RepoName = repo.as_ref().parse().context(repo.as_ref())?;
-            Ok(RepoRow {
-                current_name: name.clone(),
-                name,
-                github_id,
-                clone,
-                base_branch: "main".into(),
-                fingerprint: Default::default(),
-                onboarded: true,
-                approved_at: Timestamp::now(),
-                held_since: None,
-                blocker: None,
-                strikes: Default::default(),
-                listed: false,
-                poll_failure: None,
-                board: None,
-                board_problem: None,
-                board_sought: None,
-            })
+            Ok(RepoRow::new(name, github_id, clone, "main".into(), Timestamp::now()))
         });
         let rows = rows.collect::<Result<Vec<_>>>()?;
         let store = Store::open(&StateDir::open(&self.state_dir())?.database(), Source::Cli)?;

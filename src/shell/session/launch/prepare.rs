@@ -49,6 +49,7 @@ impl Launcher<'_> {
         attempt.end_predecessors_leftovers(app)?;
         let repo = app.store.read(|tx| tx.repo(&attempt.item.repo))?;
         let mut body = self.read_issue(attempt, &repo)?;
+        let repo = identity::refresh_repo(&app.store, self.github, repo)?;
         // It was checked when the item was queued, which may be hours ago.
         if attempt.item.worktree.is_some() {
             let machine = app.store.read(|tx| census::look(tx, app, in_force))?;
@@ -109,14 +110,13 @@ impl Launcher<'_> {
     /// A 404 proves no deletion. But an issue that is not listed either would fail first at every try, and hold its
     /// whole repository back. It waits as unlabelled instead, until a poll lists it again.
     fn set_aside_if_unlisted(self, attempt: &mut Attempt, repo: &RepoRow) -> Result<(), Stop> {
-        let (label, id) = (&self.in_force.policy.label, attempt.item.id);
+        let label = &self.in_force.policy.label;
         let listing = self.github.labelled_issues(&repo.name, label, &mut Cache::default());
         if !listing.is_ok_and(|listing| listing.issues.iter().all(|issue| issue.id != attempt.item.github_id)) {
             return Ok(());
         }
         let detail = format!(
-            "{} is no longer listed and answers 404, so it may be deleted or out of the token's sight; \
-                 if it is gone, run `robot-army abandon {id}`",
+            "{} is no longer listed and answers 404, so it may be deleted or out of the token's sight",
             attempt.item.name()
         );
         self.while_claimed(attempt, |tx, item| {

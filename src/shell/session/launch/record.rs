@@ -138,7 +138,9 @@ pub fn abort(tx: &Tx, state: &StateDir, mut session: SessionRow, stop: &Stop, ex
     if let (Stop::Blocked(blocker), State::Failed) = (stop, item.state) {
         item.failed_on = Some(FailedOn::Exactly(blocker.obstacle.clone()));
     }
-    if stop.goes_unseen(start, item.state) {
+    if let (Stop::Vanished(_), false) = (stop, item.state.is_terminal()) {
+        tx.raise(AnomalyKind::IssueGone, item.about(), &why)?;
+    } else if stop.goes_unseen(start, item.state) {
         item.follow_up.halted = true;
         let (verb, id) = (session.mode.name(), item.id);
         let detail = format!("the waiting {verb} of item {id} failed: {why}; then run `robot-army {verb} {id}` again");

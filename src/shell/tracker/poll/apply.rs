@@ -10,13 +10,14 @@ use crate::core::item::backoff::needs_a_person;
 use crate::core::item::issue::{BlockedBy, Issue, PullRequest, check_author};
 use crate::core::item::lifecycle::{Event, State};
 use crate::core::item::poll::{Conclusion, ItemFacts, Located};
+use crate::core::item::withheld::{Cause, Withheld};
 use crate::core::notify::event::News;
 use crate::shell::adapters::forge::github::ApiError;
 use crate::shell::adapters::store::{About, AnomalyKind, ItemRow, PollFailure, Tx};
 use crate::shell::app::InForce;
 use crate::shell::error::Result;
 use crate::shell::tracker::boards::store_board;
-use crate::shell::tracker::identity::ReadError;
+use crate::shell::tracker::identity::{ReadError, store_repo};
 
 pub fn apply(tx: &Tx, in_force: &InForce, polled: &Polled) -> Result<()> {
     // It may have been offboarded while GitHub was being asked.
@@ -37,6 +38,9 @@ pub fn apply(tx: &Tx, in_force: &InForce, polled: &Polled) -> Result<()> {
     if let Some((request, outcome)) = polled.board_request.as_ref().zip(polled.board.as_ref()) {
         store_board(tx, in_force, request, outcome)?;
     }
+    if let Some(found) = &polled.described {
+        store_repo(tx, &polled.repo, found)?;
+    }
     store_health(tx, polled)
 }
 
@@ -47,11 +51,23 @@ fn store_listing(tx: &Tx, in_force: &InForce, polled: &Polled, listing: &[Issue]
     let gone = tx.items_with(AnomalyKind::IssueGone)?;
     let mut oldest_first: Vec<&Issue> = listing.iter().collect();
     oldest_first.sort_unstable_by_key(|issue| issue.number);
+    let mut withheld = polled.transferred.clone();
     for issue in oldest_first {
         let item = match live.remove(&issue.id) {
             Some(item) => item,
             // Terminal. Nothing restarts by itself, even if its issue reopens.
-            None if tx.item_of(&polled.repo, issue, simulated)?.is_some() => continue,
+            None if let Some(item) = tx.item_of(&polled.repo, issue, simulated)? => {
+                // A listing that is older than the closing says nothing of a reopening.
+                let closed_since = polled.began < item.state_since && item.state_since <= tx.now;
+                if item.state == State::Done && !closed_since && issue.may_start(&in_force.policy).is_ok() {
+                    withheld.push(Withheld { issue: issue.number, item: item.id, cause: Cause::Reopened });
+                    if item.unwanted {
+                        tx.save(&ItemRow { unwanted: false, ..item })?;
+                    }
+                }
+                continue;
+            }
+            None if polled.transferred.iter().any(|waiting| waiting.issue == issue.number) => continue,
             None => {
                 let refusal = check_author(issue.author.as_deref(), &in_force.policy).err();
                 tx.add_item(&polled.repo, issue, simulated, refusal.map(|why| why.to_string()))?
@@ -62,7 +78,7 @@ fn store_listing(tx: &Tx, in_force: &InForce, polled: &Polled, listing: &[Issue]
         }
         refresh(tx, polled, item, issue)?;
     }
-    Ok(())
+    tx.update_repo(&polled.repo, |repo| repo.withheld = withheld)
 }
 
 fn refresh(tx: &Tx, polled: &Polled, before: ItemRow, issue: &Issue) -> Result<()> {
@@ -86,13 +102,12 @@ fn store_unlisted(tx: &Tx, polled: &Polled, mut item: ItemRow, found: &Located) 
             refresh(tx, polled, item, issue)
         }
         Conclusion::Outdated => Ok(()),
-        Conclusion::Closed => tx.transition(&mut item, Event::Closed, "its issue was closed").map(drop),
-        Conclusion::Abandon(why) => tx.transition(&mut item, Event::Abandoned, &why.to_string()).map(drop),
-        Conclusion::AskUser(why) => {
-            let detail =
-                format!("{why}, while item {id} is {state}; save its work, then run `robot-army abandon {id}`");
-            tx.raise(AnomalyKind::IssueGone, item.about(), &detail)
+        Conclusion::Closed(issue) => {
+            item.unwanted = issue.unwanted;
+            tx.transition(&mut item, Event::Closed, "its issue was closed").map(drop)
         }
+        Conclusion::Abandon(why) => tx.transition(&mut item, Event::Abandoned, &why.to_string()).map(drop),
+        Conclusion::AskUser(why) => tx.raise(AnomalyKind::IssueGone, item.about(), &why.to_string()),
     }
 }
 
@@ -124,11 +139,23 @@ fn store_health(tx: &Tx, polled: &Polled) -> Result<()> {
         let earlier = repo.poll_failure.take().map(|failure| failure.since.min(tx.now));
         repo.poll_failure = cause.clone().map(|cause| PollFailure { since: earlier.unwrap_or(tx.now), cause, hung });
         repo.listed |= polled.listing.is_some();
-        repo.current_name = polled.current_name.clone().unwrap_or_else(|| repo.current_name.clone());
+        repo.lacks_dependencies = polled.lacks_dependencies.unwrap_or(repo.lacks_dependencies);
+        repo.reread_through = polled.reread_through.unwrap_or(repo.reread_through);
         (earlier.is_some(), earlier.unwrap_or(tx.now))
     })?;
     if was_failing != cause.is_some() {
         tx.log_outcome("poll", if was_failing { "ok" } else { "failed" }, about, json!({"reason": cause}))?;
+    }
+    match &polled.trouble {
+        // These have anomalies of their own, and one fault needs only one.
+        Some(ReadError::Replaced(_) | ReadError::Api(ApiError::Unauthorized)) => {
+            tx.clear(AnomalyKind::PollFailing, about)?
+        }
+        // GitHub gives these answers only to a token that it accepts.
+        Some(ReadError::Api(ApiError::Forbidden(_) | ApiError::NotFound)) => {
+            tx.clear(AnomalyKind::TokenRejected, About::Machine)?
+        }
+        _ => {}
     }
     match &polled.trouble {
         None => {

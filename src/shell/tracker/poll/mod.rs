@@ -3,6 +3,7 @@
 mod apply;
 mod read;
 mod readers;
+mod transfers;
 
 use std::sync::{Mutex, PoisonError};
 use std::thread;
@@ -68,9 +69,18 @@ fn poll(store: &Mutex<Store>, github: &Client, in_force: &InForce, name: &RepoNa
         store.lock().unwrap_or_else(PoisonError::into_inner).read(look)
     }
     let known = look(store, |tx| Known::load(tx, name, in_force))?;
-    let is_new =
-        |issue: &Issue| !matches!(look(store, |tx| tx.item_of(name, issue, in_force.level.rehearses())), Ok(Some(_)));
-    Ok(read::read(github, in_force, known, is_new))
+    let (repo, simulated) = (known.repo.clone(), in_force.level.rehearses());
+    let is_new = |issue: &Issue| !matches!(look(store, |tx| tx.item_of(name, issue, simulated)), Ok(Some(_)));
+    let live = known.issue_ids();
+    let mut polled = read::read(github, in_force, known, is_new);
+    let new: Vec<&Issue> =
+        polled.listing.iter().flatten().filter(|issue| !live.contains(&issue.id) && is_new(issue)).collect();
+    if !new.is_empty() {
+        // Only after the listing: an item that is claimed later finds out about the transfer in its own launch.
+        let suspects = look(store, |tx| transfers::suspects(tx, &new, simulated))?;
+        polled.transferred = transfers::withhold(github, &repo, &new, &suspects);
+    }
+    Ok(polled)
 }
 
 fn next_batch(listed: &Receiver<Polled>) -> Option<Vec<Polled>> {

@@ -6,10 +6,11 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::core::forge::Page;
 use crate::core::ids::{IssueRef, ItemId, RepoName};
-use crate::core::item::issue::{Issue, PullRequest, check_author};
+use crate::core::item::issue::{Issue, PullRequest, check_author, has_label};
 use crate::core::item::lifecycle::State;
 use crate::core::item::poll::Located;
-use crate::shell::adapters::forge::github::{ApiError, BoardOutcome, BoardRequest, Cache, Client};
+use crate::core::item::withheld::Withheld;
+use crate::shell::adapters::forge::github::{ApiError, BoardOutcome, BoardRequest, Cache, Client, Repository};
 use crate::shell::adapters::store::{ItemRow, RepoRow, Tx};
 use crate::shell::app::InForce;
 use crate::shell::error::Result;
@@ -19,9 +20,12 @@ use crate::shell::tracker::identity::{ReadError, locate, verify_repo};
 /// How often the board of a repository with nothing queued is looked for.
 const BOARD_SEARCH_INTERVAL: SignedDuration = SignedDuration::from_mins(10);
 
+/// How many of a repository's issues that lost their label before any work began are read in one poll.
+const UNLABELLED_READS: usize = 10;
+
 /// What is stored about a repository when its poll begins.
 pub struct Known {
-    repo: RepoRow,
+    pub repo: RepoRow,
     /// At the level in force: those that are not terminal, and those that still have a session.
     items: Vec<ItemRow>,
     cache: Cache,
@@ -35,15 +39,26 @@ impl Known {
         items.retain(|item| item.simulated == in_force.level.rehearses());
         Ok(Self { repo: tx.repo(name)?, items, cache: Cache::new(tx.pages(name)?), at: tx.now })
     }
+
+    pub fn issue_ids(&self) -> BTreeSet<i64> {
+        self.items.iter().map(|item| item.github_id).collect()
+    }
 }
 
 /// What a poll learned. It is stored whole, in one transaction.
 pub struct Polled {
     pub repo: RepoName,
     pub began: Timestamp,
-    pub current_name: Option<RepoName>,
+    /// None unless there was cause to ask.
+    pub described: Option<Repository>,
     /// None unless it was read whole.
     pub listing: Option<Vec<Issue>>,
+    /// Those of the listing that are, or may be, the issues of unfinished items.
+    pub transferred: Vec<Withheld>,
+    /// Where the turn of the unlabelled issues ended, if they are too many for one.
+    pub reread_through: Option<u32>,
+    /// None unless this poll has shown it either way.
+    pub lacks_dependencies: Option<bool>,
     /// The items whose issues were read on their own.
     pub unlisted: Vec<(ItemId, Located)>,
     /// With the branch that they were asked for.
@@ -63,8 +78,11 @@ impl Polled {
         Self {
             repo,
             began,
-            current_name: None,
+            described: None,
             listing: None,
+            transferred: Vec::new(),
+            reread_through: None,
+            lacks_dependencies: None,
             unlisted: Vec::new(),
             pulls: Vec::new(),
             dependencies: BTreeMap::new(),
@@ -117,8 +135,9 @@ impl Reader<'_> {
         let Self { github, repo, .. } = *self;
         let listing = self.polled.note(github.labelled_issues(&repo.name, &self.in_force.policy.label, self.cache))?;
         // A listing does not say whose it is, and the name may have passed to another repository.
-        if listing.changed || repo.poll_failure.is_some() {
-            self.polled.current_name = Some(self.polled.note(verify_repo(github, repo, self.cache))?.full_name);
+        // A blocker may be that of a branch which is no longer the default.
+        if listing.changed || repo.poll_failure.is_some() || repo.blocker.is_some() {
+            self.polled.described = Some(self.polled.note(verify_repo(github, repo, self.cache))?);
         }
         self.polled.listing = Some(listing.issues);
         Some(())
@@ -128,10 +147,12 @@ impl Reader<'_> {
     fn follow(&mut self) {
         let Self { github, repo, items, .. } = *self;
         let listed: BTreeSet<i64> = self.polled.listing.iter().flatten().map(|issue| issue.id).collect();
-        let owner = self.polled.current_name.as_ref().unwrap_or(&repo.current_name).owner().to_owned();
+        let owner =
+            self.polled.described.as_ref().map_or(&repo.current_name, |found| &found.full_name).owner().to_owned();
         let followed =
             || items.iter().filter(|item| repo.onboarded || item.is_unfinished() || item.state == State::Done);
-        for item in followed().filter(|item| !item.state.is_terminal() && !listed.contains(&item.github_id)) {
+        let missing = followed().filter(|item| !item.state.is_terminal() && !listed.contains(&item.github_id));
+        for item in self.due_for_a_read(missing) {
             let found = self.ask(|cache| {
                 locate(github, repo, item, github.issue(&repo.name, item.issue, cache).map(|issue| (issue, ())))
             });
@@ -148,6 +169,40 @@ impl Reader<'_> {
         }
     }
 
+    /// Nothing waits for an issue that is known to have lost its label, so those take turns.
+    fn due_for_a_read<'i>(&mut self, missing: impl Iterator<Item = &'i ItemRow>) -> Vec<&'i ItemRow> {
+        let label = &self.in_force.policy.label;
+        let (mut due, mut unlabelled): (Vec<_>, Vec<_>) =
+            missing.partition(|item| item.is_unfinished() || has_label(&item.labels, label));
+        if unlabelled.len() > UNLABELLED_READS {
+            unlabelled.sort_unstable_by_key(|item| (item.issue <= self.repo.reread_through, item.issue));
+            for later in unlabelled.split_off(UNLABELLED_READS) {
+                self.github.skip_issue(&self.repo.name, later.issue, self.cache);
+            }
+            self.polled.reread_through = unlabelled.last().map(|item| item.issue);
+        }
+        due.append(&mut unlabelled);
+        due
+    }
+
+    /// Enterprise Server 3.17 and 3.18 count no dependencies in a listing, and answer 404 when asked for them.
+    fn ask_about_dependencies(&mut self, issue: &Issue) {
+        let Self { github, repo, .. } = *self;
+        let uncounted = issue.open_dependencies.is_none();
+        let known_to_lack = repo.lacks_dependencies && self.polled.described.is_none();
+        if uncounted && self.polled.lacks_dependencies.unwrap_or(known_to_lack) {
+            return;
+        }
+        let answer = self.ask(|cache| match github.open_dependencies(&repo.name, issue.number, cache) {
+            Err(ApiError::NotFound) if uncounted => Ok(None),
+            read => Ok(Some(read?)),
+        });
+        if let Some(dependencies) = &answer {
+            self.polled.lacks_dependencies.get_or_insert(dependencies.is_none());
+        }
+        self.polled.dependencies.insert(issue.number, answer.flatten());
+    }
+
     /// One failure spoils no other read, except that after a timeout each further request would wait out another.
     fn ask<T>(&mut self, request: impl FnOnce(&mut Cache) -> Result<T, ReadError>) -> Option<T> {
         let answer = (!self.timed_out).then(|| request(self.cache))?;
@@ -157,8 +212,9 @@ impl Reader<'_> {
 
     /// Reads what blocks whatever is or will be queued, and says what is needed of the board.
     fn ask_about_queue(&mut self, is_new: impl Fn(&Issue) -> bool) {
-        let Self { github, repo, in_force, .. } = *self;
+        let Self { repo, in_force, .. } = *self;
         let Some(listing) = self.polled.listing.take() else { return };
+        self.polled.lacks_dependencies = listing.iter().any(|issue| issue.open_dependencies.is_some()).then_some(false);
         let policy = in_force.policy.for_repo(&repo.name);
         let states: BTreeMap<i64, State> = self.items.iter().map(|item| (item.github_id, item.state)).collect();
         let mut has_queue = states.values().any(|&state| state == State::Ready);
@@ -170,8 +226,7 @@ impl Reader<'_> {
             };
             has_queue |= may_queue && !states.contains_key(&issue.id);
             if may_queue && policy.respect_dependencies && issue.open_dependencies != Some(0) {
-                let dependencies = self.ask(|cache| Ok(github.open_dependencies(&repo.name, issue.number, cache)?));
-                self.polled.dependencies.insert(issue.number, dependencies);
+                self.ask_about_dependencies(issue);
             }
         }
         self.polled.listing = Some(listing);

@@ -1,6 +1,7 @@
 //! One HTTP exchange with GitHub: the token, the deadline, redirects, and what each status means.
 
 use std::io::{self, BufReader, ErrorKind, Read};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
@@ -30,6 +31,7 @@ struct Shared {
     agent: Agent,
     base: Option<Url>,
     token: RwLock<String>,
+    refused: AtomicBool,
     timeout: Duration,
     throttle: Throttle,
 }
@@ -73,11 +75,24 @@ impl Client {
             config = config.proxy(None);
         }
         let agent = config.build().new_agent();
-        Self(Arc::new(Shared { agent, base, token: RwLock::new(token), timeout, throttle: Throttle::new(limits) }))
+        Self(Arc::new(Shared {
+            agent,
+            base,
+            token: RwLock::new(token),
+            refused: AtomicBool::new(false),
+            timeout,
+            throttle: Throttle::new(limits),
+        }))
     }
 
-    pub fn set_token(&self, token: String) {
-        *self.0.token.write().unwrap_or_else(PoisonError::into_inner) = token;
+    /// Says whether it is another than before.
+    pub fn set_token(&self, token: &str) -> bool {
+        std::mem::replace(&mut *self.0.token.write().unwrap_or_else(PoisonError::into_inner), token.into()) != token
+    }
+
+    /// Whether, since this was last asked, GitHub has refused something that another token might be allowed.
+    pub fn take_refused(&self) -> bool {
+        self.0.refused.swap(false, Ordering::Relaxed)
     }
 
     pub fn redact(&self, text: &str) -> String {
@@ -181,6 +196,7 @@ impl Client {
         if status == 429 || (status == 403 && is_limit(reply.headers(), &message)) {
             return reply.limited();
         }
+        self.0.refused.fetch_or(matches!(status, 401 | 403 | 404), Ordering::Relaxed);
         match status {
             401 => ApiError::Unauthorized,
             403 => ApiError::Forbidden(message),

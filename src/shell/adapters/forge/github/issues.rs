@@ -80,6 +80,7 @@ struct IssueOrPull {
     labels: Vec<Label>,
     created_at: Timestamp,
     state: State,
+    state_reason: Option<String>,
     issue_dependencies_summary: Option<Dependencies>,
     pull_request: Option<Present>,
 }
@@ -94,6 +95,8 @@ impl IssueOrPull {
             labels: self.labels.into_iter().map(|label| label.name).collect(),
             created_at: self.created_at,
             open: self.state == State::Open,
+            unwanted: self.state == State::Closed
+                && matches!(self.state_reason.as_deref(), Some("not_planned" | "duplicate")),
             open_dependencies: self.issue_dependencies_summary.and_then(|summary| summary.blocked_by),
         })
     }
@@ -190,6 +193,13 @@ impl Client {
     pub fn issue(&self, repo: &RepoName, number: u32, cache: &mut Cache) -> Result<Issue, ApiError> {
         let found: IssueOrPull = self.resource(self.repo_url(repo, &["issues", &number.to_string()])?, cache)?;
         found.into_issue().ok_or(ApiError::NotFound)
+    }
+
+    /// Keeps the stored page of an issue that is not read this time, so that its next read is conditional.
+    pub fn skip_issue(&self, repo: &RepoName, number: u32, cache: &mut Cache) {
+        if let Ok(url) = self.repo_url(repo, &["issues", &number.to_string()]) {
+            cache.keep(url.into(), None);
+        }
     }
 
     pub fn issue_with_body(&self, repo: &RepoName, number: u32) -> Result<(Issue, String), ApiError> {

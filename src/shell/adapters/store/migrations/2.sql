@@ -43,3 +43,7 @@ CREATE TABLE messages (
 ) STRICT;
 CREATE INDEX messages_by_item ON messages (item);
 CREATE INDEX items_begun ON items (id) WHERE dispatched AND NOT simulated AND state NOT IN ('done', 'abandoned');
+
+ALTER TABLE repos ADD COLUMN withheld TEXT NOT NULL DEFAULT '[]'; -- JSON
+ALTER TABLE repos ADD COLUMN lacks_dependencies INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE repos ADD COLUMN reread_through INTEGER NOT NULL DEFAULT 0;

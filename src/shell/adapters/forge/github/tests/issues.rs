@@ -183,6 +183,6 @@ fn the_viewer_shows_the_tokens_kind_and_scopes() {
     github.set_scopes(None);
     github.set_token("github_pat_example");
     assert_eq!(client.viewer(), Err(ApiError::Unauthorized));
-    client.clone().set_token("github_pat_example".into());
+    client.clone().set_token("github_pat_example");
     assert_eq!(client.viewer().map(|viewer| (viewer.token_kind, viewer.scopes)), Ok((TokenKind::FineGrained, None)));
 }

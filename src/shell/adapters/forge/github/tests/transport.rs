@@ -56,7 +56,7 @@ fn an_error_is_one_printable_line_without_the_token() {
 fn a_bad_address_or_token_is_named_and_nothing_is_sent() {
     assert!(client_of("not an address", FOREVER).viewer().unwrap_err().to_string().contains("`api_base`"));
     let (github, client) = start();
-    client.set_token("two\nlines".into());
+    client.set_token("two\nlines");
     assert!(client.viewer().unwrap_err().to_string().contains("line break"));
     assert!(github.requests().is_empty());
 }
