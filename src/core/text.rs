@@ -6,8 +6,9 @@ pub fn same_name(a: &str, b: &str) -> bool {
 }
 
 /// Control characters, and the marks that make a terminal draw text in another order than it is stored.
-fn steers_a_terminal(c: char) -> bool {
-    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+pub fn steers_a_terminal(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// The text without anything that steers a terminal. Line feeds and tabs stay.

@@ -62,6 +62,21 @@ impl App {
         })
     }
 
+    /// For what only looks. Where there is no database it sees an empty one, and creates none.
+    pub fn look(config: Arc<Config>, source: Source) -> Result<Self> {
+        let state = StateDir::open(&config.paths.state_dir)?;
+        if state.database().exists() {
+            return Self::open(config, source);
+        }
+        let store = Store::absent(&state.database(), source)?;
+        Ok(Self { store, config, state, source, processes: Arc::new(ThisMachine) })
+    }
+
+    /// For what keeps looking: moves on to the database once there is one.
+    pub fn look_again(self) -> Result<Self> {
+        if self.store.is_absent() { Self::look(self.config, self.source) } else { Ok(self) }
+    }
+
     pub fn in_force(&self) -> Result<InForce> {
         let pid = if self.source == Source::Daemon { None } else { self.state.daemon_pid() };
         let daemon = pid.map(|pid| RunningDaemon { pid, heartbeat: self.state.heartbeat_of(pid) });

@@ -15,6 +15,7 @@ mod limits;
 mod machines;
 mod manual;
 mod outages;
+mod outside;
 mod preparing;
 mod rehearsal;
 mod requeueing;

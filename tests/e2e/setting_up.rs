@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::support::{APP, World, assert_says, column, list};
 
 /// Each check that is not `ok`, as `status name: detail`.
-fn complaints(world: &World, code: i32) -> Vec<String> {
+pub fn complaints(world: &World, code: i32) -> Vec<String> {
     let report = world.exits(code, "doctor --json").json().unwrap();
     let text = |check: &Value| {
         let [status, name, detail] = ["status", "name", "detail"].map(|key| check[key].as_str().unwrap());

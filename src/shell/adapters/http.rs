@@ -1,9 +1,12 @@
-//! What our HTTP servers and clients share: reading one bounded request, and telling an address on this machine.
+//! What our HTTP servers and clients share: reading one bounded request, and choosing the way to an address.
 
 use std::io::{self, ErrorKind, Read, Write};
+use std::net::IpAddr;
 
 use http::header::{CONTENT_LENGTH, EXPECT, HOST, TRANSFER_ENCODING};
 use http::{StatusCode, Version};
+use ipnet::IpNet;
+use ureq::Proxy;
 use url::{Host, Url};
 
 pub type Request = http::Request<Vec<u8>>;
@@ -101,4 +104,82 @@ pub fn is_loopback(url: &Url) -> bool {
         Host::Ipv4(address) => address.is_loopback(),
         Host::Ipv6(address) => address.is_loopback(),
     })
+}
+
+/// The proxy that curl would use for `url`, except that loopback never has one. One that cannot be used is an error.
+pub fn proxy_for(url: &Url) -> Result<Option<Proxy>, String> {
+    choose_proxy(url, |name| std::env::var_os(name).map(|value| value.to_string_lossy().into_owned()))
+}
+
+fn choose_proxy(url: &Url, variable: impl Fn(&str) -> Option<String>) -> Result<Option<Proxy>, String> {
+    let first = |names: &[&'static str]| {
+        names.iter().find_map(|&name| Some((name, variable(name).filter(|value| !value.trim().is_empty())?)))
+    };
+    if is_loopback(url) || first(&["no_proxy", "NO_PROXY"]).is_some_and(|(_, list)| is_exempt(url, &list)) {
+        return Ok(None);
+    }
+    // Like curl, it ignores `HTTP_PROXY`, which a CGI server sets from a request's header.
+    let own: &[&str] = if url.scheme() == "https" { &["https_proxy", "HTTPS_PROXY"] } else { &["http_proxy"] };
+    let Some((name, address)) = first(own).or_else(|| first(&["all_proxy", "ALL_PROXY"])) else { return Ok(None) };
+    // The address is not repeated: it may hold a password.
+    Proxy::new(address.trim()).map(Some).map_err(|_| {
+        format!(
+            "{name} does not hold a proxy that can be used; give an http, https, socks4 or socks5 address, or unset it"
+        )
+    })
+}
+
+/// An entry is a name, which covers those below it, an address or a network.
+fn is_exempt(url: &Url, no_proxy: &str) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']', '.']);
+    let covers = |entry: &str| match host.parse::<IpAddr>() {
+        Ok(address) => entry.parse() == Ok(address) || entry.parse().is_ok_and(|net: IpNet| net.contains(&address)),
+        Err(_) => format!(".{host}").ends_with(&format!(".{}", entry.trim_matches('.').to_lowercase())),
+    };
+    no_proxy.trim() == "*" || no_proxy.split([',', ' ', '\t']).any(covers)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn chosen(url: &str, variables: &[(&str, &str)]) -> Result<Option<String>, String> {
+        let variable = |name: &str| variables.iter().find(|(set, _)| *set == name).map(|(_, value)| (*value).into());
+        let proxy = choose_proxy(&url.parse().unwrap(), variable)?;
+        Ok(proxy.map(|proxy| format!("{} {}", proxy.protocol(), proxy.host())))
+    }
+
+    #[test]
+    fn the_variable_of_the_scheme_comes_first_and_lower_case_before_upper() {
+        let (secure, plain) = ("https://api.example", "http://api.example");
+        for (url, variables, expected) in [
+            (secure, &[("http_proxy", "a:1")][..], None),
+            (plain, &[("http_proxy", "a:1"), ("https_proxy", "b:1")], Some("HTTP a")),
+            (plain, &[("HTTP_PROXY", "a:1")], None),
+            (secure, &[("HTTPS_PROXY", "a:1"), ("https_proxy", "b:1"), ("all_proxy", "c:1")], Some("HTTP b")),
+            (secure, &[("https_proxy", ""), ("ALL_PROXY", "socks5://c:1")], Some("SOCKS5 c")),
+            ("http://127.0.0.1:1", &[("all_proxy", "a:1")], None),
+        ] {
+            assert_eq!(chosen(url, variables).unwrap().as_deref(), expected, "{url} {variables:?}");
+        }
+        let error = chosen(secure, &[("https_proxy", "gopher://me:secret@a")]).unwrap_err();
+        assert!(error.contains("https_proxy") && !error.contains("secret"), "{error}");
+    }
+
+    #[test]
+    fn no_proxy_covers_names_below_it_addresses_and_networks() {
+        for (host, list, direct) in [
+            ("b.example", "a.example, b.example", true),
+            ("api.b.example", "a B.Example.", true),
+            ("b.example", ".b.example", true),
+            ("ab.example", "b.example,,", false),
+            ("b.example", "*", true),
+            ("192.0.2.7", "a, 192.0.2.0/24", true),
+            ("192.0.2.7", "2.7", false),
+            ("[2001:db8::1]", "2001:db8:0::1", true),
+        ] {
+            let proxy = chosen(&format!("https://{host}"), &[("all_proxy", "a:1"), ("NO_PROXY", list)]).unwrap();
+            assert_eq!(proxy.is_none(), direct, "{host} {list}");
+        }
+    }
 }

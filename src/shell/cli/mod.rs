@@ -58,10 +58,15 @@ impl Global {
     fn app(&self) -> Result<App> {
         App::open(Arc::new(self.load()?), Source::Cli)
     }
+
+    fn look(&self) -> Result<App> {
+        App::look(Arc::new(self.load()?), Source::Cli)
+    }
 }
 
 fn run(command: Command, global: &Global) -> Result<()> {
     let (app, confirm) = (|| global.app(), &|question: &str| global.confirm(question));
+    let look = || global.look();
     match command {
         Command::Demo { keep } => demo::run(global, keep),
         Command::Init { api_base, worker } => {
@@ -71,7 +76,7 @@ fn run(command: Command, global: &Global) -> Result<()> {
         }
         Command::Onboard { repo, hold } => global.done(onboard::onboard(&app()?, repo, hold, confirm)),
         Command::Offboard { repo } => global.done(onboard::offboard(&app()?, &repo)),
-        Command::Repos => global.show(&Repos::gather(&app()?)?),
+        Command::Repos => global.show(&Repos::gather(&look()?)?),
         Command::Doctor => checkup(global),
         Command::ExampleConfig => global.show_text("config", config::example()),
         Command::Service(Service::Install) => global.done(service::install(&global.load()?)),
@@ -82,44 +87,44 @@ fn run(command: Command, global: &Global) -> Result<()> {
             let mut config = global.load()?;
             config.daemon.effect_level = effect_level.unwrap_or(config.daemon.effect_level);
             daemon::run(Arc::new(config), once, narrate)?;
-            if global.json { global.show(&Status::gather(&app()?)?) } else { Ok(()) }
+            if global.json { global.show(&Status::gather(&look()?)?) } else { Ok(()) }
         }
         Command::Poll => global.done(steer::poll(&app()?)),
         Command::Serve => web::serve(Arc::new(global.load()?), |link| {
             global.show_text("url", &if global.json { link.to_owned() } else { format!("{link}\n") })
         }),
         Command::Health => {
-            let health = Health::gather(&app()?)?;
+            let health = Health::gather(&look()?)?;
             global.show(&health)?;
             unhealthy_if(!health.healthy, "the daemon is not healthy")
         }
 
-        Command::Status { watch: true, length } => watch::status(global, &app()?, length.all),
-        Command::Status { watch: false, length } => global.show_list(&Status::gather(&app()?)?, length.all),
+        Command::Status { watch: true, length } => watch::status(global, look()?, length.all),
+        Command::Status { watch: false, length } => global.show_list(&Status::gather(&look()?)?, length.all),
         Command::Capacity => {
-            let report = CapacityReport::gather(&app()?)?;
+            let report = CapacityReport::gather(&look()?)?;
             global.show(&report)?;
             unhealthy_if(report.capacity.total.is_none(), "sessions cannot be counted")
         }
-        Command::Items { all } => global.show(&Items::gather(&app()?, all)?),
+        Command::Items { all } => global.show(&Items::gather(&look()?, all)?),
         Command::Show(item) => {
-            let app = app()?;
+            let app = look()?;
             global.show(&Show::gather(&app, resolve(&app, &item.target)?)?)
         }
-        Command::Holds => global.show(&app()?.store.read(Holds::of)?),
+        Command::Holds => global.show(&look()?.store.read(Holds::of)?),
         Command::Anomalies { ack } => {
-            let app = app()?;
+            let app = if ack.is_some() { app()? } else { look()? };
             if let Some(id) = ack {
                 console::say(steer::acknowledge(&app, id)?);
             }
             global.show(&app.store.read(Anomalies::of)?)
         }
         Command::Log { item, since, follow } => {
-            let app = app()?;
+            let app = look()?;
             let item = item.map(|item| resolve(&app, &item)).transpose()?;
-            watch::log(global, &app, LogFilter { item, since: since.time, ..LogFilter::default() }, follow)
+            watch::log(global, app, LogFilter { item, since: since.time, ..LogFilter::default() }, follow)
         }
-        Command::Prompt { repo, issue } => global.show_text("prompt", &prompt::prompt(&app()?, &repo, issue)?),
+        Command::Prompt { repo, issue } => global.show_text("prompt", &prompt::prompt(&look()?, &repo, issue)?),
 
         Command::Pause => global.done(steer::pause(&app()?, true)),
         Command::Unpause => global.done(steer::pause(&app()?, false)),
@@ -148,11 +153,11 @@ fn run(command: Command, global: &Global) -> Result<()> {
         Command::Cleanup { item } => global.show(&tidy::cleanup(&app()?, item.as_ref())?),
         Command::PurgeSimulated => global.done(tidy::purge_simulated(&app()?, confirm)),
 
-        Command::Why { item, length } => global.show_list(&Why::gather(&app()?, item.as_ref())?, length.all),
-        Command::WhatIf(suppositions) => explain::what_if(global, &app()?, &suppositions),
-        Command::Snapshot { pass } => explain::snapshot(&app()?, pass),
+        Command::Why { item, length } => global.show_list(&Why::gather(&look()?, item.as_ref())?, length.all),
+        Command::WhatIf(suppositions) => explain::what_if(global, &look()?, &suppositions),
+        Command::Snapshot { pass } => explain::snapshot(&look()?, pass),
         Command::Decide { file } => explain::decide(global, file.as_deref()),
-        Command::Replay { since, policy, length } => explain::replay(global, &app()?, since.time, &policy, length.all),
+        Command::Replay { since, policy, length } => explain::replay(global, &look()?, since.time, &policy, length.all),
 
         Command::Pane { launch_file } => launch::pane::run(&launch_file),
     }

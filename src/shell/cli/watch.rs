@@ -14,10 +14,10 @@ use crate::shell::report::{LogRecord, Status};
 const LOG_PAGE: u32 = 2000;
 
 /// On a terminal it redraws in place. Anywhere else it prints the status again whenever that differs.
-pub fn status(global: &Global, app: &App, whole: bool) -> Result<()> {
+pub fn status(global: &Global, mut app: App, whole: bool) -> Result<()> {
     let mut shown = String::new();
     loop {
-        let mut frame = global.render(&Status::gather(app)?, whole);
+        let mut frame = global.render(&Status::gather(&app)?, whole);
         if io::stdout().is_terminal() && !global.json {
             frame = in_place(&frame);
         }
@@ -26,6 +26,7 @@ pub fn status(global: &Global, app: &App, whole: bool) -> Result<()> {
         }
         shown = frame;
         thread::sleep(Duration::from_secs(1));
+        app = app.look_again()?;
     }
 }
 
@@ -40,7 +41,7 @@ fn in_place(frame: &str) -> String {
     format!("{HOME_NO_WRAP}{lines}{CLEAR_BELOW_WRAP}")
 }
 
-pub fn log(global: &Global, app: &App, mut filter: LogFilter, follow: bool) -> Result<()> {
+pub fn log(global: &Global, mut app: App, mut filter: LogFilter, follow: bool) -> Result<()> {
     loop {
         let records = app.store.read(|tx| tx.oldest_records(&filter, LOG_PAGE))?;
         let caught_up = records.len() < LOG_PAGE as usize;
@@ -51,6 +52,7 @@ pub fn log(global: &Global, app: &App, mut filter: LogFilter, follow: bool) -> R
         }
         if caught_up {
             thread::sleep(Duration::from_millis(250));
+            app = app.look_again()?;
         }
     }
 }

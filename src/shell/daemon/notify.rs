@@ -33,6 +33,12 @@ pub struct Notification {
     text: String,
 }
 
+impl Notification {
+    fn json(&self) -> Vec<u8> {
+        format!("{}\n", json!(self)).into_bytes()
+    }
+}
+
 /// The wanted events that the log has gained. They count as sent from this transaction on.
 pub fn take_due(tx: &Tx, wanted: &[EventKind]) -> Result<Vec<Notification>> {
     let end = tx.log_end()?;
@@ -66,14 +72,16 @@ pub struct Notifier {
     max_per_burst: u32,
 }
 
-type Deliver = Box<dyn Fn(&[u8]) -> Result<(), String> + Send>;
+type Deliver = Box<dyn Fn(Notification) -> Result<(), String> + Send>;
 
 impl Notifier {
     pub fn start(settings: &NotificationSettings, jobs: &Jobs) -> Self {
-        let to_webhook =
-            |url: String| -> (&str, Deliver) { ("webhook", Box::new(move |json| webhook::post(&url, json, DEADLINE))) };
+        let to_webhook = |url: String| -> (&str, Deliver) {
+            let escaped = |plain: Notification| Notification { text: webhook::escape(&plain.text), ..plain };
+            ("webhook", Box::new(move |plain| webhook::post(&url, &escaped(plain).json(), DEADLINE)))
+        };
         let to_command =
-            |words: Vec<String>| -> (&str, Deliver) { ("command", Box::new(move |json| run(&words, json))) };
+            |words: Vec<String>| -> (&str, Deliver) { ("command", Box::new(move |plain| run(&words, &plain.json()))) };
         let (alive, drained) = crossbeam_channel::bounded(0);
         let channels =
             settings.webhook_url.clone().map(to_webhook).into_iter().chain(settings.command.clone().map(to_command));
@@ -82,7 +90,7 @@ impl Notifier {
             let (alive, jobs): (Sender<()>, _) = (alive.clone(), jobs.clone());
             thread::spawn(move || {
                 for notification in notifications {
-                    let failure = deliver(format!("{}\n", json!(notification)).as_bytes()).err();
+                    let failure = deliver(notification.clone()).err();
                     let outcome = if failure.is_some() { "failed" } else { "ok" };
                     let detail = json!({"channel": channel, "event": notification.event, "reason": failure});
                     jobs.attempt(|app| app.store.write(|tx| tx.log_outcome("notify", outcome, About::Machine, detail)));

@@ -115,6 +115,10 @@ fn run(mailbox: &Mailbox) -> Result<u8> {
         show(concat!(env!("CARGO_PKG_VERSION"), " (robot-army's stand-in for Claude Code)"));
         return Ok(0);
     }
+    if args == ["auth", "status"] {
+        show(r#"{"loggedIn": true}"#);
+        return Ok(0);
+    }
     let mut signals = Signals::new([SIGHUP, SIGINT, SIGTERM, SIGUSR1]).context("cannot handle signals")?;
     let process = process::find(std::process::id()).ok().flatten();
     let start = Start {

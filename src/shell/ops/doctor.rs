@@ -1,8 +1,11 @@
 //! `doctor`: checks all that a launch depends on, and gives a fix for each failure. It changes nothing.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::path::Path;
+use std::process::Command;
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
@@ -12,21 +15,28 @@ use super::programs;
 use crate::core::board::{Ungoverned, dispatch_column};
 use crate::core::safety::blocker::{Check, unchecked};
 use crate::core::text::counted;
+use crate::shell::adapters::agent::claude::sign_in::is_signed_in;
 use crate::shell::adapters::agent::processes::{self, Found};
-use crate::shell::adapters::config::Config;
-use crate::shell::adapters::forge::github::{BoardOutcome, BoardRequest, Cache, Client, TokenKind, Viewer};
+use crate::shell::adapters::config::{Config, Step, gh_host};
+use crate::shell::adapters::forge::github::{
+    ApiError, BoardOutcome, BoardRequest, Cache, Client, Repository, TokenKind, Viewer,
+};
 use crate::shell::adapters::git;
 use crate::shell::adapters::host::tmux::Host;
 use crate::shell::adapters::os::console;
+use crate::shell::adapters::os::subprocess::{self, RunError};
 use crate::shell::adapters::store::{RepoRow, Source};
 use crate::shell::app::{App, InForce};
 use crate::shell::ops::age::span;
 use crate::shell::tracker::boards::board_request;
 use crate::shell::tracker::identity::verify_repo;
+use crate::shell::tracker::sections;
 use crate::shell::worktree::blockers;
 
 /// Past this, or ten polls if that is longer, the order of a repository with queued work is called old.
 const OLD_BOARD: SignedDuration = SignedDuration::from_mins(15);
+
+const GH_DEADLINE: Duration = Duration::from_secs(15);
 
 /// What `doctor` found.
 #[derive(Debug, Default, Serialize)]
@@ -86,12 +96,28 @@ fn examine(checkup: &mut Checkup, file: &Path) -> Option<()> {
     checkup.ok("configuration", config.file.display());
     checkup.check("git", programs::require_on_path("git").and_then(|()| Ok(git::version()?)));
     checkup.check("tmux", programs::require_on_path("tmux").and_then(|()| Host::version()));
-    let app = checkup.require("state directory", App::open(Arc::new(config), Source::Cli))?;
+    let app = checkup.require("state directory", App::look(Arc::new(config), Source::Cli))?;
     checkup.check("state directory", app.store.check_integrity().map(|()| app.state.path().display()));
     checkup.check("worker", app.worker_program().map(|program| program.display().to_string()));
     let in_force = checkup.require("registry", app.in_force())?;
     registry(checkup, &app, &in_force);
+    sign_in(checkup, &app);
+    gh(checkup, &app);
     let mut repos = checkup.require("repositories", app.store.read(|tx| tx.repos()))?;
+    let github = app.github();
+    let viewer = github.clone().and_then(|github| Ok(github.viewer()?));
+    // First, so that the other checks go by today's names and default branches.
+    let mut described = BTreeMap::new();
+    if let (Ok(github), Ok(_)) = (&github, &viewer) {
+        for repo in repos.iter_mut().filter(|repo| repo.onboarded) {
+            let found = verify_repo(github, repo, &mut Cache::default());
+            if let Ok(found) = &found {
+                (repo.current_name, repo.base_branch) = (found.full_name.clone(), found.default_branch.clone());
+            }
+            described.insert(repo.name.clone(), found);
+        }
+    }
+    sections::unmatched(&app.config, &repos).into_iter().for_each(|why| checkup.note("configuration", Warn, why));
     repos.retain(|repo| repo.onboarded);
     dialogs(checkup, &app, &in_force, &repos);
     if repos.is_empty() {
@@ -100,10 +126,15 @@ fn examine(checkup: &mut Checkup, file: &Path) -> Option<()> {
     for repo in &repos {
         blockers(checkup, &app, &in_force, repo);
     }
-    let github = checkup.require("token", app.github())?;
-    let viewer = checkup.require("token", github.viewer())?;
-    token(checkup, &app, &viewer, &repos);
-    repos.retain(|repo| on_github(checkup, &app, &github, repo));
+    let github = checkup.require("token", github)?;
+    match checkup.require("token", viewer)? {
+        Some(viewer) => token(checkup, &app, &viewer, &repos),
+        None => checkup.ok("token", "it belongs to no user, as an app's does, so `author` cannot be compared with it"),
+    }
+    repos.retain(|repo| {
+        let found = checkup.require(&repo.name, described[&repo.name].as_ref());
+        found.inspect(|found| on_github(checkup, &app, &github, repo, found)).is_some()
+    });
     repos.retain(|repo| app.config.policy.for_repo(&repo.name).project_ordering);
     let requests: Vec<_> = repos.iter().map(|repo| board_request(repo, &app.config.policy, false)).collect();
     for ((repo, request), outcome) in repos.iter().zip(&requests).zip(github.boards(&requests)) {
@@ -126,6 +157,32 @@ fn registry(checkup: &mut Checkup, app: &App, in_force: &InForce) {
         ),
         Err(cause) => checkup.note("registry", Fail, cause),
     }
+}
+
+fn sign_in(checkup: &mut Checkup, app: &App) {
+    let Ok(program) = app.worker_program() else { return };
+    let worker = app.config.worker_binary.display();
+    match is_signed_in(&program) {
+        Ok(true) => checkup.ok("sign-in", "Claude Code is signed in"),
+        Ok(false) => checkup.note("sign-in", Fail, format!("Claude Code is not signed in; run `{worker} auth login`")),
+        Err(why) => checkup.note("sign-in", Warn, format!("`{worker} auth status` {why}; run it yourself to see why")),
+    }
+}
+
+/// A session opens its pull request with gh, under gh's own sign-in.
+fn gh(checkup: &mut Checkup, app: &App) {
+    let host = gh_host(&app.config.github.api_base).map(|host| format!(" --hostname {host}")).unwrap_or_default();
+    let asked = format!("auth status{host}");
+    // What gh printed is not repeated: it shows part of the token.
+    let fault = match subprocess::run(Command::new("gh").args(asked.split(' ')), GH_DEADLINE) {
+        Ok(done) if done.status.success() => {
+            return checkup.ok("gh", "it is signed in, so sessions can open pull requests");
+        }
+        Ok(_) => format!("`gh {asked}` fails; run `gh auth login{host}`"),
+        Err(RunError::TimedOut { .. }) => format!("`gh {asked}` timed out; check the network, and unlock the keyring"),
+        Err(cause @ RunError::Io(_)) => format!("gh {cause}; install it, and run `gh auth login{host}`"),
+    };
+    checkup.note("gh", Warn, format!("a session could not open a pull request: {fault}"));
 }
 
 /// What would leave a worker alive and unregistered.
@@ -178,6 +235,14 @@ fn blockers(checkup: &mut Checkup, app: &App, in_force: &InForce, repo: &RepoRow
             );
         }
     }
+    if git.file_at(&head, ".gitmodules").is_ok_and(|file| file.is_some_and(|file| !file.is_empty())) {
+        let detail = "it has submodules, which are empty in a new worktree; if sessions need them, \
+                      add the `post_create` step { run = \"git submodule update --init --recursive\" }";
+        let fills = |step: &Step| matches!(step, Step::Run { command, .. } if command.contains("submodule"));
+        if !app.config.repo(&repo.name).post_create.iter().any(fills) {
+            checkup.note(&name, Warn, detail);
+        }
+    }
     let memory = git.file_at(&head, "CLAUDE.md").ok().flatten().unwrap_or_default();
     let leaves_the_tree = |word: &&str| ["@~/", "@/", "@../"].iter().any(|start| word.starts_with(start));
     if let Some(import) = String::from_utf8_lossy(&memory).split_whitespace().find(leaves_the_tree) {
@@ -221,10 +286,8 @@ fn token(checkup: &mut Checkup, app: &App, viewer: &Viewer, repos: &[RepoRow]) {
     }
 }
 
-/// Says whether GitHub still has the repository.
-fn on_github(checkup: &mut Checkup, app: &App, github: &Client, repo: &RepoRow) -> bool {
+fn on_github(checkup: &mut Checkup, app: &App, github: &Client, repo: &RepoRow, found: &Repository) {
     let (name, label) = (&repo.name, &app.config.policy.label);
-    let Some(found) = checkup.require(name, verify_repo(github, repo, &mut Cache::default())) else { return false };
     if !found.has_issues || found.archived {
         checkup.note(name, Warn, "it is archived, or has issues turned off; change that on GitHub, or offboard it");
     }
@@ -238,7 +301,20 @@ fn on_github(checkup: &mut Checkup, app: &App, github: &Client, repo: &RepoRow) 
         ),
         None => {}
     }
-    true
+    let check = format!("{name} pull requests");
+    match github.probe_pull_requests(name) {
+        Ok(()) => checkup.ok(check, "the token can read them"),
+        Err(ApiError::NotFound) => checkup.note(
+            check,
+            Warn,
+            "pull requests are turned off, or hidden from the token; turn them on, or let the token read them",
+        ),
+        Err(error) => checkup.note(check, Fail, format!("the token cannot read pull requests: {error}")),
+    }
+    if app.config.policy.for_repo(name).respect_dependencies && repo.lacks_dependencies {
+        let detail = "the server has no issue dependencies; upgrade it, or turn `respect_dependencies` off";
+        checkup.note(format!("{name} dependencies"), Warn, detail);
+    }
 }
 
 fn board(

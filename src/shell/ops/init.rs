@@ -9,6 +9,7 @@ use std::time::Duration;
 use super::Confirm;
 use super::onboard::{clone_here, onboard};
 use crate::core::forge::Limits;
+use crate::core::ids::RepoName;
 use crate::core::text::counted;
 use crate::shell::adapters::agent::claude::ClaudeHome;
 use crate::shell::adapters::agent::processes::{self, Found};
@@ -20,24 +21,33 @@ use crate::shell::app::App;
 use crate::shell::error::{Context, Error, Result};
 
 pub fn init(file: &Path, api_base: Option<&str>, worker: Option<PathBuf>, confirm: Confirm) -> Result<()> {
-    clone_here()?;
+    let (repo, _) = clone_here()?;
     if file.exists() {
         let unused =
             if api_base.is_some() || worker.is_some() { "; set `api_base` and `binary` there yourself" } else { "" };
         console::say(format_args!("{} exists, and is left as it is{unused}", file.display()));
     } else {
-        write_configuration(file, api_base, worker)?;
+        write_configuration(file, &repo, api_base, worker)?;
     }
     let app = App::open(Arc::new(Config::load(file)?), Source::Cli)?;
     console::say(onboard(&app, None, false, confirm)?);
     Ok(())
 }
 
-fn write_configuration(file: &Path, api_base: Option<&str>, worker: Option<PathBuf>) -> Result<()> {
+fn write_configuration(file: &Path, repo: &RepoName, api_base: Option<&str>, worker: Option<PathBuf>) -> Result<()> {
     let api_base = api_base.map(config::check_api_base).transpose()?;
     let api = api_base.as_deref().unwrap_or("https://api.github.com");
     let github = Client::new(api, TokenSource::Default.resolve(api)?, Duration::from_secs(20), Limits::default());
-    let login = github.viewer()?.login;
+    let login = github.viewer()?.map(|viewer| viewer.login).unwrap_or_else(|| {
+        // An organisation opens no issues, so a wrong guess starts nothing.
+        console::warn(format_args!(
+            "the token belongs to no user, as an app's does, so the repository's owner is taken for the author; \
+             if {} does not open your issues, set `author` in {}",
+            repo.owner(),
+            file.display()
+        ));
+        repo.owner().to_owned()
+    });
     // A bare name is looked up on PATH; any other path would be taken as relative to the file.
     let absolute =
         |worker: PathBuf| if worker.components().count() > 1 { std::path::absolute(worker) } else { Ok(worker) };

@@ -23,7 +23,7 @@ pub use self::lists::{Anomalies, Health, Holds, Items, Repos};
 pub use self::log::LogRecord;
 pub use self::status::{CapacityReport, Entry, Status};
 use self::text::Text;
-use crate::core::text::instant;
+use crate::core::text::{instant, steers_a_terminal};
 use crate::shell::ops::age::span;
 
 pub trait Report: Serialize {
@@ -48,13 +48,13 @@ pub fn to_json(value: &impl Serialize) -> String {
     terminal_safe(serde_json::to_string(value).expect("every key and path is text"))
 }
 
-/// JSON lets DEL and the C1 controls stand as they are, and some terminals obey them. Escaped, they mean the same.
+/// JSON lets DEL, the C1 controls and the bidi marks stand, and terminals and browsers obey them. Escaped, they mean the same.
 pub fn terminal_safe(json: String) -> String {
-    if ![0x7f, 0xc2].iter().any(|byte| json.as_bytes().contains(byte)) {
+    if ![0x7f, 0xc2, 0xd8, 0xe2].iter().any(|byte| json.as_bytes().contains(byte)) {
         return json;
     }
     json.chars().fold(String::with_capacity(json.len()), |mut safe, c| {
-        if c.is_control() {
+        if steers_a_terminal(c) {
             safe.push_str(&format!("\\u{:04x}", u32::from(c)))
         } else {
             safe.push(c)

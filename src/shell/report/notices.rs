@@ -12,6 +12,7 @@ use crate::shell::adapters::agent::claude::ClaudeHome;
 use crate::shell::adapters::store::Source;
 use crate::shell::app::{App, InForce};
 use crate::shell::session::observe::Observation;
+use crate::shell::tracker::sections;
 
 pub fn gather(app: &App, in_force: &InForce, seen: &Observation) -> Vec<String> {
     let mut notices = about_the_daemon(app, in_force, seen);
@@ -51,6 +52,7 @@ pub fn gather(app: &App, in_force: &InForce, seen: &Observation) -> Vec<String> 
             _ => None,
         });
     }
+    notices.extend(sections::unmatched(&app.config, &seen.repos));
     notices.extend(withheld(seen).map(|(_, why)| why));
     let lacking = seen.repos.iter().filter(|repo| {
         repo.onboarded && repo.lacks_dependencies && in_force.policy.for_repo(&repo.name).respect_dependencies

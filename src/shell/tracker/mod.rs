@@ -3,3 +3,4 @@
 pub mod boards;
 pub mod identity;
 pub mod poll;
+pub mod sections;

@@ -32,7 +32,7 @@ use crate::shell::error::{Context, Error, Result};
 
 /// Serves until SIGINT or SIGTERM. Once it is listening, `announce` is given the link that signs a browser in.
 pub fn serve(config: Arc<Config>, announce: impl FnOnce(&str) -> Result<()>) -> Result<()> {
-    let secret = Secret::load_or_create(&App::open(config.clone(), Source::Web)?.state)?;
+    let secret = Secret::load_or_create(&App::look(config.clone(), Source::Web)?.state)?;
     let mut signals = Signals::new([SIGINT, SIGTERM]).context("cannot handle signals")?;
     let wanted = SocketAddr::new(config.web.bind, config.web.port);
     let listener = TcpListener::bind(wanted).map_err(|error| cannot_listen(wanted, &error))?;

@@ -6,6 +6,8 @@ use askama::Template;
 use http::header::{self, HeaderName};
 use http::{HeaderValue, StatusCode};
 
+use crate::core::text::printable;
+
 pub type Reply = http::Response<String>;
 
 const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; \
@@ -29,7 +31,7 @@ pub fn new(status: StatusCode, content_type: &'static str, body: String) -> Repl
 }
 
 pub fn plain(status: StatusCode, text: &str) -> Reply {
-    new(status, "text/plain; charset=utf-8", format!("{text}\n"))
+    new(status, "text/plain; charset=utf-8", printable(text) + "\n")
 }
 
 pub fn json(status: StatusCode, document: String) -> Reply {
@@ -38,7 +40,8 @@ pub fn json(status: StatusCode, document: String) -> Reply {
 
 pub fn html(status: StatusCode, page: &impl Template) -> Reply {
     match page.render() {
-        Ok(page) => new(status, "text/html; charset=utf-8", page),
+        // Escaping leaves the characters that reorder or hide text, and any value may hold them.
+        Ok(page) => new(status, "text/html; charset=utf-8", printable(&page)),
         Err(error) => plain(StatusCode::INTERNAL_SERVER_ERROR, &format!("cannot draw the page: {error}")),
     }
 }

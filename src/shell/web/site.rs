@@ -62,7 +62,8 @@ impl Site {
                 .with_hint("use the buttons on robot-army's own pages. A proxy must pass `Host` on unchanged");
             return turn_away(StatusCode::FORBIDDEN, error);
         }
-        match App::open(self.config.clone(), Source::Web) {
+        let open = if reads { App::look } else { App::open };
+        match open(self.config.clone(), Source::Web) {
             Ok(app) => self.admit(request, route, Visit { app: &app, path, query, caller, said: None }),
             Err(error) => turn_away(StatusCode::INTERNAL_SERVER_ERROR, error),
         }

@@ -194,3 +194,18 @@ fn metrics_leave_out_what_is_not_known() {
     ];
     assert_says(web.page("/metrics"), &samples);
 }
+
+#[test]
+fn no_page_holds_a_character_that_reorders_text() {
+    let world = World::with(&[APP]);
+    let label = "a\u{202e}b\u{9b}c\u{2066}d";
+    world.open_issue(APP, label);
+    gather(&world);
+    world.github.set_labels(APP, 1, &[label]);
+    world.once();
+    let web = Web::start(&world);
+    assert_says(web.page("/log"), &["abcd"]);
+    for path in PAGES.into_iter().chain(["/log.json", "/queue.json", "/log?action=%E2%80%AE", "/log?before=%C2%9B"]) {
+        assert!(!web.get(path).body.contains(['\u{202e}', '\u{9b}', '\u{2066}']), "{path}");
+    }
+}

@@ -18,4 +18,4 @@ pub use overrides::Overrides;
 pub use rules::check_api_base;
 pub use settings::{Config, NotificationSettings, Step};
 pub use templates::{example, starter};
-pub use token::TokenSource;
+pub use token::{TokenSource, gh_host};

@@ -26,7 +26,7 @@ const GH_TIMEOUT: Duration = Duration::from_secs(10);
 pub enum TokenSource {
     Env(String),
     File(PathBuf),
-    /// `GH_TOKEN`, `GITHUB_TOKEN`, then `gh auth token`.
+    /// The variables that gh reads, then `gh auth token`.
     Default,
 }
 
@@ -52,12 +52,20 @@ impl TokenSource {
                 let bytes = read_past(path, LONGEST).map_err(|cause| unfit(format!("cannot be read: {cause}")))?;
                 clean(&bytes, &origin)?.ok_or_else(|| unfit("is empty".to_owned()))
             }
-            Self::Default => ["GH_TOKEN", "GITHUB_TOKEN"]
-                .into_iter()
+            Self::Default => variables(api_base)
+                .iter()
                 .find_map(|name| from_variable(name).transpose())
                 .unwrap_or_else(|| from_gh(gh, api_base)),
         }
     }
+}
+
+/// In the order in which they are tried.
+fn variables(api_base: &str) -> &'static [&'static str] {
+    let all = &["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "GH_TOKEN", "GITHUB_TOKEN"];
+    let on_github_com =
+        Url::parse(api_base).is_ok_and(|url| matches!(url.host_str(), Some("api.github.com" | "github.com")));
+    if on_github_com { &all[2..] } else { all }
 }
 
 fn absent(cause: String, fix: &str) -> Error {
@@ -80,13 +88,13 @@ fn from_gh(mut gh: Command, api_base: &str) -> Result<String> {
         Err(cause @ RunError::Io(_)) => cause.to_string(),
     };
     Err(absent(
-        format!("GH_TOKEN and GITHUB_TOKEN are not set, and `gh auth token` {why}"),
+        format!("none of {} is set, and `gh auth token` {why}", variables(api_base).join(", ")),
         "run `gh auth login`, export GH_TOKEN, or set token_env or token_file under [github]",
     ))
 }
 
 /// The host as gh knows it, so that one server is never sent another's token. gh has no login for a local proxy.
-fn gh_host(api_base: &str) -> Option<String> {
+pub fn gh_host(api_base: &str) -> Option<String> {
     let url = Url::parse(api_base).ok().filter(|url| !is_loopback(url))?;
     let host = url.authority();
     let site = host.strip_prefix("api.").filter(|site| *site == "github.com" || site.ends_with(".ghe.com"));
@@ -139,6 +147,14 @@ mod tests {
         assert_eq!(found(&[("GH_TOKEN", "first\r\n"), ("GITHUB_TOKEN", "second")]), "first");
         assert_eq!(found(&[("GH_TOKEN", " "), ("GITHUB_TOKEN", "second")]), "second");
         assert_eq!(found(&[("GITHUB_TOKEN", "")]), "third");
+    }
+
+    #[test]
+    fn the_enterprise_variables_come_first_on_another_host_and_never_go_to_github_com() {
+        let all = [("GH_ENTERPRISE_TOKEN", "a"), ("GITHUB_ENTERPRISE_TOKEN", "b"), ("GH_TOKEN", "c")];
+        let found = |api_base, variables| resolve(&TokenSource::Default, api_base, variables, "echo d").unwrap();
+        assert_eq!([0, 1, 2].map(|skipped| found("https://git.example/api/v3", &all[skipped..])), ["a", "b", "c"]);
+        assert_eq!([found(GITHUB, &all), found(GITHUB, &all[..2])], ["c", "d"]);
     }
 
     #[test]

@@ -37,8 +37,8 @@ use crate::shell::error::{Error, Result};
 pub struct Store {
     connection: Connection,
     file: PathBuf,
-    /// Of the file that was opened, which its name may come to mean no longer.
-    identity: open::Identity,
+    /// Of the file that was opened, which its name may come to mean no longer. None if there was no file.
+    identity: Option<open::Identity>,
     source: Source,
     clock: fn() -> Timestamp,
 }

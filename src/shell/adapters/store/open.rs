@@ -63,7 +63,22 @@ impl Store {
             }
             migrate(&mut connection, &MIGRATIONS).map_err(failed)?;
         }
-        Ok(Self { connection, file: file.to_owned(), identity, source, clock: jiff::Timestamp::now })
+        Ok(Self { connection, file: file.to_owned(), identity: Some(identity), source, clock: jiff::Timestamp::now })
+    }
+
+    /// Stands in for a database that has not been created: it is empty, and refuses every write.
+    pub fn absent(file: &Path, source: Source) -> Result<Self> {
+        let build = || {
+            let mut connection = Connection::open_in_memory()?;
+            migrate(&mut connection, &MIGRATIONS)?;
+            connection.pragma_update(None, "query_only", true).map(|()| connection)
+        };
+        let connection = build().map_err(|error| explain(file, &error))?;
+        Ok(Self { connection, file: file.to_owned(), identity: None, source, clock: jiff::Timestamp::now })
+    }
+
+    pub fn is_absent(&self) -> bool {
+        self.identity.is_none()
     }
 
     #[cfg(test)]
@@ -92,7 +107,7 @@ impl Store {
 
     /// SQLite would carry on with the file that it has open, which no other process can see any more.
     pub(super) fn check_identity(&self) -> Result<()> {
-        if identity(&self.file)? == Some(self.identity) { Ok(()) } else { Err(replaced(&self.file)) }
+        if self.is_absent() || identity(&self.file)? == self.identity { Ok(()) } else { Err(replaced(&self.file)) }
     }
 
     /// Closing would copy the journal into the file, which must stay as it is once it is found unusable.

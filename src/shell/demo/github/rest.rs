@@ -79,6 +79,10 @@ impl Route<'_> {
                 let keys = newest_first.filter(|(_, issue)| listed(issue)).map(|(key, _)| key);
                 Some(self.page(index, tail, keys.collect(), Self::issue))
             }
+            ["pulls"] if !self.query.contains_key("head") => {
+                let keys = newest_first.filter(|(_, pull)| pull.head.is_some()).map(|(key, _)| key);
+                Some(self.page(index, tail, keys.collect(), Self::pull))
+            }
             ["pulls"] => {
                 let (owner, branch) = self.query.get("head")?.split_once(':')?;
                 let listed = |pull: &Issue| {

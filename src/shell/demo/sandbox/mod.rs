@@ -8,7 +8,7 @@ mod repos;
 mod workers;
 
 use std::ffi::OsString;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -96,6 +96,10 @@ impl Sandbox {
             fs::create_dir_all(self.root.join(folder)).context(folder)?;
         }
         symlink(&self.program, &self.worker_program).context("cannot link the stand-in worker")?;
+        // No gh of the machine's is ever asked anything.
+        let gh = self.bin().join("gh");
+        replace_file(&gh, b"#!/bin/sh\n")?;
+        fs::set_permissions(&gh, fs::Permissions::from_mode(0o755)).context(gh.display())?;
         self.set_worker_mode(Mode::Normal)?;
         self.write_trust()?;
         let token = self.root.join("token");

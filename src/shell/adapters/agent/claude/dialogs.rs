@@ -6,7 +6,7 @@ use std::{env, fs};
 
 use serde_json::Value;
 
-use super::ClaudeHome;
+use super::{ClaudeHome, json};
 
 /// What `.claude.json` holds.
 pub struct Answers(Value);
@@ -15,13 +15,12 @@ impl ClaudeHome {
     /// A missing file has answered nothing. One that cannot be read says nothing either way, and is an error.
     pub fn answers(&self) -> Result<Answers, String> {
         let file = self.state_file();
-        let json = match fs::read_to_string(&file) {
-            Ok(json) => json,
+        let bytes = match fs::read(&file) {
+            Ok(bytes) => bytes,
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Answers(Value::Null)),
             Err(error) => return Err(format!("cannot read {}: {error}", file.display())),
         };
-        let answers = serde_json::from_str(json.trim_start_matches('\u{feff}'));
-        answers
+        json::parse(&bytes)
             .map(Answers)
             .map_err(|error| format!("{} is malformed ({error}); run `claude` once to mend it", file.display()))
     }
@@ -29,7 +28,7 @@ impl ClaudeHome {
     /// Whether the warning that `bypassPermissions` shows has been accepted for good.
     pub fn bypass_accepted(&self, answers: &Answers) -> bool {
         let settings = fs::read(self.directory().join("settings.json")).unwrap_or_default();
-        let settings: Value = serde_json::from_slice(&settings).unwrap_or_default();
+        let settings: Value = json::parse(&settings).unwrap_or_default();
         settings["skipDangerousModePermissionPrompt"] == true || answers.0["bypassPermissionsModeAccepted"] == true
     }
 }

@@ -3,7 +3,9 @@
 pub mod command;
 pub mod dialogs;
 pub mod inbox;
+mod json;
 pub mod registry;
+pub mod sign_in;
 pub mod transcript;
 
 use std::env;

@@ -59,7 +59,7 @@ fn read(file: &Path) -> Option<Entry> {
 }
 
 fn parse(bytes: &[u8]) -> Option<Entry> {
-    let entry: Value = serde_json::from_slice(bytes).ok().filter(Value::is_object)?;
+    let entry: Value = super::json::parse(bytes).ok().filter(Value::is_object)?;
     let text = |key: &str| entry[key].as_str().map(str::to_owned);
     let status = match entry["status"].as_str() {
         Some("busy") => Status::Busy,

@@ -16,7 +16,7 @@ use super::ApiError;
 use super::limits::{Api, OPEN_REQUESTS, Permit, Throttle, is_limit};
 use crate::core::forge::Limits;
 use crate::core::text::one_line;
-use crate::shell::adapters::http::is_loopback;
+use crate::shell::adapters::http::proxy_for;
 
 const RESPONSE_MIB: u64 = 32;
 const REDIRECTS: usize = 5;
@@ -29,7 +29,8 @@ pub struct Client(Arc<Shared>);
 
 struct Shared {
     agent: Agent,
-    base: Option<Url>,
+    /// The API's address, or why no request can be made.
+    base: Result<Url, String>,
     token: RwLock<String>,
     refused: AtomicBool,
     timeout: Duration,
@@ -61,7 +62,11 @@ pub(super) struct Reply<'a> {
 impl Client {
     pub fn new(api_base: &str, token: String, timeout: Duration, limits: Limits) -> Self {
         let base = Url::parse(api_base).ok().filter(|base| matches!(base.scheme(), "http" | "https"));
-        let mut config = Agent::config_builder()
+        let base = base.ok_or("`api_base` is not an HTTP address; set it to one such as https://api.github.com".into());
+        let route = base.and_then(|base| Ok((proxy_for(&base)?, base)));
+        let (proxy, base) = route.map_or_else(|why| (None, Err(why)), |(proxy, base)| (proxy, Ok(base)));
+        let config = Agent::config_builder()
+            .proxy(proxy)
             .user_agent(concat!("robot-army/", env!("CARGO_PKG_VERSION")))
             .accept("application/vnd.github+json")
             .http_status_as_error(false)
@@ -71,9 +76,6 @@ impl Client {
             .output_buffer_size(BUFFER)
             .max_response_header_size(BUFFER)
             .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build());
-        if base.as_ref().is_some_and(is_loopback) {
-            config = config.proxy(None);
-        }
         let agent = config.build().new_agent();
         Self(Arc::new(Shared {
             agent,
@@ -118,8 +120,7 @@ impl Client {
     }
 
     fn base(&self) -> Result<&Url, ApiError> {
-        let fix = "`api_base` is not an HTTP address; set it to one such as https://api.github.com";
-        self.0.base.as_ref().ok_or_else(|| ApiError::Refused(fix.into()))
+        self.0.base.as_ref().map_err(|why| ApiError::Refused(why.clone()))
     }
 
     /// The address of a resource. Each segment is escaped.

@@ -153,8 +153,12 @@ impl Client {
         self.url(["repos", repo.owner(), repo.name()].iter().chain(tail).copied())
     }
 
-    pub fn viewer(&self) -> Result<Viewer, ApiError> {
-        let mut reply = self.send(&self.url(["user"])?, Call::Get { etag: None })?;
+    /// None for a token that belongs to no user, as an app's does.
+    pub fn viewer(&self) -> Result<Option<Viewer>, ApiError> {
+        let mut reply = match self.send(&self.url(["user"])?, Call::Get { etag: None }) {
+            Err(ApiError::Forbidden(_)) => return Ok(None),
+            reply => reply?,
+        };
         reply.answered();
         let Account { login } = reply.json()?;
         let scopes = reply
@@ -165,7 +169,7 @@ impl Client {
             None if self.token().starts_with("github_pat_") => TokenKind::FineGrained,
             None => TokenKind::Other,
         };
-        Ok(Viewer { login, token_kind, scopes })
+        Ok(Some(Viewer { login, token_kind, scopes }))
     }
 
     pub fn repository(&self, repo: &RepoName, cache: &mut Cache) -> Result<Repository, ApiError> {
@@ -177,6 +181,12 @@ impl Client {
             Err(ApiError::NotFound) => Ok(false),
             other => other.map(|_| true),
         }
+    }
+
+    /// Fails if the token may not read the repository's pull requests, or they are turned off.
+    pub fn probe_pull_requests(&self, repo: &RepoName) -> Result<(), ApiError> {
+        let url = with(&self.repo_url(repo, &["pulls"])?, &[("per_page", "1")]);
+        self.resource::<Vec<Present>>(url, &mut Cache::default()).map(drop)
     }
 
     /// Every open issue that carries the label, newest first.

@@ -157,7 +157,7 @@ fn after_a_timeout_nothing_more_is_sent_but_a_quick_failure_spoils_one_batch() {
 fn enterprise_server_has_graphql_beside_its_rest_prefix() {
     let github = FakeGitHub::start().unwrap();
     let client = client_of(&format!("{}/api/v3/", github.url()), FOREVER);
-    client.viewer().unwrap();
+    client.viewer().unwrap().unwrap();
     assert_eq!(one(&client, &request(&github, APP)), BoardOutcome::Ungoverned(Ungoverned::Unlinked));
     let targets: Vec<_> = github.requests().into_iter().map(|request| request.target).collect();
     assert_eq!(targets, ["/api/v3/user", "/api/graphql"]);

@@ -176,7 +176,7 @@ fn open_blockers_come_from_every_page_and_any_repository() {
 #[test]
 fn the_viewer_shows_the_tokens_kind_and_scopes() {
     let (github, client) = start();
-    let viewer = client.viewer().unwrap();
+    let viewer = client.viewer().unwrap().unwrap();
     assert_eq!((viewer.login.as_str(), viewer.token_kind), (FakeGitHub::LOGIN, TokenKind::Classic));
     assert_eq!(viewer.scopes.unwrap(), ["repo", "read:project"]);
 
@@ -184,5 +184,8 @@ fn the_viewer_shows_the_tokens_kind_and_scopes() {
     github.set_token("github_pat_example");
     assert_eq!(client.viewer(), Err(ApiError::Unauthorized));
     client.clone().set_token("github_pat_example");
-    assert_eq!(client.viewer().map(|viewer| (viewer.token_kind, viewer.scopes)), Ok((TokenKind::FineGrained, None)));
+    assert_eq!(
+        client.viewer().map(|viewer| viewer.map(|viewer| (viewer.token_kind, viewer.scopes))),
+        Ok(Some((TokenKind::FineGrained, None)))
+    );
 }

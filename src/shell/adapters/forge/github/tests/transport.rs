@@ -64,7 +64,7 @@ fn a_bad_address_or_token_is_named_and_nothing_is_sent() {
 #[test]
 fn a_closed_connection_repeats_a_read_but_never_a_comment() {
     let (github, client) = with_issues(1);
-    client.viewer().unwrap();
+    client.viewer().unwrap().unwrap();
     github.fail(Fault::on("GET").disconnect().times(1));
     assert!(client.viewer().is_ok());
 
@@ -88,7 +88,7 @@ fn eight_requests_are_open_at_most() {
     github.set_latency(Duration::from_millis(20));
     std::thread::scope(|scope| {
         for client in vec![client; 24] {
-            scope.spawn(move || client.viewer().unwrap());
+            scope.spawn(move || client.viewer().unwrap().unwrap());
         }
         while github.requests().len() < 8 {
             std::thread::yield_now();
@@ -134,6 +134,6 @@ fn requests_resume_once_the_limit_is_over() {
     let mut limits = Limits::default();
     limits.rest.blocked_until = Some(jiff::Timestamp::UNIX_EPOCH);
     let client = Client::new(&github.url(), FakeGitHub::TOKEN.into(), FOREVER, limits);
-    client.viewer().unwrap();
+    client.viewer().unwrap().unwrap();
     assert_eq!((client.limits().rest.remaining, client.limits().rest.blocked_until), (Some(4999), None));
 }
