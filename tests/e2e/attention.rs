@@ -28,7 +28,8 @@ fn by_command(world: &World) -> Value {
 
 fn by_webhook(world: &World) -> Value {
     let posts = world.github.requests().into_iter().filter(|request| request.target == "/hook");
-    posts.map(|post| serde_json::from_str::<Value>(&post.body).unwrap()).collect()
+    let as_slack_shows_it = |body: String| body.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&");
+    posts.map(|post| serde_json::from_str::<Value>(&as_slack_shows_it(post.body)).unwrap()).collect()
 }
 
 #[test]
