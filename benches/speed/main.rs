@@ -8,6 +8,7 @@ mod idle;
 mod measure;
 mod poll;
 mod pueue;
+mod pulls;
 mod status;
 mod table;
 
@@ -18,11 +19,12 @@ use self::table::Line;
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 type Row = (&'static str, fn() -> Result<Vec<Line>>);
 
-const ROWS: [Row; 6] = [
+const ROWS: [Row; 7] = [
     ("status", status::measure),
     ("handover", handover::measure),
     ("decide", decide::measure),
     ("poll", poll::measure),
+    ("pulls", pulls::measure),
     ("idle", idle::measure),
     ("history", history::measure),
 ];

@@ -17,7 +17,7 @@ pub struct Quota {
 }
 
 /// A tag, and all that a 304 for it does not repeat.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Page {
     pub etag: String,
     pub next: Option<String>,

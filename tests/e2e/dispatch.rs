@@ -259,11 +259,12 @@ fn a_renamed_repository_keeps_working_until_another_takes_its_name() {
 fn a_poll_asked_for_during_another_is_not_lost() {
     let (world, _) = World::running(1);
     world.set("daemon.poll_seconds", 3600).unwrap();
-    let pulls = || world.github.requests().iter().filter(|request| request.target.contains("/pulls")).count();
-    let before = pulls();
-    world.github.fail(Fault::on("/pulls").hang(PATIENCE));
+    let reads = || world.github.requests().iter().filter(|request| request.target.ends_with("/issues/1")).count();
+    let before = reads();
+    world.github.set_labels(APP, 1, &[]);
+    world.github.fail(Fault::on("/issues/1 ").hang(PATIENCE));
     let _daemon = world.start_daemon().unwrap();
-    world.until("the first poll to be past its listing", || pulls() > before);
+    world.until("the first poll to be past its listing", || reads() > before);
     world.open_issue(APP, "Too late for that listing");
     world.ok("poll");
     world.github.clear_faults();

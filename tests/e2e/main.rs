@@ -17,6 +17,7 @@ mod manual;
 mod outages;
 mod outside;
 mod preparing;
+mod pull_requests;
 mod rehearsal;
 mod requeueing;
 mod setting_up;

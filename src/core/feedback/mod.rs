@@ -6,4 +6,5 @@ pub mod piece;
 pub mod pull;
 pub mod remark;
 pub mod step;
+pub mod watch;
 pub mod wording;

@@ -37,7 +37,24 @@ pub enum Subject {
     },
 }
 
+/// The start of a text, in at most `bytes`, with a sign where it was cut.
+pub fn shortened(text: &str, bytes: usize) -> String {
+    const CUT: &str = " […]";
+    if text.len() <= bytes {
+        return text.to_owned();
+    }
+    let end = (0..=bytes.saturating_sub(CUT.len())).rfind(|&at| text.is_char_boundary(at)).unwrap_or_default();
+    format!("{}{CUT}", &text[..end])
+}
+
 impl Remark {
+    /// With at most 16 KiB of text. One of ours stays ours, though the mark was at its end.
+    pub fn shortened(self) -> Self {
+        const LONGEST: usize = 16 << 10;
+        let mark = if self.text.len() > LONGEST && self.is_ours() { format!("\n{OWN_MARK}") } else { String::new() };
+        Self { text: shortened(&self.text, LONGEST - mark.len()) + &mark, ..self }
+    }
+
     /// A reply that quotes one of ours holds the mark too, but behind a `>`.
     pub fn is_ours(&self) -> bool {
         self.text.lines().any(|line| line.contains(OWN_MARK) && !line.trim_start().starts_with('>'))

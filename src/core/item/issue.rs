@@ -22,6 +22,8 @@ pub struct Issue {
     pub unwanted: bool,
     /// How many open issues block it, where GitHub says.
     pub open_dependencies: Option<u32>,
+    /// How many it has.
+    pub comments: u32,
 }
 
 /// The open issues that block an issue.

@@ -12,6 +12,11 @@ pub fn branch(issue: u32, title: &str, generation: u32, simulated: bool) -> Stri
     format!("robot-army/{}-{slug}{suffix}", folder(issue, simulated))
 }
 
+/// Whether a name is one of those that `branch` gives.
+pub fn is_ours(branch: &str) -> bool {
+    branch.starts_with("robot-army/issue-")
+}
+
 /// Relative to the worktree root.
 pub fn worktree(repo: &RepoName, issue: u32, simulated: bool) -> String {
     format!("{repo}/{}", folder(issue, simulated))

@@ -14,6 +14,7 @@ fn issue(author: Option<&str>, label: &str, open: bool) -> Issue {
         open,
         unwanted: false,
         open_dependencies: None,
+        comments: 0,
     }
 }
 

@@ -28,6 +28,7 @@ mod lifecycle;
 mod messages;
 mod order;
 mod policy;
+mod pull;
 mod reconcile;
 mod serial;
 mod stop;

@@ -28,6 +28,8 @@ pub enum Event {
 pub enum Job {
     /// Of these repositories.
     Poll(Vec<crate::core::ids::RepoName>),
+    /// Reads the pull requests, beside a poll.
+    Pulls,
     /// Of this session.
     Launch(i64),
     Comment,

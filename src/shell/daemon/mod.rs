@@ -143,7 +143,8 @@ impl Daemon {
         while !self.stopping {
             idle.reset();
             let turned = self.poll_if_due().and_then(|()| {
-                listed |= self.polling.is_idle() || Instant::now() >= first_pass;
+                listed |=
+                    (self.polling.is_idle() && !self.running.contains(&Job::Pulls)) || Instant::now() >= first_pass;
                 self.turn(if listed { Deciding::IfAnythingChanged } else { Deciding::No })
             });
             let troubled = self.report_trouble(turned)?;

@@ -1,8 +1,9 @@
 //! When repositories are polled, and which polls are still out.
 
 use std::collections::BTreeSet;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+use crossbeam_channel::Receiver;
 use jiff::Timestamp;
 
 use super::{Daemon, Event, Job};
@@ -12,7 +13,11 @@ use crate::shell::adapters::os::console;
 use crate::shell::adapters::store::{RepoRow, Tx};
 use crate::shell::app::{App, InForce};
 use crate::shell::error::{Kind, Result};
-use crate::shell::tracker::poll::{self, Outcome, Readers};
+use crate::shell::tracker::poll::{self, Outcome, Polled, Readers};
+use crate::shell::tracker::pulls;
+
+/// How long the news that an issue is closed waits for that of the merge which may have closed it.
+const MERGE_WAIT: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Polling {
@@ -31,6 +36,8 @@ pub struct Polling {
     asked: bool,
     /// A poll was asked for while some were out, and their answers may be older than the request.
     owed: bool,
+    /// The same, for the pull requests.
+    pulls_owed: bool,
 }
 
 impl Polling {
@@ -89,6 +96,11 @@ impl Polling {
 impl Daemon {
     pub(super) fn poll_if_due(&mut self) -> Result<()> {
         let (now, interval) = (Timestamp::now(), self.app.config.daemon.poll);
+        let reading_pulls = self.running.contains(&Job::Pulls);
+        self.polling.pulls_owed |= reading_pulls && self.polling.next_round.is_none();
+        if !reading_pulls && std::mem::take(&mut self.polling.pulls_owed) {
+            self.polling.next_round = None;
+        }
         let slept = self.polling.last_round.is_some_and(|last| now.duration_since(last).unsigned_abs() >= interval);
         if self.polling.next_round.is_some_and(|next| Instant::now() < next) && !slept {
             return Ok(());
@@ -101,18 +113,38 @@ impl Daemon {
         repos.retain(|repo| self.polling.out.insert(repo.name.clone()));
         let (names, readers) = (repos.iter().map(|repo| repo.name.clone()).collect(), self.polling.readers.clone());
         let (events, asked) = (self.jobs.events.clone(), std::mem::take(&mut self.polling.asked));
+        let (renewing, renewed) = crossbeam_channel::bounded::<()>(0);
+        let pulls_read = (!reading_pulls).then(|| self.read_pulls(renewed));
         self.start(Job::Poll(names), move |app, in_force, github| {
             let troubled = |repo: &RepoRow| repo.poll_failure.is_some() || repo.board_problem.is_some();
             if github.take_refused() || asked || repos.iter().any(troubled) {
                 renew_token(&app, github)?;
             }
+            drop(renewing);
+            let deadline = Instant::now() + MERGE_WAIT;
             poll::round(app, github, in_force, &readers, &repos, &|outcomes| {
+                let closes =
+                    outcomes.iter().any(|(_, polled)| polled.as_ref().is_ok_and(Polled::finds_an_issue_closed));
+                if let Some(pulls_read) = pulls_read.as_ref().filter(|_| closes) {
+                    let _ = pulls_read.recv_deadline(deadline);
+                }
                 drop(events.send(Event::Polled(outcomes)))
             });
             Ok(())
         });
         self.memory.fetch_for_recheck = true;
         Ok(())
+    }
+
+    /// It begins once `token_renewed` hangs up, and the channel that it gives hangs up when it is over.
+    fn read_pulls(&mut self, token_renewed: Receiver<()>) -> Receiver<()> {
+        let (events, readers) = (self.jobs.events.clone(), self.polling.readers.clone());
+        let (reading, read) = crossbeam_channel::bounded(0);
+        self.start(Job::Pulls, move |app, in_force, github| {
+            let _held = (reading, token_renewed.recv());
+            pulls::round(app, github, in_force, &readers, &|| drop(events.send(Event::Look)))
+        });
+        read
     }
 }
 

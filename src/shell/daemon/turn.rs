@@ -23,6 +23,7 @@ use crate::shell::ops::tidy;
 use crate::shell::session::launch::{self, Launcher};
 use crate::shell::session::reconcile::{self, Chore};
 use crate::shell::session::{deliver, retire};
+use crate::shell::tracker::pulls::awaits_proof;
 use crate::shell::worktree::blockers;
 
 /// How often a standing blocker is checked, and a job that left its cause standing is tried again.
@@ -244,8 +245,8 @@ fn due_cleanups(tx: &Tx, app: &App, in_force: &InForce) -> Result<Vec<ItemId>> {
     for item in tx.items_due_for_cleanup()? {
         let at_own_level = item.simulated == in_force.level.rehearses();
         match cleanup::when_owed(tx.situation(&item)?, at_own_level, app.config.cleanup_on_issue_close) {
-            Owed::Now => due.push(item.id),
-            Owed::Later => {}
+            Owed::Now if !awaits_proof(tx, &item)? => due.push(item.id),
+            Owed::Now | Owed::Later => {}
             Owed::Never => tx.save(&ItemRow { cleanup_due: false, ..item })?,
         }
     }

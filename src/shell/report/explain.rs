@@ -49,7 +49,7 @@ pub struct GateView {
 impl Why {
     pub fn gather(app: &App, target: Option<&Target>) -> Result<Self> {
         observe::now(app, |tx, in_force, seen| {
-            Ok(Self { notices: notices::gather(app, &in_force, &seen), ..Self::of(tx, &in_force, &seen, target)? })
+            Ok(Self { notices: notices::gather(tx, app, &in_force, &seen)?, ..Self::of(tx, &in_force, &seen, target)? })
         })
     }
 

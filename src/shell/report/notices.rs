@@ -9,12 +9,13 @@ use crate::core::item::withheld::Cause;
 use crate::core::snapshot::Census;
 use crate::core::text::instant;
 use crate::shell::adapters::agent::claude::ClaudeHome;
-use crate::shell::adapters::store::Source;
+use crate::shell::adapters::store::{Source, Tx};
 use crate::shell::app::{App, InForce};
+use crate::shell::error::Result;
 use crate::shell::session::observe::Observation;
 use crate::shell::tracker::sections;
 
-pub fn gather(app: &App, in_force: &InForce, seen: &Observation) -> Vec<String> {
+pub fn gather(tx: &Tx, app: &App, in_force: &InForce, seen: &Observation) -> Result<Vec<String>> {
     let mut notices = about_the_daemon(app, in_force, seen);
     match &seen.snapshot.census {
         Census::Registry { .. } => {}
@@ -39,6 +40,7 @@ pub fn gather(app: &App, in_force: &InForce, seen: &Observation) -> Vec<String> 
         }
     }
     notices.extend(failing.into_iter().map(|(cause, repos)| format!("polling {} fails: {cause}", some_of(&repos))));
+    notices.extend(about_unread_pulls(tx)?);
     for item in &seen.unqueued {
         let (pulls, id, name) = (seen.pulls.get(&item.id).map_or(&[][..], Vec::as_slice), item.id, item.name());
         let with = |state| pulls.iter().rfind(|pull| pull.state == state).map(|pull| pull.number);
@@ -65,7 +67,19 @@ pub fn gather(app: &App, in_force: &InForce, seen: &Observation) -> Vec<String> 
             some_of(&lacking)
         )
     }));
-    notices
+    Ok(notices)
+}
+
+fn about_unread_pulls(tx: &Tx) -> Result<Vec<String>> {
+    let mut unread: BTreeMap<String, Vec<String>> = BTreeMap::new();
+    for (issue, cause) in tx.pull_troubles()? {
+        unread.entry(cause).or_default().push(issue.to_string());
+    }
+    let notice = |(cause, issues): (String, Vec<String>)| {
+        let issues = some_of(&issues.iter().map(String::as_str).collect::<Vec<_>>());
+        format!("the pull requests and comments of {issues} cannot be read in full: {cause}")
+    };
+    Ok(unread.into_iter().map(notice).collect())
 }
 
 /// The labelled issues that the last polls did not queue, and why, as far as that still holds.

@@ -154,7 +154,7 @@ impl Status {
                 .map(|repo| BoardView::of(repo, &in_force.policy))
                 .collect(),
             anomalies: tx.anomalies()?.into_iter().map(AnomalyView::from).collect(),
-            notices: notices::gather(app, in_force, seen),
+            notices: notices::gather(tx, app, in_force, seen)?,
             label: in_force.policy.label.to_string(),
             last_poll: meta.last_poll.map(Time),
         })
@@ -192,7 +192,7 @@ pub fn count_reasons(decisions: &[Decision]) -> BTreeMap<&'static str, usize> {
 
 impl CapacityReport {
     pub fn gather(app: &App) -> Result<Self> {
-        observe::now(app, |_, in_force, seen| {
+        observe::now(app, |tx, in_force, seen| {
             let snapshot = &seen.snapshot;
             let in_use =
                 snapshot.repos.iter().zip(&seen.repos).filter(|(repo, row)| row.onboarded || !repo.sessions.is_empty());
@@ -213,7 +213,7 @@ impl CapacityReport {
                 order: snapshot.policy.order,
                 paused: snapshot.paused_since.is_some(),
                 reasons: count_reasons(&decide(snapshot)),
-                notices: notices::gather(app, &in_force, &seen),
+                notices: notices::gather(tx, app, &in_force, &seen)?,
                 repos: repos.collect(),
             })
         })

@@ -3,4 +3,5 @@
 pub mod boards;
 pub mod identity;
 pub mod poll;
+pub mod pulls;
 pub mod sections;

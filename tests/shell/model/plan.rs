@@ -85,6 +85,7 @@ impl Outside {
             open,
             unwanted: false,
             open_dependencies: Some(0),
+            comments: 0,
         }
     }
 }

@@ -8,6 +8,7 @@
 mod changes;
 mod committed;
 mod fast_forward;
+mod head;
 mod program;
 mod refs;
 mod registration;

@@ -231,11 +231,6 @@ impl Tx<'_> {
         self.select(&format!("{LIVE} AND repo = ?"), values![*repo])
     }
 
-    pub fn done_items_with_sessions(&self, repo: &RepoName) -> Result<Vec<ItemRow>> {
-        let open = "SELECT item FROM sessions INDEXED BY sessions_open WHERE closed_at IS NULL";
-        self.select(&format!("WHERE id IN ({open}) AND state = 'done' AND +repo = ?"), values![*repo])
-    }
-
     pub fn all_items(&self) -> Result<Vec<ItemRow>> {
         self.select("ORDER BY id", [])
     }

@@ -1,7 +1,9 @@
 //! What a user does on GitHub. Repositories are named `owner/name`; issues, pull requests and boards by number.
 
+use jiff::Timestamp;
+
 use super::FakeGitHub;
-use super::world::{Board, Card, Fate, Head, Issue, IssueKey, Repo, World, repo_id};
+use super::world::{Board, Card, Fate, Head, Issue, IssueKey, Job, Repo, Thread, World, repo_id};
 
 fn owned(words: &[&str]) -> Vec<String> {
     words.iter().map(|&word| word.to_owned()).collect()
@@ -71,12 +73,63 @@ impl FakeGitHub {
     }
 
     pub fn open_pull(&self, repo: &str, branch: &str, sha: &str) -> u32 {
-        self.add_pull(repo, Head { branch: branch.into(), sha: sha.into(), in_fork: false })
+        self.add_pull(repo, Head { branch: branch.into(), sha: sha.into(), ..Head::default() })
     }
 
     pub(super) fn add_pull(&self, repo: &str, head: Head) -> u32 {
         let (title, author) = (head.branch.clone(), Self::LOGIN.into());
-        self.add(repo, Issue { title, author, head: Some(head), ..Issue::default() })
+        self.add(
+            repo,
+            Issue { title, author, head: Some(Head { opened_at: Timestamp::now(), ..head }), ..Issue::default() },
+        )
+    }
+
+    pub(super) fn head<T>(&self, repo: &str, pull: u32, change: impl FnOnce(&mut Head) -> T) -> T {
+        self.issue(repo, pull, |issue| issue.head.as_mut().map(change))
+            .unwrap_or_else(|| panic!("{repo}#{pull} is an issue"))
+    }
+
+    /// The new head has no checks yet.
+    pub fn push_to_pull(&self, repo: &str, pull: u32, sha: &str) {
+        self.head(repo, pull, |head| (head.sha, head.jobs) = (sha.into(), Vec::new()));
+    }
+
+    /// This and the next two each replace the check's run on the head with a new one.
+    pub fn start_check(&self, repo: &str, pull: u32, name: &str) {
+        self.run_check(repo, pull, name, None, "");
+    }
+
+    pub fn pass_check(&self, repo: &str, pull: u32, name: &str) {
+        self.run_check(repo, pull, name, Some("success"), "");
+    }
+
+    pub fn fail_check(&self, repo: &str, pull: u32, name: &str, log: &str) {
+        self.run_check(repo, pull, name, Some("failure"), log);
+    }
+
+    fn run_check(&self, repo: &str, pull: u32, name: &str, conclusion: Option<&'static str>, log: &str) {
+        let job = Job { id: self.world(World::next_id), name: name.into(), conclusion, log: log.into() };
+        self.head(repo, pull, |head| {
+            head.jobs.retain(|earlier| earlier.name != name);
+            head.jobs.push(job);
+        });
+    }
+
+    /// `state` is `COMMENTED`, `CHANGES_REQUESTED` or `APPROVED`. Each of `lines` opens a thread: path, line and text.
+    pub fn review(&self, repo: &str, pull: u32, author: &str, state: &str, text: &str, lines: &[(&str, u32, &str)]) {
+        let say = |text| self.world(|world| world.say(author, text));
+        let review = (state.to_owned(), say(text));
+        let threads = lines.iter().map(|&(path, line, text)| Thread {
+            path: path.into(),
+            line,
+            said: say(text),
+            resolved: false,
+        });
+        let threads: Vec<_> = threads.collect();
+        self.head(repo, pull, |head| {
+            head.reviews.push(review);
+            head.threads.extend(threads);
+        });
     }
 
     /// Closes no issue: on GitHub that depends on keywords and settings.

@@ -1,4 +1,4 @@
-//! The fake's answers to the client's board queries.
+//! The fake's GraphQL endpoint, and its answers to the client's board queries.
 //!
 //! It does not parse GraphQL: it tells each question in a batch by its variables. `tests/graphql` checks the query
 //! texts against GitHub's schema.
@@ -8,19 +8,19 @@ use serde_json::{Map, Value, json};
 use super::server::Response;
 use super::world::{Board, Card, Fate, World, repo_id};
 
-struct Batch<'a> {
-    world: &'a World,
+pub(super) struct Batch<'a> {
+    pub world: &'a World,
     posted: Value,
-    fine_grained: bool,
+    pub fine_grained: bool,
     errors: Vec<Value>,
     /// One for each connection under each parent. GitHub charges a point for a hundred.
-    fetches: u32,
+    pub fetches: u32,
 }
 
 /// The response, and its cost in points.
 pub(super) fn answer(world: &World, scopes: Option<&str>, body: &[u8]) -> (Response, u32) {
     let Ok(posted) = serde_json::from_slice(body) else { return (Response::error(400, "Problems parsing JSON"), 0) };
-    if scopes.is_some_and(|scopes| !scopes.contains("project")) {
+    if scopes.is_some_and(|scopes| !scopes.contains("project")) && String::from_utf8_lossy(body).contains("ProjectV2") {
         let error = json!({ "type": "INSUFFICIENT_SCOPES", "message": "Your token lacks the required scopes." });
         return (Response::json(200, &json!({ "errors": [error] })), 1);
     }
@@ -33,21 +33,21 @@ pub(super) fn answer(world: &World, scopes: Option<&str>, body: &[u8]) -> (Respo
     (Response::json(200, &answer), ((batch.fetches + 50) / 100).max(1))
 }
 
-fn connection(nodes: impl Iterator<Item = Value>, next: Option<usize>) -> Value {
+pub(super) fn connection(nodes: impl Iterator<Item = Value>, next: Option<usize>) -> Value {
     let cursor = next.map(|next| next.to_string());
     json!({ "nodes": nodes.collect::<Value>(), "pageInfo": { "hasNextPage": next.is_some(), "endCursor": cursor } })
 }
 
 impl Batch<'_> {
-    fn variable(&self, at: usize, name: &str) -> Option<&Value> {
+    pub(super) fn variable(&self, at: usize, name: &str) -> Option<&Value> {
         self.posted["variables"].get(format!("{name}_{at}"))
     }
 
-    fn text(&self, at: usize, name: &str) -> Option<String> {
+    pub(super) fn text(&self, at: usize, name: &str) -> Option<String> {
         self.variable(at, name)?.as_str().map(str::to_owned)
     }
 
-    fn refuse(&mut self, at: usize, path: &[&str], kind: &str, message: &str) -> Value {
+    pub(super) fn refuse(&mut self, at: usize, path: &[&str], kind: &str, message: &str) -> Value {
         let alias = format!("answer_{at}");
         self.errors.push(json!({ "type": kind, "message": message, "path": ([&[alias.as_str()], path].concat()) }));
         Value::Null
@@ -55,6 +55,9 @@ impl Batch<'_> {
 
     /// None past the last question.
     fn answer(&mut self, at: usize) -> Option<Value> {
+        if let Some(answer) = self.about_work(at) {
+            return Some(answer);
+        }
         let world = self.world;
         if let Some(id) = self.text(at, "board") {
             let board = id.strip_prefix("PVT_").and_then(|index| world.boards.get(index.parse::<usize>().ok()?));

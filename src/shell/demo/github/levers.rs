@@ -6,7 +6,7 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use super::server::{self, Response};
-use super::world::{Card, Fate, Head, Issue};
+use super::world::{Card, Fate, Head, Issue, Job};
 use super::{FakeGitHub, Shared};
 
 /// A request as it arrived.
@@ -142,7 +142,7 @@ impl FakeGitHub {
         self.shared.state().token = token.into();
     }
 
-    /// None is a fine-grained token, which cannot read the boards here because they are a user's.
+    /// None is a fine-grained token, which can read neither check runs nor the boards here, since they are a user's.
     pub fn set_scopes(&self, scopes: Option<&[&str]>) {
         self.shared.state().scopes = scopes.map(|scopes| scopes.join(", "));
     }
@@ -237,12 +237,31 @@ impl FakeGitHub {
     }
 
     pub fn comments(&self, repo: &str, number: u32) -> Vec<String> {
-        self.issue(repo, number, |issue| issue.comments.clone())
+        self.issue(repo, number, |issue| issue.comments.iter().map(|said| said.text.clone()).collect())
     }
 
-    /// From a fork that has the same owner, so that `head=owner:branch` lists it.
+    /// On an issue or a pull request. A bot is `name[bot]`.
+    pub fn comment_as(&self, author: &str, repo: &str, number: u32, text: &str) {
+        let said = self.world(|world| world.say(author, text));
+        self.issue(repo, number, |issue| issue.comments.push(said));
+    }
+
+    /// The threads of a pull request count from 0.
+    pub fn resolve_thread(&self, repo: &str, pull: u32, thread: usize) {
+        self.head(repo, pull, |head| head.threads[thread].resolved = true);
+    }
+
+    pub fn set_conflicting(&self, repo: &str, pull: u32, conflicting: bool) {
+        self.head(repo, pull, |head| head.conflicting = conflicting);
+    }
+
+    pub fn fail_check_on_base(&self, repo: &str, pull: u32, name: &str) {
+        let job = Job { id: 0, name: name.into(), conclusion: Some("failure"), log: String::new() };
+        self.head(repo, pull, |head| head.jobs_on_base.push(job));
+    }
+
     pub fn open_fork_pull(&self, repo: &str, branch: &str, sha: &str) -> u32 {
-        self.add_pull(repo, Head { branch: branch.into(), sha: sha.into(), in_fork: true })
+        self.add_pull(repo, Head { branch: branch.into(), sha: sha.into(), in_fork: true, ..Head::default() })
     }
 
     fn card(&self, board: u32, repo: &str, number: u32, change: impl FnOnce(&mut Card)) {

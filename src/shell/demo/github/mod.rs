@@ -7,6 +7,7 @@ mod arrange;
 mod graphql;
 #[cfg(any(test, feature = "sandbox"))]
 pub mod levers;
+mod pulls;
 mod rest;
 mod server;
 mod world;
@@ -75,6 +76,9 @@ impl Shared {
 
 impl State {
     fn answer(&mut self, request: &Request) -> Response {
+        if let Some(job) = request.uri().path().strip_prefix("/signed/") {
+            return rest::log(&self.world, job, request);
+        }
         if header(request, "authorization") != Some(&format!("Bearer {}", self.token)) {
             return Response::error(401, "Bad credentials");
         }

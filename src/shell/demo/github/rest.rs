@@ -9,7 +9,7 @@ use url::form_urlencoded;
 
 use super::FakeGitHub;
 use super::server::{Response, header};
-use super::world::{Fate, Issue, IssueKey, World, repo_id};
+use super::world::{Fate, Issue, IssueKey, Job, Said, World, repo_id};
 use crate::shell::adapters::http::Request;
 
 /// Issues are opened a second apart from here on, so that their order never depends on the clock.
@@ -25,6 +25,18 @@ struct Route<'a> {
 
 fn not_found() -> Response {
     Response::error(404, "Not Found")
+}
+
+fn counted(key: &str, entries: impl Iterator<Item = Value>) -> Response {
+    let entries: Vec<_> = entries.collect();
+    Response::json(200, &json!({ "total_count": entries.len(), key: entries }))
+}
+
+/// Where a job's log is redirected to. Like GitHub's storage, it refuses a token.
+pub(super) fn log(world: &World, job: &str, request: &Request) -> Response {
+    let Some(job) = world.job(job).filter(|_| header(request, "authorization").is_none()) else { return not_found() };
+    let stamped: String = job.log.lines().map(|line| format!("{FIRST_OPENED:.7} {line}\n")).collect();
+    Response { status: 200, headers: Vec::new(), body: stamped.into() }
 }
 
 pub(super) fn answer(world: &mut World, request: &Request) -> Response {
@@ -79,18 +91,22 @@ impl Route<'_> {
                 let keys = newest_first.filter(|(_, issue)| listed(issue)).map(|(key, _)| key);
                 Some(self.page(index, tail, keys.collect(), Self::issue))
             }
-            ["pulls"] if !self.query.contains_key("head") => {
-                let keys = newest_first.filter(|(_, pull)| pull.head.is_some()).map(|(key, _)| key);
-                Some(self.page(index, tail, keys.collect(), Self::pull))
+            // A pull request's checks are one workflow run, which has its number.
+            ["actions", "runs"] => {
+                let sha = self.query.get("head_sha")?;
+                let ran = newest_first
+                    .filter(|(_, pull)| pull.head.iter().any(|head| head.sha == *sha && !head.jobs.is_empty()));
+                Some(counted("workflow_runs", ran.map(|((_, id), _)| json!({ "id": id, "name": Job::WORKFLOW }))))
             }
-            ["pulls"] => {
-                let (owner, branch) = self.query.get("head")?.split_once(':')?;
-                let listed = |pull: &Issue| {
-                    repo.owner().eq_ignore_ascii_case(owner) && pull.head.iter().any(|head| head.branch == branch)
-                };
-                let keys = newest_first.filter(|(_, pull)| listed(pull)).map(|(key, _)| key);
-                Some(self.page(index, tail, keys.collect(), Self::pull))
+            ["actions", "runs", number, "jobs"] => {
+                let jobs = repo.issues.get(&number.parse().ok()?)?.head.as_ref()?.jobs.iter();
+                let show = |job: &Job| json!({ "id": job.id, "name": job.name, "conclusion": job.conclusion, "html_url": job.url() });
+                Some(counted("jobs", jobs.map(show)))
             }
+            ["actions", "jobs", job, "logs"] => {
+                Some(Response::error(302, "Found").with("location", format!("/signed/{job}?sig=secret")))
+            }
+            ["commits", _, "status"] => Some(counted("statuses", std::iter::empty())),
             ["issues", number, ..] => self.in_issue((index, number.parse().ok()?), tail),
             _ => None,
         }
@@ -109,12 +125,22 @@ impl Route<'_> {
                 let blockers = issue.blockers.clone();
                 self.page(index, tail, blockers, Self::issue)
             }
+            (_, "GET", ["comments"]) => {
+                let show = |said: &Said| {
+                    json!({
+                        "node_id": said.id(), "html_url": said.url(), "body": said.text, "created_at": said.at,
+                        "user": { "login": said.author },
+                    })
+                };
+                Response::json(200, &issue.comments.iter().map(show).collect())
+            }
             (_, "POST", ["comments"]) if repo.archived => {
                 Response::error(403, "Repository was archived so is read-only.")
             }
             (_, "POST", ["comments"]) => {
                 let posted: Value = serde_json::from_slice(self.request.body()).ok()?;
-                issue.comments.push(posted["body"].as_str()?.into());
+                let said = self.world.say(FakeGitHub::LOGIN, posted["body"].as_str()?);
+                self.world.repos[index].issues.get_mut(&number)?.comments.push(said);
                 Response::json(201, &posted)
             }
             _ => return None,
@@ -167,24 +193,9 @@ impl Route<'_> {
             "created_at": FIRST_OPENED + SignedDuration::from_secs(issue.first_serial.unwrap_or(issue.serial)),
             "state_reason": issue.not_planned.then_some("not_planned"),
             "state": state(issue),
+            "comments": issue.comments.len(),
             "issue_dependencies_summary": (!self.world.lacks_dependencies).then(|| json!({ "blocked_by": open_dependencies.count() })),
             "pull_request": issue.head.as_ref().map(|_| json!({})),
-        })
-    }
-
-    fn pull(&self, key @ (index, number): IssueKey) -> Value {
-        let (repo, pull) = (&self.world.repos[index], self.world.issue(key));
-        let head = pull.head.as_ref().map(|head| {
-            let home = if head.in_fork { self.world.repos.len() + index } else { index };
-            json!({ "ref": head.branch, "sha": head.sha, "repo": { "id": repo_id(home) } })
-        });
-        json!({
-            "number": number,
-            "state": state(pull),
-            "merged_at": (pull.fate == Fate::Merged).then(|| FIRST_OPENED + SignedDuration::from_secs(pull.serial)),
-            "html_url": format!("https://github.com/{}/pull/{number}", repo.name),
-            "head": head,
-            "base": { "ref": repo.default_branch, "sha": "0".repeat(40), "repo": { "id": repo_id(index) } },
         })
     }
 }

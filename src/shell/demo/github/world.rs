@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::Timestamp;
+
 /// A repository's position in the world, and the number of an issue in it.
 pub type IssueKey = (usize, u32);
 
@@ -14,6 +16,8 @@ pub struct World {
     pub issues_opened: i64,
     /// As an older Enterprise Server.
     pub lacks_dependencies: bool,
+    /// Comments, reviews and jobs so far, which gives each its id.
+    pub made: u64,
 }
 
 #[derive(Default)]
@@ -40,7 +44,7 @@ pub struct Issue {
     pub labels: Vec<String>,
     pub fate: Fate,
     pub blockers: Vec<IssueKey>,
-    pub comments: Vec<String>,
+    pub comments: Vec<Said>,
     pub head: Option<Head>,
 }
 
@@ -56,11 +60,62 @@ pub enum Fate {
 }
 
 /// What makes an issue a pull request.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Head {
     pub branch: String,
     pub sha: String,
     pub in_fork: bool,
+    pub opened_at: Timestamp,
+    pub conflicting: bool,
+    /// The latest run of each check on `sha`.
+    pub jobs: Vec<Job>,
+    pub jobs_on_base: Vec<Job>,
+    /// Each with its state.
+    pub reviews: Vec<(String, Said)>,
+    pub threads: Vec<Thread>,
+}
+
+#[derive(Clone)]
+pub struct Job {
+    pub id: u64,
+    pub name: String,
+    pub conclusion: Option<&'static str>,
+    pub log: String,
+}
+
+/// A comment, or the text of a review.
+#[derive(Clone)]
+pub struct Said {
+    pub serial: u64,
+    pub author: String,
+    pub text: String,
+    pub at: Timestamp,
+}
+
+#[derive(Clone)]
+pub struct Thread {
+    pub path: String,
+    pub line: u32,
+    pub said: Said,
+    pub resolved: bool,
+}
+
+impl Job {
+    pub const WORKFLOW: &str = "CI";
+
+    pub fn url(&self) -> String {
+        format!("https://github.com/actions/job/{}", self.id)
+    }
+}
+
+impl Said {
+    pub fn id(&self) -> String {
+        format!("C_{}", self.serial)
+    }
+
+    pub fn url(&self) -> String {
+        format!("https://github.com/comments/{}", self.serial)
+    }
 }
 
 #[derive(Default)]
@@ -102,6 +157,23 @@ impl World {
 
     pub fn issue(&self, (repo, number): IssueKey) -> &Issue {
         &self.repos[repo].issues[&number]
+    }
+
+    pub fn heads(&self) -> impl Iterator<Item = &Head> {
+        self.repos.iter().flat_map(|repo| repo.issues.values()).filter_map(|issue| issue.head.as_ref())
+    }
+
+    pub fn job(&self, id: &str) -> Option<&Job> {
+        self.heads().flat_map(|head| &head.jobs).find(|job| id.parse() == Ok(job.id))
+    }
+
+    pub fn next_id(&mut self) -> u64 {
+        self.made += 1;
+        self.made
+    }
+
+    pub fn say(&mut self, author: &str, text: &str) -> Said {
+        Said { serial: self.next_id(), author: author.into(), text: text.into(), at: Timestamp::now() }
     }
 
     pub fn add_issue(&mut self, repo: usize, issue: Issue) -> u32 {

@@ -5,13 +5,11 @@ use std::collections::BTreeMap;
 use serde_json::json;
 
 use super::read::Polled;
-use crate::core::ids::ItemId;
 use crate::core::item::backoff::needs_a_person;
-use crate::core::item::issue::{BlockedBy, Issue, PullRequest, check_author};
+use crate::core::item::issue::{BlockedBy, Issue, check_author};
 use crate::core::item::lifecycle::{Event, State};
 use crate::core::item::poll::{Conclusion, ItemFacts, Located};
 use crate::core::item::withheld::{Cause, Withheld};
-use crate::core::notify::event::News;
 use crate::shell::adapters::forge::github::ApiError;
 use crate::shell::adapters::store::{About, AnomalyKind, ItemRow, PollFailure, Tx};
 use crate::shell::app::InForce;
@@ -23,9 +21,6 @@ pub fn apply(tx: &Tx, in_force: &InForce, polled: &Polled) -> Result<()> {
     // It may have been offboarded while GitHub was being asked.
     if let Some(listing) = polled.listing.as_ref().filter(|_| tx.repo(&polled.repo).is_ok_and(|repo| repo.onboarded)) {
         store_listing(tx, in_force, polled, listing)?;
-    }
-    for (item, branch, pulls) in &polled.pulls {
-        store_pulls(tx, *item, branch, pulls)?;
     }
     for (item, found) in &polled.unlisted {
         // A simulated item may have been purged meanwhile.
@@ -109,25 +104,6 @@ fn store_unlisted(tx: &Tx, polled: &Polled, mut item: ItemRow, found: &Located) 
         Conclusion::Abandon(why) => tx.transition(&mut item, Event::Abandoned, &why.to_string()).map(drop),
         Conclusion::AskUser(why) => tx.raise(AnomalyKind::IssueGone, item.about(), &why.to_string()),
     }
-}
-
-fn store_pulls(tx: &Tx, id: ItemId, branch: &str, pulls: &[PullRequest]) -> Result<()> {
-    let (item, before) = (tx.item(id)?, tx.pull_requests(id)?);
-    let unchanged = before.len() == pulls.len() && pulls.iter().all(|pull| before.contains(pull));
-    if unchanged || item.branch.as_deref() != Some(branch) {
-        return Ok(());
-    }
-    for pull in pulls {
-        let (number, state, url) = (pull.number, pull.state, pull.url.clone());
-        match before.iter().find(|earlier| earlier.number == number) {
-            None => tx.announce(item.about(), News::PullRequest { number, state, url })?,
-            Some(earlier) if earlier.state == state => {}
-            Some(_) => {
-                tx.log("pull_request.changed", item.about(), json!({"number": number, "state": state, "url": url}))?
-            }
-        }
-    }
-    tx.set_pull_requests(id, pulls)
 }
 
 fn store_health(tx: &Tx, polled: &Polled) -> Result<()> {

@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::core::forge::Page;
 use crate::core::ids::{IssueRef, ItemId, RepoName};
-use crate::core::item::issue::{Issue, PullRequest, check_author, has_label};
+use crate::core::item::issue::{Issue, check_author, has_label};
 use crate::core::item::lifecycle::State;
 use crate::core::item::poll::Located;
 use crate::core::item::withheld::Withheld;
@@ -26,7 +26,7 @@ const UNLABELLED_READS: usize = 10;
 /// What is stored about a repository when its poll begins.
 pub struct Known {
     pub repo: RepoRow,
-    /// At the level in force: those that are not terminal, and those that still have a session.
+    /// At the level in force: those that are not terminal.
     items: Vec<ItemRow>,
     cache: Cache,
     at: Timestamp,
@@ -35,7 +35,6 @@ pub struct Known {
 impl Known {
     pub fn load(tx: &Tx, name: &RepoName, in_force: &InForce) -> Result<Self> {
         let mut items = tx.live_items_in(name)?;
-        items.extend(tx.done_items_with_sessions(name)?);
         items.retain(|item| item.simulated == in_force.level.rehearses());
         Ok(Self { repo: tx.repo(name)?, items, cache: Cache::new(tx.pages(name)?), at: tx.now })
     }
@@ -61,8 +60,6 @@ pub struct Polled {
     pub lacks_dependencies: Option<bool>,
     /// The items whose issues were read on their own.
     pub unlisted: Vec<(ItemId, Located)>,
-    /// With the branch that they were asked for.
-    pub pulls: Vec<(ItemId, String, Vec<PullRequest>)>,
     /// The open issues that block each issue that was asked about; None where the read failed.
     pub dependencies: BTreeMap<u32, Option<Vec<IssueRef>>>,
     /// The first thing that went wrong.
@@ -84,13 +81,16 @@ impl Polled {
             reread_through: None,
             lacks_dependencies: None,
             unlisted: Vec::new(),
-            pulls: Vec::new(),
             dependencies: BTreeMap::new(),
             trouble: None,
             pages: Vec::new(),
             board_request: None,
             board: None,
         }
+    }
+
+    pub fn finds_an_issue_closed(&self) -> bool {
+        self.unlisted.iter().any(|(_, found)| matches!(found, Located::Here(issue, ()) if !issue.open))
     }
 
     fn note<T>(&mut self, read: Result<T, impl Into<ReadError>>) -> Option<T> {
@@ -143,29 +143,16 @@ impl Reader<'_> {
         Some(())
     }
 
-    /// Reads the issues that are missing from the listing, and the pull requests of work under way.
+    /// Reads the issues that are missing from the listing.
     fn follow(&mut self) {
         let Self { github, repo, items, .. } = *self;
         let listed: BTreeSet<i64> = self.polled.listing.iter().flatten().map(|issue| issue.id).collect();
-        let owner =
-            self.polled.described.as_ref().map_or(&repo.current_name, |found| &found.full_name).owner().to_owned();
-        let followed =
-            || items.iter().filter(|item| repo.onboarded || item.is_unfinished() || item.state == State::Done);
-        let missing = followed().filter(|item| !item.state.is_terminal() && !listed.contains(&item.github_id));
-        for item in self.due_for_a_read(missing) {
+        let followed = items.iter().filter(|item| repo.onboarded || item.is_unfinished());
+        for item in self.due_for_a_read(followed.filter(|item| !listed.contains(&item.github_id))) {
             let found = self.ask(|cache| {
                 locate(github, repo, item, github.issue(&repo.name, item.issue, cache).map(|issue| (issue, ())))
             });
             self.polled.unlisted.extend(found.map(|found| (item.id, found)));
-        }
-        for item in followed().filter(|item| item.dispatched && !item.simulated) {
-            let Some(branch) = &item.branch else { continue };
-            let pulls = self.ask(|cache| match github.pull_requests(&repo.name, &owner, branch, cache) {
-                // What a repository answers whose pull requests are turned off.
-                Err(ApiError::NotFound) => Ok(None),
-                read => Ok(Some(read?)),
-            });
-            self.polled.pulls.extend(pulls.flatten().map(|pulls| (item.id, branch.clone(), pulls)));
         }
     }
 

@@ -132,11 +132,16 @@ impl Client {
 
     /// Follows redirects, and turns every status but 2xx and 304 into an error.
     pub(super) fn send(&self, url: &Url, call: Call) -> Result<Reply<'_>, ApiError> {
+        self.follow(url, call, |_| false)
+    }
+
+    fn follow(&self, url: &Url, call: Call, is_final: fn(u16) -> bool) -> Result<Reply<'_>, ApiError> {
         let mut url = url.clone();
         for _ in 0..=REDIRECTS {
             let mut reply = self.exchange(&url, call)?;
             match (reply.status(), call) {
                 (200..=299 | 304, _) => return Ok(reply),
+                (status, _) if is_final(status) => return Ok(reply),
                 (301..=303, Call::Get { .. }) | (307 | 308, _) => {
                     let target = reply.header("location").and_then(|location| url.join(location).ok());
                     url = target.ok_or_else(ApiError::unexpected)?;
@@ -146,6 +151,33 @@ impl Client {
             }
         }
         Err(ApiError::Malformed("it redirects without end; check `api_base`".into()))
+    }
+
+    /// Reads a file to which the API redirects. That address is a credential of its own: it is not sent the token, and
+    /// no error quotes it.
+    pub(super) fn download<T>(
+        &self,
+        url: &Url,
+        read: impl FnOnce(&mut dyn Read) -> io::Result<T>,
+    ) -> Result<T, ApiError> {
+        let mut reply = self.follow(url, Call::Get { etag: None }, |status| status == 302)?;
+        reply.answered();
+        let failed = |error: ureq::Error| unanswered(&error, |_| "the download failed".into());
+        if reply.status() != 302 {
+            return read(&mut reply.response.body_mut().as_reader()).map_err(|error| failed(error.into()));
+        }
+        let target = reply.header("location").and_then(|location| url.join(location).ok());
+        let target = target.filter(|target| [url.scheme(), "https"].contains(&target.scheme()));
+        reply.discard();
+        drop(reply);
+        let request = self.0.agent.get(target.ok_or_else(ApiError::unexpected)?.as_str()).config();
+        let request = request.timeout_global(Some(self.timeout() * 2)).max_idle_age(Duration::ZERO).build();
+        let mut response = request.call().map_err(failed)?;
+        match response.status().as_u16() {
+            200 => read(&mut response.body_mut().as_reader()).map_err(|error| failed(error.into())),
+            404 | 410 => Err(ApiError::Gone),
+            status => Err(ApiError::Unreachable(format!("the download was answered with status {status}"))),
+        }
     }
 
     fn exchange(&self, url: &Url, call: Call) -> Result<Reply<'_>, ApiError> {

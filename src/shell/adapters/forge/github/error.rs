@@ -36,6 +36,14 @@ impl ApiError {
         *self == Self::TimedOut
     }
 
+    pub fn changed() -> Self {
+        Self::Malformed("the pull request changed while it was read; the next poll reads it again".into())
+    }
+
+    pub(super) fn too_long() -> Self {
+        Self::Malformed("a list of checks or comments has too many pages; check `api_base` and any proxy".into())
+    }
+
     /// The parser's own words are left out: they quote the answer, and differ from one attempt to the next.
     pub(super) fn unexpected() -> Self {
         Self::Malformed("it is not the expected JSON; check `api_base` and any proxy in between".into())

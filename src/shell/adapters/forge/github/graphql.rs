@@ -14,12 +14,24 @@ use super::client::Call;
 use super::limits::names_a_limit;
 use super::{ApiError, Client};
 
-const BOARD_FRAGMENT: &str = include_str!("queries/board.graphql");
+const FRAGMENTS: [(&str, &str); 3] = [
+    ("...Board", include_str!("queries/board.graphql")),
+    ("...Comments", include_str!("queries/said.graphql")),
+    ("...Context", include_str!("queries/rollup.graphql")),
+];
 /// 50,000 cards.
 const MOST_PAGES: usize = 500;
 const TOKEN_FIX: &str = "use a classic token with the `read:project` scope, since a fine-grained token cannot read \
     a user's projects and needs the Projects permission for an organisation's; or set `project_ordering = false`";
 
+/// What the questions are about, which decides the advice in an error.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Topic {
+    Boards,
+    Pulls,
+}
+
+#[derive(Clone)]
 pub(super) struct Question {
     pub query: &'static str,
     pub variables: Vec<(&'static str, Value)>,
@@ -58,9 +70,18 @@ impl Problem {
         }
     }
 
-    fn explain(&self, client: &Client) -> ApiError {
+    fn explain(&self, client: &Client, topic: Topic) -> ApiError {
         let said = client.quote(&self.message);
         match self.kind.as_deref() {
+            // The rest of this message is a time and a request id, new at each attempt.
+            kind if kind == Some("RESOURCE_LIMITS_EXCEEDED") || said.starts_with("Something went wrong") => {
+                ApiError::Unreachable("it failed to run the query".into())
+            }
+            Some("INSUFFICIENT_SCOPES" | "FORBIDDEN") if topic == Topic::Pulls => ApiError::Forbidden(said),
+            Some("NOT_FOUND") if topic == Topic::Pulls => ApiError::NotFound,
+            _ if topic == Topic::Pulls => {
+                ApiError::Refused(format!("the query failed: {said}; `robot-army doctor` checks the set-up"))
+            }
             Some("INSUFFICIENT_SCOPES") => ApiError::Refused(
                 "the token lacks the `read:project` scope; add it (`gh auth refresh -s read:project`), or set \
                  `project_ordering = false`"
@@ -70,8 +91,6 @@ impl Problem {
             Some("NOT_FOUND") => ApiError::Refused(format!(
                 "not found on GitHub ({said}); check `project`, and that the token has access to it"
             )),
-            // The rest of this message is a time and a request id, new at each attempt.
-            _ if said.starts_with("Something went wrong") => ApiError::Unreachable("it failed to run the query".into()),
             _ => ApiError::Refused(format!("the board query failed: {said}; `robot-army doctor` checks the set-up")),
         }
     }
@@ -130,13 +149,18 @@ impl Cursor {
 /// A run of requests whose failures may take one request timeout between them. After that nothing more is sent.
 pub(super) struct Conversation<'a> {
     client: &'a Client,
+    topic: Topic,
     patience: Duration,
     ended_by: Option<ApiError>,
 }
 
 impl<'a> Conversation<'a> {
     pub fn new(client: &'a Client) -> Self {
-        Self { client, patience: client.timeout(), ended_by: None }
+        Self::about(client, Topic::Boards)
+    }
+
+    pub fn about(client: &'a Client, topic: Topic) -> Self {
+        Self { client, topic, patience: client.timeout(), ended_by: None }
     }
 
     /// One request, and one result for each question.
@@ -146,7 +170,7 @@ impl<'a> Conversation<'a> {
             let Envelope { data, errors, .. } = envelope.as_mut().map_err(|error| error.clone())?;
             let alias = format!("answer_{position}");
             if let Some(problem) = errors.iter().flatten().find(|problem| problem.spoils(&alias)) {
-                return Err(problem.explain(self.client));
+                return Err(problem.explain(self.client, self.topic));
             }
             data.as_mut().and_then(|data| data.remove(&alias)).ok_or_else(ApiError::unexpected)
         };
@@ -173,7 +197,13 @@ impl<'a> Conversation<'a> {
         if let Some(host) = url.path().strip_suffix("/api/v3/graphql") {
             url.set_path(&format!("{host}/api/graphql"));
         }
-        let mut reply = self.client.send(&url, Call::Query { json, timeout: self.patience })?;
+        let mut reply =
+            self.client.send(&url, Call::Query { json, timeout: self.patience }).map_err(|error| match error {
+                ApiError::NotFound | ApiError::Gone if self.topic == Topic::Pulls => ApiError::Refused(
+                    "there is no GraphQL API at `api_base`; check it, and that any proxy passes /graphql".into(),
+                ),
+                error => error,
+            })?;
         let envelope: Envelope = reply.json()?;
         if envelope.errors.iter().flatten().any(Problem::is_limit) || envelope.message.iter().any(|m| names_a_limit(m))
         {
@@ -195,6 +225,6 @@ fn compose(questions: &[Question]) -> Value {
         variables.extend(question.variables.iter().map(|(name, value)| (format!("{name}_{position}"), value.clone())));
     }
     // An unused fragment is an error.
-    let fragment = if fields.contains("...Board") { BOARD_FRAGMENT } else { "" };
-    json!({ "query": format!("query({}) {{{fields}}}\n{fragment}", declarations.join(", ")), "variables": variables })
+    let fragments: String = FRAGMENTS.iter().filter(|(used, _)| fields.contains(used)).map(|(_, text)| *text).collect();
+    json!({ "query": format!("query({}) {{{fields}}}\n{fragments}", declarations.join(", ")), "variables": variables })
 }

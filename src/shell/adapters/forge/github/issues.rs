@@ -1,4 +1,4 @@
-//! What the REST API says of the user, repositories, issues and pull requests.
+//! What the REST API says of the user, repositories and issues.
 //!
 //! The private types name the fields that are used, and are also what a stored page holds.
 
@@ -12,7 +12,7 @@ use super::client::Call;
 use super::pages::with;
 use super::{ApiError, Cache, Client};
 use crate::core::ids::{IssueRef, RepoName};
-use crate::core::item::issue::{Issue, PullRequest, PullState};
+use crate::core::item::issue::Issue;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Viewer {
@@ -47,8 +47,8 @@ pub struct Listing {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Account {
-    login: String,
+pub(super) struct Account {
+    pub login: String,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -83,6 +83,8 @@ struct IssueOrPull {
     state_reason: Option<String>,
     issue_dependencies_summary: Option<Dependencies>,
     pull_request: Option<Present>,
+    #[serde(default)]
+    comments: u32,
 }
 
 impl IssueOrPull {
@@ -98,6 +100,7 @@ impl IssueOrPull {
             unwanted: self.state == State::Closed
                 && matches!(self.state_reason.as_deref(), Some("not_planned" | "duplicate")),
             open_dependencies: self.issue_dependencies_summary.and_then(|summary| summary.blocked_by),
+            comments: self.comments,
         })
     }
 }
@@ -107,30 +110,6 @@ struct WithBody {
     #[serde(flatten)]
     issue: IssueOrPull,
     body: Option<String>,
-}
-
-#[derive(PartialEq, Serialize, Deserialize)]
-struct RepoId {
-    id: i64,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Branch {
-    #[serde(rename = "ref")]
-    name: String,
-    sha: String,
-    /// None once a fork is deleted.
-    repo: Option<RepoId>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Pull {
-    number: u32,
-    state: State,
-    merged_at: Option<String>,
-    html_url: String,
-    head: Branch,
-    base: Branch,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -149,7 +128,7 @@ impl Dependency {
 }
 
 impl Client {
-    fn repo_url(&self, repo: &RepoName, tail: &[&str]) -> Result<Url, ApiError> {
+    pub(super) fn repo_url(&self, repo: &RepoName, tail: &[&str]) -> Result<Url, ApiError> {
         self.url(["repos", repo.owner(), repo.name()].iter().chain(tail).copied())
     }
 
@@ -217,30 +196,6 @@ impl Client {
         reply.answered();
         let WithBody { issue, body } = reply.json()?;
         Ok((issue.into_issue().ok_or(ApiError::NotFound)?, body.unwrap_or_default()))
-    }
-
-    /// The pull requests from a branch of the repository itself, newest first. `owner` is its owner today.
-    pub fn pull_requests(
-        &self,
-        repo: &RepoName,
-        owner: &str,
-        branch: &str,
-        cache: &mut Cache,
-    ) -> Result<Vec<PullRequest>, ApiError> {
-        let url = with(&self.repo_url(repo, &["pulls"])?, &[("head", &format!("{owner}:{branch}")), ("state", "all")]);
-        let (pulls, _) = self.list::<Pull>(&url, cache)?;
-        // GitHub silently ignores a `head` that it does not understand, and one owner can have a fork too.
-        let ours =
-            |pull: &Pull| pull.head.name == branch && pull.head.repo.is_some() && pull.head.repo == pull.base.repo;
-        let convert = |pull: Pull| {
-            let state = match (pull.merged_at, pull.state) {
-                (Some(_), _) => PullState::Merged,
-                (None, State::Open) => PullState::Open,
-                (None, State::Closed) => PullState::Closed,
-            };
-            PullRequest { number: pull.number, state, head_sha: pull.head.sha, url: pull.html_url }
-        };
-        Ok(pulls.into_iter().filter(ours).map(convert).collect())
     }
 
     pub fn open_dependencies(

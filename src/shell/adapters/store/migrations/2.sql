@@ -47,3 +47,9 @@ CREATE INDEX items_begun ON items (id) WHERE dispatched AND NOT simulated AND st
 ALTER TABLE repos ADD COLUMN withheld TEXT NOT NULL DEFAULT '[]'; -- JSON
 ALTER TABLE repos ADD COLUMN lacks_dependencies INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE repos ADD COLUMN reread_through INTEGER NOT NULL DEFAULT 0;
+
+CREATE TABLE watches (
+    item    INTEGER PRIMARY KEY REFERENCES items (id) ON DELETE CASCADE,
+    watch   TEXT NOT NULL, -- JSON
+    trouble TEXT
+) STRICT;

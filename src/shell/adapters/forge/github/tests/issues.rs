@@ -1,5 +1,4 @@
 use super::*;
-use crate::core::item::issue::PullState;
 use crate::shell::adapters::forge::github::TokenKind;
 use crate::shell::demo::github::levers::Fault;
 
@@ -140,21 +139,6 @@ fn a_renamed_repository_is_read_and_written_under_its_old_name() {
     github.archive_repo(APP);
     assert!(
         matches!(client.comment(&name(APP), 1, "again"), Err(ApiError::Forbidden(why)) if why.contains("archived"))
-    );
-}
-
-#[test]
-fn only_the_branchs_own_pull_requests_count() {
-    let (github, client) = with_issues(0);
-    github.close(APP, github.open_pull(APP, "robot/1", "aaa"));
-    github.merge_pull(APP, github.open_pull(APP, "robot/1", "bbb"));
-    github.open_pull(APP, "robot/1", "ccc");
-    github.open_pull(APP, "robot/2", "ddd");
-    github.open_fork_pull(APP, "robot/1", "eee");
-    let pulls = client.pull_requests(&name(APP), "octo", "robot/1", &mut Cache::default()).unwrap();
-    assert_eq!(
-        pulls.iter().map(|pull| (pull.head_sha.as_str(), pull.state)).collect::<Vec<_>>(),
-        [("ccc", PullState::Open), ("bbb", PullState::Merged), ("aaa", PullState::Closed)]
     );
 }
 

@@ -2,6 +2,7 @@
 
 mod boards;
 mod issues;
+mod pulls;
 mod schema;
 mod transport;
 

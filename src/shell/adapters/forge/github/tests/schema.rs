@@ -29,7 +29,14 @@ fn sent() -> String {
     let naming = |project: &str| BoardRequest { project: project.parse().ok(), ..linked.clone() };
     client.boards(&[linked.clone(), naming("2"), naming("https://github.com/users/octo/projects/2")]);
     client.sorted_views(&linked, "Ready").unwrap();
-    format!("[{}]", github.requests().into_iter().map(|request| request.body).collect::<Vec<_>>().join(","))
+    let (other, client, probes) = pulls::with_pulls(2);
+    other.fail_check(APP, 3, "test", "");
+    other.review(APP, 3, "mate", "COMMENTED", "Hm.", &[("a.rs", 1, "Why?")]);
+    (0..101).for_each(|_| other.comment_as("mate", APP, 3, "More."));
+    pulls::remarks(&client, &probes);
+    pulls::failure(&client, &probes);
+    let posted = [github, other].into_iter().flat_map(|github| github.requests()).filter(|sent| sent.method == "POST");
+    format!("[{}]", posted.map(|request| request.body).collect::<Vec<_>>().join(","))
 }
 
 #[test]

@@ -1,0 +1,176 @@
+//! The probe: all that a poll asks about an item at every round. It holds no text that anyone wrote.
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use super::batch::{Nodes, Paged, part};
+use super::checks::{self, Run};
+use super::remarks::Source;
+use super::{ApiError, Client};
+use crate::core::feedback::pull::Reading;
+use crate::core::feedback::watch::Found;
+use crate::core::ids::RepoName;
+use crate::core::item::issue::{PullRequest, PullState};
+
+pub struct Probe {
+    pub repo: RepoName,
+    pub repo_id: i64,
+    pub issue: u32,
+    pub branches: Vec<String>,
+    /// The pull request that is believed to be open.
+    pub open: Option<u32>,
+}
+
+pub struct Probed {
+    /// From the branches of the repository itself.
+    pub pulls: Result<Vec<Found>, ApiError>,
+    pub issue_closed: bool,
+    pub rest: Result<Glance, ApiError>,
+}
+
+/// The issue and the open pull request.
+#[derive(Default)]
+pub struct Glance {
+    /// Without its checks.
+    pub reading: Option<Reading>,
+    /// None if the token may not read them.
+    pub runs: Option<Vec<Run>>,
+    /// Where there are remarks to read.
+    pub sources: Vec<Source>,
+    /// Changes with the remarks, unless it is by an edit or a deletion inside a thread, or far back in a long list.
+    pub digest: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Listed {
+    number: u32,
+    state: String,
+    url: String,
+    head_ref_oid: String,
+    is_cross_repository: bool,
+    created_at: Timestamp,
+    closed_at: Option<Timestamp>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Pull {
+    head_ref_oid: String,
+    base_ref_name: String,
+    is_draft: bool,
+    mergeable: String,
+    latest_opinionated_reviews: Nodes<Value>,
+    comments: Value,
+    reviews: Value,
+    review_threads: Nodes<Thread>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Thread {
+    id: String,
+    is_resolved: bool,
+}
+
+impl Probe {
+    /// The issue comes first: once it is seen closed, the merge that closed it is seen too.
+    fn questions(&self) -> impl Iterator<Item = Paged> {
+        let issue = Paged::new(include_str!("queries/issue.graphql"), ("issue", json!(self.issue)), None);
+        let branches = self.branches.iter().map(|branch| {
+            Paged::new(include_str!("queries/branch.graphql"), ("branch", json!(branch)), Some("/pullRequests"))
+        });
+        let open = self.open.into_iter().flat_map(|number| {
+            let threads = Some("/pullRequest/reviewThreads");
+            [Paged::new(include_str!("queries/pull.graphql"), ("pull", json!(number)), threads), checks::ask(number)]
+        });
+        [issue].into_iter().chain(branches).chain(open).map(|question| question.within(&self.repo))
+    }
+
+    fn interpret(&self, mut next: impl FnMut() -> Result<Value, ApiError>) -> Probed {
+        let issue = next().and_then(|answer| self.ours(answer));
+        let listed: Vec<_> = self.branches.iter().map(|branch| listed(branch, &self.ours(next()?)?)).collect();
+        let open = self.open.map(|number| (number, next(), next()));
+        Probed {
+            pulls: listed.into_iter().collect::<Result<Vec<_>, _>>().map(|lists| lists.concat()),
+            issue_closed: issue.as_ref().is_ok_and(|answer| answer["issue"]["closed"] == true),
+            rest: self.glance(issue, open),
+        }
+    }
+
+    fn ours(&self, answer: Value) -> Result<Value, ApiError> {
+        if part::<i64>(&answer, "/databaseId")? == self.repo_id {
+            return Ok(answer);
+        }
+        let repo = &self.repo;
+        Err(ApiError::Refused(format!("the name {repo} now belongs to another repository; offboard it")))
+    }
+
+    fn glance(&self, issue: Answer, open: Option<(u32, Answer, Answer)>) -> Result<Glance, ApiError> {
+        let (mut glance, mut digest) = (Glance::default(), Sha256::new());
+        let mut note = |list: &Value, source: Source| {
+            digest.update(format!("{source:?}{list}"));
+            glance.sources.extend((part::<u32>(list, "/totalCount")? > 0).then_some(source));
+            Ok::<(), ApiError>(())
+        };
+        match issue {
+            // Deleted or transferred, which the poll of its repository deals with.
+            Err(ApiError::NotFound) => {}
+            issue => note(&issue?["issue"]["comments"], Source::Issue(self.issue))?,
+        }
+        if let Some((number, pull, checks)) = open {
+            let pull: Pull = part(&pull?, "/pullRequest")?;
+            note(&pull.comments, Source::PullRequest(number))?;
+            note(&pull.reviews, Source::Reviews(number))?;
+            for thread in pull.review_threads.nodes.into_iter().filter(|thread| !thread.is_resolved) {
+                digest.update(&thread.id);
+                glance.sources.push(Source::Thread(thread.id));
+            }
+            glance.runs = checks::on_head(checks, &pull.head_ref_oid)?;
+            let opinions = &pull.latest_opinionated_reviews.nodes;
+            glance.reading = Some(Reading {
+                head: pull.head_ref_oid,
+                base: pull.base_ref_name,
+                draft: pull.is_draft,
+                mergeable: match pull.mergeable.as_str() {
+                    "MERGEABLE" => Some(true),
+                    "CONFLICTING" => Some(false),
+                    _ => None,
+                },
+                changes_requested: opinions.iter().any(|review| review["state"] == "CHANGES_REQUESTED"),
+                checks: None,
+            });
+        }
+        Ok(Glance { digest: hex::encode(digest.finalize()), ..glance })
+    }
+}
+
+type Answer = Result<Value, ApiError>;
+
+fn listed(branch: &str, answer: &Value) -> Result<Vec<Found>, ApiError> {
+    let convert = |pull: Listed| {
+        let state = match pull.state.as_str() {
+            "OPEN" => PullState::Open,
+            "MERGED" => PullState::Merged,
+            _ => PullState::Closed,
+        };
+        Found {
+            pull: PullRequest { number: pull.number, state, head_sha: pull.head_ref_oid, url: pull.url },
+            branch: branch.to_owned(),
+            opened_at: pull.created_at,
+            closed_at: pull.closed_at.filter(|_| state != PullState::Open),
+        }
+    };
+    let all: Vec<Listed> = part(answer, "/pullRequests/nodes")?;
+    Ok(all.into_iter().filter(|pull| !pull.is_cross_repository).map(convert).collect())
+}
+
+impl Client {
+    /// One result for each, in order.
+    pub fn probe(&self, probes: &[&Probe]) -> Vec<Probed> {
+        let mut answers = self.ask_all(probes.iter().flat_map(|probe| probe.questions()).collect()).into_iter();
+        probes.iter().map(|probe| probe.interpret(|| answers.next().expect("each question has an answer"))).collect()
+    }
+}
