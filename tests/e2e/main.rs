@@ -3,6 +3,7 @@
 mod attention;
 mod boards;
 mod clocks;
+mod containing;
 #[cfg(feature = "crash-points")]
 mod crashes;
 mod demo;

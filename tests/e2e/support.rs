@@ -178,11 +178,11 @@ impl World {
     #[track_caller]
     pub fn end(&self, worker: &Worker, code: u8) {
         worker.exit(code).unwrap();
-        let pane = worker.env["TMUX_PANE"].as_str();
+        let attempt = &worker.env["ROBOT_ARMY_SESSION"][..8];
         self.until("the pane to go", || {
             let mut tmux = self.tool("tmux");
-            tmux.arg("-S").arg(self.tmux_socket()).args(["list-panes", "-a", "-F", "#{pane_id}"]);
-            Ran::of(&mut tmux).unwrap().stdout.lines().all(|other| other != pane)
+            tmux.arg("-S").arg(self.tmux_socket()).args(["list-panes", "-a", "-F", "#{session_name}"]);
+            Ran::of(&mut tmux).unwrap().stdout.lines().all(|name| !name.ends_with(attempt))
         });
     }
 

@@ -24,7 +24,7 @@ impl Backoff {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
-    /// GitHub or the remote is unreachable, or git is locked. Counts against the repository.
+    /// GitHub or the remote is unreachable, git is locked, or the machine is short of something. Counts against the repository.
     Passing,
     /// The worktree or a `post_create` step failed. Counts against the repository.
     Preparation,
@@ -44,6 +44,28 @@ pub struct Failure {
 impl Failure {
     pub fn new(what: impl fmt::Display, output: impl fmt::Display) -> Self {
         Self { what: what.to_string(), output: output.to_string() }
+    }
+
+    /// Whether the system, or the program that failed, said that descriptors, processes or memory had run out.
+    pub fn is_shortage(&self) -> bool {
+        // The C library's words, and then those of the dynamic loader, dash, git and Node.js.
+        const SIGNS: [&str; 13] = [
+            "too many open files",
+            "no file descriptors available",
+            "resource temporarily unavailable",
+            "cannot allocate memory",
+            "shared object file: error 23",
+            "shared object file: error 24",
+            "cannot fork",
+            "pipe call failed",
+            "fatal: out of memory",
+            "unable to create thread",
+            " eagain",
+            " emfile",
+            " enomem",
+        ];
+        let said = self.output.to_lowercase();
+        SIGNS.iter().any(|sign| said.contains(sign))
     }
 }
 

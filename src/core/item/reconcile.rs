@@ -94,6 +94,8 @@ pub struct SessionFacts {
     pub host: Life,
     /// Of the process that registered; `Dead` when none has.
     pub registered: Life,
+    /// Of the worker, where that is another process than the one that registered; otherwise `Dead`.
+    pub wrapper: Life,
     /// Whether it has a live entry in the registry now.
     pub listed: bool,
     /// As its pane recorded it.
@@ -106,8 +108,15 @@ pub enum Finding {
     /// Its launcher is gone and it never started: revoke it, end its leftovers and requeue its item.
     Orphaned,
     Registered,
+    /// Its wrapper has started the agent again, as another process.
+    Restarted,
+    /// Its agent is gone and its wrapper lives on. If that lasts for `WRAPPER_PATIENCE`, the session is over.
+    AgentGone,
     Ended(Exit),
 }
+
+/// How long a wrapper has, once its agent is gone, to exit or to start another.
+pub const WRAPPER_PATIENCE: SignedDuration = SignedDuration::from_secs(6);
 
 impl SessionFacts {
     /// Only its process, never a missing registry entry, proves a session dead.
@@ -120,8 +129,12 @@ impl SessionFacts {
             (Phase::Started, _) if self.listed => Finding::Registered,
             // A shim may exit and leave the real worker running.
             _ if self.registered == Life::Alive => Finding::Unchanged,
+            _ if self.listed && self.registered == Life::Dead => Finding::Restarted,
             (_, Some(exit)) => Finding::Ended(exit),
             (_, None) if (self.host, self.registered) == (Life::Dead, Life::Dead) => Finding::Ended(Exit::Unrecorded),
+            (Phase::Confirmed, None) if (self.wrapper, self.registered) == (Life::Alive, Life::Dead) => {
+                Finding::AgentGone
+            }
             (_, None) => Finding::Unchanged,
         }
     }

@@ -89,7 +89,16 @@ impl Stop {
     /// The worker ended before it registered. A reboot says nothing about it, and must not back the machine off.
     pub fn of_early_exit(exit: Exit, output: &str) -> Self {
         let failure = Failure::new(format!("the worker {exit} before it registered"), output);
-        if exit == Exit::Unrecorded { Self::Failed(failure.to_string()) } else { Self::Fault(Fault::Worker, failure) }
+        if exit == Exit::Unrecorded {
+            Self::Failed(failure.to_string())
+        } else {
+            Self::of_fault(Fault::Worker, failure)
+        }
+    }
+
+    /// A shortage is nothing that the item did, whichever step met it.
+    pub fn of_fault(fault: Fault, failure: Failure) -> Self {
+        Self::Fault(if failure.is_shortage() { Fault::Passing } else { fault }, failure)
     }
 
     pub fn of_revocation(ending: Option<Ending>, state: State) -> Self {

@@ -24,6 +24,7 @@ mod format;
 mod fuzz;
 mod issue;
 mod laws;
+mod leftovers;
 mod lifecycle;
 mod messages;
 mod order;

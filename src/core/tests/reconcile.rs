@@ -15,6 +15,7 @@ fn gone(phase: Phase) -> SessionFacts {
         state: State::Dispatching,
         host: Dead,
         registered: Dead,
+        wrapper: Dead,
         listed: false,
         exit: None,
     }
@@ -51,6 +52,22 @@ fn a_recorded_exit_ends_a_session_unless_it_was_only_a_shims() {
     let exited = SessionFacts { exit: Some(Exit::Code(3)), host: Alive, ..gone(Phase::Confirmed) };
     assert_eq!(exited.finding(), Finding::Ended(Exit::Code(3)));
     assert_eq!(SessionFacts { registered: Alive, ..exited }.finding(), Finding::Unchanged);
+}
+
+#[test]
+fn a_wrapper_that_lives_on_does_not_stand_for_its_agent() {
+    let wrapped = SessionFacts { host: Alive, wrapper: Alive, ..gone(Phase::Confirmed) };
+    assert_eq!(wrapped.finding(), Finding::AgentGone);
+    assert_eq!(SessionFacts { listed: true, ..wrapped }.finding(), Finding::Restarted);
+    assert_eq!(SessionFacts { exit: Some(Exit::Code(0)), ..wrapped }.finding(), Finding::Ended(Exit::Code(0)));
+    for unproved in [
+        SessionFacts { registered: Alive, ..wrapped },
+        SessionFacts { registered: Unknown, listed: true, ..wrapped },
+        SessionFacts { wrapper: Unknown, ..wrapped },
+        SessionFacts { phase: Phase::Started, ..wrapped },
+    ] {
+        assert_eq!(unproved.finding(), Finding::Unchanged, "{unproved:?}");
+    }
 }
 
 #[test]

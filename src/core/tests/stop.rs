@@ -90,3 +90,12 @@ fn every_brake_of_the_queue_calls_a_launch_off() {
     assert_eq!(called_off(|brakes| brakes.holds.item = Some((ItemId(1), at(0)))), Some(CalledOff::Held));
     assert_eq!(called_off(|brakes| brakes.usage_limit_until = Some(at(1))), Some(CalledOff::UsageLimit));
 }
+
+#[test]
+fn a_shortage_passes_whichever_step_met_it() {
+    for said in ["Too many open files (os error 24)", "sh: 1: Cannot fork", "Error: spawn git ENOMEM"] {
+        assert!(matches!(Stop::of_early_exit(Exit::Code(1), said), Stop::Fault(Fault::Passing, _)), "{said}");
+    }
+    let own = Failure::new("the step (echo cannot fork) failed", "JavaScript heap out of memory");
+    assert!(matches!(Stop::of_fault(Fault::Preparation, own), Stop::Fault(Fault::Preparation, _)));
+}

@@ -129,8 +129,12 @@ impl Daemon {
         }
         self.notifier.send(notifications);
         for chore in chores {
-            let (Chore::Recover(session) | Chore::ReportStuck(session)) = &chore;
-            self.start_if_rested(Job::Chore(session.id), move |app, _, _| chore.finish(&app));
+            match &chore {
+                Chore::EndLeftovers(session) => self.start(Job::Chore(session.id), move |app, _, _| chore.finish(&app)),
+                Chore::Recover(session) | Chore::ReportStuck(session) | Chore::AwaitWrapper(session) => {
+                    self.start_if_rested(Job::Chore(session.id), move |app, _, _| chore.finish(&app));
+                }
+            }
         }
         record.map_or(Ok(()), |record| pass::remember(&self.app, &record))?;
         // What standard error has no room for now is said at a later turn.

@@ -12,6 +12,7 @@ pub mod prompt;
 pub mod relaunch;
 pub mod requeue;
 pub mod service;
+mod service_environment;
 pub mod steer;
 pub mod target;
 pub mod tell;

@@ -1,24 +1,23 @@
 //! `service install`: a systemd user unit for the daemon.
 
+use std::collections::BTreeMap;
 use std::{env, fs};
 
 use etcetera::BaseStrategy;
 
-use crate::shell::adapters::agent::claude::CONFIG_VARIABLE;
+use super::service_environment::{Treatment, treatment};
 use crate::shell::adapters::config::{Config, TokenSource};
 use crate::shell::adapters::os::systemd;
 use crate::shell::error::{Context, Result};
-
-/// What the daemon must agree on with the user's terminal. None of them is a secret.
-const RECORDED: [&str; 4] = ["PATH", CONFIG_VARIABLE, "XDG_STATE_HOME", "LANG"];
 
 pub fn install(config: &Config) -> Result<String> {
     let directories = etcetera::base_strategy::Xdg::new().context("cannot find your home directory")?;
     let directory = directories.config_dir().join("systemd/user");
     let file = directory.join("robot-army.service");
     let program = env::current_exe().context("cannot find robot-army's own program")?;
-    let environment: Vec<_> = RECORDED.into_iter().filter_map(|name| Some((name, env::var(name).ok()?))).collect();
-    let unit = systemd::unit(&program, &config.file, &environment);
+    let (recorded, withheld) = variables(config);
+    let secrets = directories.config_dir().join("robot-army/service.env");
+    let unit = systemd::unit(&program, &config.file, &recorded, &secrets);
     let mut lines = vec![format!("wrote {}", file.display())];
     let write = |lines: &mut Vec<String>| {
         fs::create_dir_all(&directory)?;
@@ -32,10 +31,30 @@ pub fn install(config: &Config) -> Result<String> {
     write(&mut lines).context(format_args!("cannot write {}", file.display()))?;
     lines.push("start it with:\n  systemctl --user daemon-reload\n  systemctl --user enable --now robot-army".into());
     lines.push("the service will lack:".into());
+    if !withheld.is_empty() {
+        let (names, secrets) = (withheld.join(", "), secrets.display());
+        lines.push(format!("  what may be secret ({names}): put NAME=value lines in {secrets}, with mode 0600"));
+    }
     if !matches!(config.github.token, TokenSource::File(_)) {
         lines.push("  a token from your shell's environment: set `token_file`, or sign in with `gh auth login`".into());
     }
     lines.push("  your SSH agent, if git needs one: `systemctl --user import-environment SSH_AUTH_SOCK`".into());
     lines.push("  life after you log out, unless you turn linger on: `loginctl enable-linger`".into());
     Ok(lines.join("\n"))
+}
+
+/// The variables to record, and the names of those that are left out although the service may need them.
+fn variables(config: &Config) -> (Vec<(String, String)>, Vec<String>) {
+    let (mut recorded, mut withheld) = (Vec::new(), Vec::new());
+    let variables: BTreeMap<_, _> = env::vars_os().filter(|(_, value)| !value.is_empty()).collect();
+    for (name, value) in variables {
+        let Ok(name) = name.into_string() else { continue };
+        let is_token = matches!(&config.github.token, TokenSource::Env(token) if *token == name);
+        match (treatment(&name, &value.to_string_lossy()), value.into_string()) {
+            (Treatment::Ignore, _) if !is_token => {}
+            (Treatment::Record, Ok(value)) if !is_token => recorded.push((name, value)),
+            _ => withheld.push(name),
+        }
+    }
+    (recorded, withheld)
 }

@@ -65,8 +65,14 @@ pub fn look(tx: &Tx, app: &App, in_force: &InForce) -> Result<Machine> {
 fn see(tx: &Tx, app: &App, in_force: &InForce, session: SessionRow, listed: &[Live]) -> Result<Seen> {
     let (processes, item, pulls) = (&*app.processes, tx.item(session.item)?, tx.pull_requests(session.item)?);
     let roots = || session.hosted().into_iter().flat_map(|hosted| [&hosted.pane].into_iter().chain(&hosted.worker));
+    let wrapper =
+        session.hosted().and_then(|hosted| hosted.worker.as_ref()).filter(|&one| Some(one) != session.agent());
     let live = match session.registered() {
-        Some(process) => listed.iter().find(|live| live.process == *process),
+        Some(process) => listed.iter().find(|live| live.process == *process).or_else(|| {
+            // Its wrapper may have started another. Once the session is being ended, that does not bring it back.
+            let replaceable = session.ending.is_none() && processes.life(process) == Life::Dead;
+            processes::nearest(processes, wrapper.filter(|_| replaceable), listed)
+        }),
         None => processes::nearest(processes, roots(), listed),
     };
     let host = roots().map(|root| processes.life(root)).find(|&life| life != Life::Dead).unwrap_or(Life::Dead);
@@ -81,6 +87,7 @@ fn see(tx: &Tx, app: &App, in_force: &InForce, session: SessionRow, listed: &[Li
         state: item.state,
         host,
         registered,
+        wrapper: wrapper.map_or(Life::Dead, |wrapper| processes.life(wrapper)),
         listed: live.is_some(),
         exit: record.as_ref().map(|record| record.exit),
     };

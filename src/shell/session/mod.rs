@@ -4,6 +4,7 @@ pub mod census;
 pub mod deliver;
 pub mod followed;
 pub mod launch;
+mod leftovers;
 pub mod messages;
 pub mod observe;
 pub mod reconcile;

@@ -1,21 +1,25 @@
 //! Brings the stored sessions in line with the machine. Any process may do it, at any time, any number of times.
 
-use std::fs;
+use std::time::{Duration, Instant};
+use std::{fs, thread};
 
 use serde_json::json;
 
 use super::census::{self, Machine, Seen};
-use super::{launch, messages};
+use super::{launch, leftovers, messages};
 use crate::core::feedback::message::{Body, Progress, Trace};
 use crate::core::item::activity::{Doing, hold_after};
 use crate::core::item::backoff::Failure;
 use crate::core::item::lifecycle::Event;
-use crate::core::item::reconcile::{Aftermath, Ending, Exit, Finding, Phase, SessionFacts, aftermath};
+use crate::core::item::reconcile::{
+    Aftermath, Ending, Exit, Finding, Phase, SessionFacts, WRAPPER_PATIENCE, aftermath,
+};
 use crate::core::item::stop::Stop;
 use crate::core::notify::event::News;
-use crate::core::snapshot::Presence;
+use crate::core::snapshot::{Census, Presence};
 use crate::core::text::instant;
 use crate::shell::adapters::os::crash;
+use crate::shell::adapters::state::Wake;
 use crate::shell::adapters::store::{AnomalyKind, Closed, SessionRow, Stage, Tx};
 use crate::shell::app::{App, InForce};
 use crate::shell::error::Result;
@@ -26,6 +30,10 @@ pub enum Chore {
     Recover(SessionRow),
     /// Read this worker's screen, and raise the anomaly.
     ReportStuck(SessionRow),
+    /// See whether this session's wrapper exits or starts another agent, and end the session if it does neither.
+    AwaitWrapper(SessionRow),
+    /// End what this closed session left running. Unlike the others, it is handed out only once.
+    EndLeftovers(SessionRow),
 }
 
 pub fn all(app: &App, in_force: &InForce) -> Result<()> {
@@ -55,6 +63,7 @@ pub fn preview<T>(app: &App, in_force: &InForce, look: impl FnOnce(&Tx, Machine)
 pub fn within(tx: &Tx, app: &App, in_force: &InForce) -> Result<(Machine, Vec<Chore>)> {
     let (machine, before) = (census::look(tx, app, in_force)?, tx.revision()?);
     sweep(app, &machine);
+    app.state.sweep_locks();
     let mut chores = Vec::new();
     for seen in &machine.sessions {
         let mut session = SessionRow { conversation: seen.conversation.clone(), ..seen.session.clone() };
@@ -66,7 +75,12 @@ pub fn within(tx: &Tx, app: &App, in_force: &InForce) -> Result<(Machine, Vec<Ch
             Finding::Unchanged => watch(tx, in_force, seen, session, &mut chores)?,
             Finding::Orphaned => chores.push(Chore::Recover(launch::revoke(tx, session)?)),
             Finding::Registered => launch::confirm(tx, &mut session, seen.live.clone().map(|live| live.process))?,
-            Finding::Ended(exit) => ended(tx, app, seen, session, exit)?,
+            Finding::Restarted => restarted(tx, seen, session)?,
+            Finding::AgentGone => chores.push(Chore::AwaitWrapper(session)),
+            Finding::Ended(exit) => {
+                chores.push(Chore::EndLeftovers(session.clone()));
+                ended(tx, app, seen, session, exit)?;
+            }
         }
     }
     tx.clear_finished_items()?;
@@ -136,6 +150,14 @@ fn watch(tx: &Tx, in_force: &InForce, seen: &Seen, mut session: SessionRow, chor
     Ok(())
 }
 
+fn restarted(tx: &Tx, seen: &Seen, mut session: SessionRow) -> Result<()> {
+    if let Stage::Confirmed(_, registration) = &mut session.stage {
+        registration.process = seen.live.as_ref().map(|live| live.process.clone());
+    }
+    tx.log("session.restarted", seen.item.about(), json!({"reason": "its wrapper started the agent again"}))?;
+    tx.save(&session)
+}
+
 fn ended(tx: &Tx, app: &App, seen: &Seen, mut session: SessionRow, exit: Exit) -> Result<()> {
     crash::point("exit.before_reconcile");
     if session.phase() == Phase::Started && seen.record.as_ref().is_some_and(|record| record.registered) {
@@ -177,8 +199,39 @@ impl Chore {
         match self {
             Self::Recover(session) => launch::recover(app, session),
             Self::ReportStuck(session) => report_stuck(app, session),
+            Self::AwaitWrapper(session) => await_wrapper(app, session),
+            Self::EndLeftovers(session) => {
+                leftovers::end_after_pane(session);
+                Ok(())
+            }
         }
     }
+}
+
+fn await_wrapper(app: &App, session: &SessionRow) -> Result<()> {
+    let (in_force, began) = (app.in_force()?, Instant::now());
+    let still_gone = |tx: &Tx| {
+        let machine = census::look(tx, app, &in_force)?;
+        // Without the registry, another agent would not be seen.
+        let can_tell = matches!(machine.census, Census::Registry { .. });
+        let seen = machine.sessions.into_iter().find(|seen| seen.session.id == session.id);
+        Ok(seen.filter(|seen| can_tell && seen.facts.finding() == Finding::AgentGone))
+    };
+    while began.elapsed() < WRAPPER_PATIENCE.unsigned_abs() && app.store.read(still_gone)?.is_some() {
+        thread::sleep(Duration::from_millis(100));
+    }
+    // It is closed first, since the exit of a wrapper that we end says nothing about the agent.
+    let chores = app.store.write(|tx| {
+        let Some(seen) = still_gone(tx)? else { return Ok(Some(within(tx, app, &in_force)?.1)) };
+        let session = SessionRow { conversation: seen.conversation.clone(), ..seen.session.clone() };
+        ended(tx, app, &seen, session, Exit::Unrecorded).map(|()| None)
+    })?;
+    let Some(chores) = chores else {
+        app.state.wake(Wake::Look);
+        leftovers::end(session);
+        return Ok(());
+    };
+    chores.iter().filter(|chore| matches!(chore, Chore::EndLeftovers(_))).try_for_each(|chore| chore.finish(app))
 }
 
 fn report_stuck(app: &App, session: &SessionRow) -> Result<()> {

@@ -5,18 +5,18 @@ use std::time::Duration;
 use rustix::process::Signal;
 use serde_json::json;
 
-use super::census::Seen;
-use super::observe;
+use super::census::{self, Seen};
+pub use super::leftovers::GRACE;
+use super::{leftovers, observe};
 use crate::core::feedback::step::Step;
 use crate::core::ids::ItemId;
-use crate::core::item::reconcile::{Ending, Life, Process};
+use crate::core::item::reconcile::{Ending, Life};
 use crate::shell::adapters::os::{crash, process};
 use crate::shell::adapters::store::{AnomalyKind, SessionRow, Tx};
 use crate::shell::app::{App, InForce};
 use crate::shell::error::Result;
 
-/// How long a process has to end after SIGTERM.
-pub const GRACE: Duration = Duration::from_secs(5);
+
 
 /// The items whose sessions may be ended now. One that has already outlasted the signal is left to the user.
 pub fn candidates(tx: &Tx, app: &App, in_force: &InForce, sessions: &[Seen], due: &[ItemId]) -> Result<Vec<ItemId>> {
@@ -59,6 +59,8 @@ pub fn intend(tx: &Tx, app: &App, in_force: &InForce, session: &SessionRow, atta
 pub fn retire(app: &App, in_force: &InForce, item: ItemId) -> Result<()> {
     let Some(session) = app.store.read(|tx| tx.open_session(item))? else { return Ok(()) };
     let Some((hosted, worker)) = session.hosted().zip(session.agent()) else { return Ok(()) };
+    // An earlier release's pane neither marks nor ends them, and once it is gone nothing tells whose they were.
+    let started = leftovers::find(&session);
     if session.ending == Some(Ending::Cancel) {
         end_tree(&session);
     } else {
@@ -84,6 +86,7 @@ pub fn retire(app: &App, in_force: &InForce, item: ItemId) -> Result<()> {
         if !process::wait_until_gone(std::slice::from_ref(&hosted.pane), GRACE) {
             end_tree(&session);
         }
+        process::end(&started, GRACE);
         return Ok(());
     }
     survived(app, &session, &format!("(pid {}) was asked to end and has not", worker.pid))
@@ -104,14 +107,10 @@ fn survived(app: &App, session: &SessionRow, why: &str) -> Result<()> {
 /// Ends all of a session's processes. The pane is spared so that it can record the exit, and then goes by itself.
 pub fn end_tree(session: &SessionRow) {
     let Some(hosted) = session.hosted() else { return };
-    let (pane, workers) = (std::slice::from_ref(&hosted.pane), || hosted.worker.iter().chain(session.registered()));
+    let pane = std::slice::from_ref(&hosted.pane);
     // More than once, because a pane that has only just started may not have had a worker the first time.
     for _ in 0..3 {
-        let below = pane.iter().chain(workers()).flat_map(process::descendants);
-        let mut tree: Vec<Process> = below.chain(workers().cloned()).collect();
-        tree.sort_unstable_by_key(|process| process.pid);
-        tree.dedup();
-        process::end(&tree, GRACE);
+        leftovers::end(session);
         if process::wait_until_gone(pane, Duration::from_secs(1)) {
             return;
         }

@@ -15,7 +15,8 @@ use sha2::{Digest, Sha256};
 use crate::core::item::backoff::Failure;
 use crate::core::safety::cleanup::{Placed, WorkFacts};
 use crate::shell::adapters::config::Step;
-use crate::shell::adapters::git::tracked_files;
+use crate::shell::adapters::git::{REDIRECTING_VARIABLES, tracked_files};
+use crate::shell::adapters::host::tmux::Host;
 use crate::shell::adapters::os::subprocess::{self, ATTEMPT_VARIABLE};
 use crate::shell::worktree::steps::subprocess::RunError;
 
@@ -65,6 +66,9 @@ fn is_no_file(error: &io::Error) -> bool {
 
 fn run(command: &str, timeout: Duration, site: &Site) -> Result<(), Failure> {
     let mut shell = Command::new("sh");
+    for name in REDIRECTING_VARIABLES.iter().chain(&Host::LOCATING_VARIABLES) {
+        shell.env_remove(name);
+    }
     shell.args(["-c", command]).current_dir(site.worktree).envs(site.env).env(ATTEMPT_VARIABLE, site.attempt);
     let done = subprocess::run(&mut shell, timeout).map_err(RunError::failure)?;
     if done.status.success() {

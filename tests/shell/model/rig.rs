@@ -227,7 +227,7 @@ impl Rig {
         }
     }
 
-    /// The other chore would read a screen from tmux.
+    /// The other chores would ask tmux, or the real process table.
     pub fn recover(&self, chores: &[Chore]) {
         chores
             .iter()

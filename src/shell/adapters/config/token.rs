@@ -11,6 +11,7 @@ use url::Url;
 use crate::shell::adapters::http::is_loopback;
 use crate::shell::adapters::os::files::read_past;
 use crate::shell::adapters::os::subprocess::{self, RunError};
+use crate::shell::adapters::os::systemd;
 use crate::shell::error::{Error, Result};
 
 pub const WRITTEN_TOKEN: &str = "a token must not be written into the configuration; remove it, and name its \
@@ -78,7 +79,19 @@ fn from_gh(mut gh: Command, api_base: &str) -> Result<String> {
         gh.args(["--hostname", &host]);
     }
     // What gh printed is never repeated: it may be the token.
-    let why = match subprocess::run(&mut gh, GH_TIMEOUT) {
+    let outcome = subprocess::run(&mut gh, GH_TIMEOUT);
+    // A keyring is locked from boot until its owner logs in, and a service is not restarted after a usage error.
+    // gh does not always tell a locked keyring from an empty one, so a service takes any refusal for one that passes.
+    let may_pass = match &outcome {
+        Ok(done) => {
+            let said = String::from_utf8_lossy(&done.stderr).to_lowercase();
+            let signs = ["keyring", "locked", "unlock", "dbus", "freedesktop", "secret service"];
+            systemd::runs_as_service() || signs.iter().any(|sign| said.contains(sign))
+        }
+        Err(RunError::TimedOut { .. }) => true,
+        Err(RunError::Io(cause)) => cause.kind() != std::io::ErrorKind::NotFound && systemd::runs_as_service(),
+    };
+    let why = match outcome {
         Ok(done) if done.status.success() => match clean(&done.stdout, "the output of `gh auth token`")? {
             Some(token) => return Ok(token),
             None => "printed nothing".to_owned(),
@@ -87,6 +100,12 @@ fn from_gh(mut gh: Command, api_base: &str) -> Result<String> {
         Err(RunError::TimedOut { .. }) => "timed out".to_owned(),
         Err(cause @ RunError::Io(_)) => cause.to_string(),
     };
+    if may_pass {
+        return Err(Error::failed(format!(
+            "no GitHub token yet: `gh auth token` {why}, and its keyring may be locked"
+        ))
+        .with_hint("unlock it, run `gh auth login`, or set token_env or token_file under [github]"));
+    }
     Err(absent(
         format!("none of {} is set, and `gh auth token` {why}", variables(api_base).join(", ")),
         "run `gh auth login`, export GH_TOKEN, or set token_env or token_file under [github]",

@@ -29,6 +29,7 @@ use sha2::{Digest, Sha256};
 pub use self::changes::tracked_files;
 
 use self::program::Call;
+pub use self::program::REDIRECTING_VARIABLES;
 pub use self::refs::Origin;
 pub use self::worktree::Ensured;
 use crate::core::item::backoff::Failure;
@@ -52,7 +53,7 @@ type Result<T, E = GitError> = std::result::Result<T, E>;
 
 /// For `map_err`: names the file that an operation failed on.
 fn cannot(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> GitError {
-    move |cause| GitError::failed(format!("cannot {verb} {}: {cause}", path.display()))
+    move |cause| GitError::Failed(Failure::new(format!("cannot {verb} {}", path.display()), cause))
 }
 
 /// The installed git's version, such as `2.47.3`.

@@ -16,7 +16,7 @@ use crate::shell::adapters::os::subprocess::{self, ATTEMPT_VARIABLE, Finished, R
 const LOCAL_LIMIT: Duration = Duration::from_secs(600);
 
 /// Inherited from a hook or an alias, these would point git at another repository or change what a path means.
-const REDIRECTING_VARIABLES: &[&str] = &[
+pub const REDIRECTING_VARIABLES: &[&str] = &[
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_COMMON_DIR",
     "GIT_CONFIG",
@@ -218,6 +218,7 @@ impl Call {
             let sentence = scrubbed(&format!("{} {error}", self.step));
             match error {
                 RunError::TimedOut { .. } if self.network_limit.is_some() => GitError::Passing(sentence),
+                RunError::Io(cause) => GitError::Failed(Failure::new(format!("{} could not be run", self.step), cause)),
                 _ => GitError::failed(sentence),
             }
         })

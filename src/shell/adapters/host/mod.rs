@@ -1,3 +1,4 @@
 //! Where a session's terminal lives.
 
+mod socket;
 pub mod tmux;

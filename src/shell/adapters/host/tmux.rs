@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
+use super::socket;
 use crate::core::text::last_lines;
 use crate::shell::adapters::os::subprocess::{self, Finished};
 use crate::shell::adapters::os::systemd;
@@ -37,8 +38,13 @@ pub struct Host {
 }
 
 impl Host {
-    /// The variables by which a program inside a pane knows its terminal.
-    pub const TERMINAL_VARIABLES: [&str; 5] = ["TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "TMUX", "TMUX_PANE"];
+    /// The variables by which a program inside a pane knows what kind of terminal it has.
+    pub const TERMINAL_VARIABLES: [&str; 3] = ["TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION"];
+    /// Names the server of the window that a program runs in.
+    pub const SERVER_VARIABLE: &str = "TMUX";
+    /// With these, a program's own `tmux kill-server` would end the server that it runs in.
+    pub const LOCATING_VARIABLES: [&str; 2] = [Self::SERVER_VARIABLE, "TMUX_PANE"];
+    pub const SERVER_NAME: &str = socket::SERVER_NAME;
 
     pub fn new(socket: PathBuf) -> Self {
         Self { socket }
@@ -50,15 +56,16 @@ impl Host {
 
     /// Runs `command`, of two words or more, in a new detached session. Success does not prove that it ran.
     pub fn start(&self, name: &str, command: &[&OsStr]) -> Result<()> {
-        let configuration = self.socket.with_extension("conf");
+        let (mut tmux, configuration) = (self.tmux(), self.socket.with_extension("conf"));
         if UnixStream::connect(&self.socket).is_err() {
             crate::shell::adapters::os::files::replace_file(&configuration, include_bytes!("tmux.conf"))?;
-            if let Some(mut scoped) = systemd::in_own_scope("tmux") {
-                // If this fails, `new-session` starts the server, and the unit's KillMode still protects it.
-                let _ = succeeded(self.aim(&mut scoped).arg("-f").arg(&configuration).arg("start-server"));
+            // If all fail, `new-session` starts the server, and the unit's KillMode still protects it.
+            for mut scoped in systemd::in_own_scope("tmux") {
+                if succeeded(self.aim(&mut scoped).arg("-f").arg(&configuration).arg("start-server")).is_ok() {
+                    break;
+                }
             }
         }
-        let mut tmux = self.tmux();
         tmux.arg("-f").arg(&configuration).args(["new-session", "-d", "-x", "160", "-y", "48", "-s", name, "--"]);
         succeeded(tmux.args(command)).map(drop)
     }
@@ -80,6 +87,7 @@ impl Host {
 
     /// The command that joins a session's terminal, from inside another tmux too.
     pub fn attach_command(&self, name: &str) -> Command {
+        socket::restore(&self.socket);
         let server = env::var("TMUX").ok().and_then(|tmux| Some(PathBuf::from(tmux.rsplitn(3, ',').nth(2)?)));
         let mut tmux = Command::new("tmux");
         tmux.arg("-S").arg(&self.socket);
@@ -93,6 +101,7 @@ impl Host {
     }
 
     fn tmux(&self) -> Command {
+        socket::restore(&self.socket);
         let mut tmux = Command::new("tmux");
         self.aim(&mut tmux);
         tmux

@@ -1,7 +1,10 @@
 //! The process table. Everything that reads `/proc` is here.
 
+use std::ffi::{OsStr, OsString};
 use std::io::{ErrorKind, Read};
-use std::path::PathBuf;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
@@ -15,15 +18,20 @@ static BOOT: LazyLock<String> =
     LazyLock::new(|| fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim().to_owned());
 
 struct Stat {
+    name: String,
     zombie: bool,
+    stopped: bool,
     parent: u32,
     started: u64,
 }
 
 fn parse_stat(line: &str) -> Option<Stat> {
     // The name comes first, in brackets, and may itself hold spaces and brackets.
-    let fields: Vec<&str> = line.rsplit_once(')')?.1.split_ascii_whitespace().collect();
+    let (head, rest) = line.rsplit_once(')')?;
+    let fields: Vec<&str> = rest.split_ascii_whitespace().collect();
     Some(Stat {
+        name: head.split_once('(')?.1.to_owned(),
+        stopped: *fields.first()? == "T",
         zombie: matches!(*fields.first()?, "Z" | "X"),
         parent: fields.get(1)?.parse().ok()?,
         started: fields.get(19)?.parse().ok()?,
@@ -77,8 +85,9 @@ pub fn distance(process: &Process, pid: u32) -> Option<usize> {
     line.take(256).position(|pid| pid == process.pid).filter(|_| life(process) == Life::Alive)
 }
 
-pub fn descendants(process: &Process) -> Vec<Process> {
-    all().filter(|other| distance(process, other.pid).is_some_and(|distance| distance > 0)).collect()
+/// Whether a signal has stopped it. A debugger's stop does not count.
+pub fn is_stopped(process: &Process) -> bool {
+    matches!(stat(process.pid), Ok(Some(stat)) if stat.stopped && stat.started == process.started)
 }
 
 /// Sends nothing if the pid has come to mean another process.
@@ -94,19 +103,69 @@ pub fn working_directory(process: &Process) -> Option<PathBuf> {
     fs::read_link(format!("/proc/{}/cwd", process.pid)).ok()
 }
 
-fn all() -> impl Iterator<Item = Process> {
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    entries.filter_map(|entry| find(entry.file_name().to_str()?.parse().ok()?).ok()?)
+fn all() -> impl Iterator<Item = (Process, Stat)> {
+    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|entry| {
+        let pid = entry.file_name().to_str()?.parse().ok()?;
+        let stat = stat(pid).ok()??;
+        Some((Process { pid, started: stat.started, boot: BOOT.clone() }, stat))
+    })
+}
+
+/// Empty if the file cannot be read, as another user's cannot.
+fn words(process: &Process, file: &str) -> Vec<OsString> {
+    let bytes = fs::read(format!("/proc/{}/{file}", process.pid)).unwrap_or_default();
+    bytes.split(|&byte| byte == 0).map(|word| OsStr::from_bytes(word).to_owned()).collect()
+}
+
+pub fn arguments(process: &Process) -> Vec<OsString> {
+    words(process, "cmdline")
+}
+
+/// False if the path means another directory to that process, as it does in a container.
+pub fn sees_same_directory(process: &Process, directory: &Path) -> bool {
+    let identity = |path: &OsStr| fs::metadata(path).ok().map(|found| (found.dev(), found.ino()));
+    let mut theirs = OsString::from(format!("/proc/{}/root", process.pid));
+    theirs.push(directory);
+    identity(&theirs).is_some_and(|theirs| identity(directory.as_os_str()) == Some(theirs))
+}
+
+/// A live process, with what it was started with.
+pub struct Listed {
+    pub process: Process,
+    pub parent: u32,
+    pub name: String,
+    environment: Vec<OsString>,
+}
+
+impl Listed {
+    fn new((process, Stat { name, parent, .. }): (Process, Stat)) -> Self {
+        Self { environment: words(&process, "environ"), process, parent, name }
+    }
+
+    pub fn variable(&self, name: &str) -> Option<&OsStr> {
+        let mut variables = self.environment.iter().map(|variable| variable.as_bytes());
+        variables.find_map(|variable| variable.strip_prefix(name.as_bytes())?.strip_prefix(b"=")).map(OsStr::from_bytes)
+    }
+
+    pub fn is_login_shell(&self) -> bool {
+        arguments(&self.process).first().is_some_and(|name| name.as_bytes().starts_with(b"-"))
+    }
+}
+
+/// Those of the same boot as `first` that are no older than it.
+pub fn started_since(first: &Process) -> impl Iterator<Item = Listed> {
+    all().filter(|(process, _)| process.boot == first.boot && process.started >= first.started).map(Listed::new)
+}
+
+/// Every user's processes that have just this name.
+pub fn with_name(name: &str) -> impl Iterator<Item = Process> {
+    all().filter(move |(_, stat)| stat.name == name).map(|(process, _)| process)
 }
 
 /// The processes that were started with `name=value` in their environment.
 pub fn marked(name: &str, value: &str) -> Vec<Process> {
-    let mark = format!("{name}={value}");
-    let bears = |process: &Process| {
-        let environment = fs::read(format!("/proc/{}/environ", process.pid)).unwrap_or_default();
-        environment.split(|&byte| byte == 0).any(|variable| variable == mark.as_bytes())
-    };
-    all().filter(|process| process.pid != std::process::id() && bears(process)).collect()
+    let bears = |one: &Listed| one.process.pid != std::process::id() && one.variable(name) == Some(value.as_ref());
+    all().map(Listed::new).filter(bears).map(|one| one.process).collect()
 }
 
 /// Waits until all of them are gone, and says whether they are.

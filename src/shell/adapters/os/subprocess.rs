@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::unix::process::CommandExt;
-use std::process::{Command, ExitStatus};
+use std::process::{Child, Command, ExitStatus};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -15,6 +15,10 @@ use crate::core::text::last_lines;
 
 /// Set on every program that prepares a launch, so that what a dead launcher left running can be found and ended.
 pub const ATTEMPT_VARIABLE: &str = "ROBOT_ARMY_ATTEMPT";
+/// Set on a worker, to its attempt, so that what it started can be found and ended after its pane is gone.
+pub const SESSION_VARIABLE: &str = "ROBOT_ARMY_SESSION";
+/// Set on a worker, to its worktree.
+pub const WORKTREE_VARIABLE: &str = "ROBOT_ARMY_WORKTREE";
 
 /// How long a program has to tidy up after SIGTERM. git removes its lock files in that time.
 const GRACE: Duration = Duration::from_millis(500);
@@ -70,10 +74,12 @@ pub fn run_with_input(command: &mut Command, input: &[u8], limit: Duration) -> R
     stdin.write_all(input)?;
     stdin.rewind()?;
     detach(command).stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
-    let mut child = command.spawn()?;
+    let ((hand_over, started), (done, exit)) = (crossbeam_channel::bounded::<Child>(1), crossbeam_channel::bounded(1));
+    // The thread comes first: if there is none to be had, no program must be left running with nobody to wait for it.
+    thread::Builder::new().spawn(move || started.recv().map(|mut child| done.send(child.wait())))?;
+    let child = command.spawn()?;
     let group = Pid::from_child(&child);
-    let (done, exit) = crossbeam_channel::bounded(1);
-    thread::Builder::new().spawn(move || done.send(child.wait()))?;
+    let _ = hand_over.send(child);
     let finished = |status| io::Result::Ok(Finished { status, stdout: tail(&stdout)?, stderr: tail(&stderr)? });
     let began = Instant::now();
     while let Some(left) = limit.checked_sub(began.elapsed()) {

@@ -1,18 +1,30 @@
 //! Everything particular to systemd.
 
+use std::io::IsTerminal;
 use std::path::Path;
 use std::process::Command;
 
-/// When we run as a service, a command that starts `program` outside the service's cgroup.
-pub fn in_own_scope(program: &str) -> Option<Command> {
-    std::env::var_os("INVOCATION_ID")?;
-    let mut command = Command::new("systemd-run");
-    command.args(["--user", "--scope", "--collect", "--quiet", program]);
-    Some(command)
+/// Some terminals pass the variable on from the service that started them.
+pub fn runs_as_service() -> bool {
+    std::env::var_os("INVOCATION_ID").is_some() && !std::io::stderr().is_terminal()
 }
 
-/// A user unit under which a restart leaves the sessions running.
-pub fn unit(program: &Path, configuration: &Path, environment: &[(&str, String)]) -> String {
+/// Under systemd, the commands that start `program` outside our own cgroup, to be tried in order.
+pub fn in_own_scope(program: &str) -> Vec<Command> {
+    // By default one out-of-memory kill stops a whole scope. Before version 253, systemd refuses the setting.
+    let choices: [&[&str]; 2] = [&["--property=OOMPolicy=continue"], &[]];
+    let scoped = |properties| {
+        let mut command = Command::new("systemd-run");
+        command.args(["--user", "--scope", "--collect", "--quiet"]).args(properties).arg(program);
+        command
+    };
+    std::env::var_os("INVOCATION_ID").map_or_else(Vec::new, |_| choices.map(scoped).into())
+}
+
+/// A user unit under which a restart leaves the sessions running. The file of `secrets` need not exist.
+pub fn unit(program: &Path, configuration: &Path, environment: &[(String, String)], secrets: &Path) -> String {
+    // This path is a pattern, and cannot be quoted. `?` matches each character that could not stand for itself.
+    let secrets = secrets.to_string_lossy().replace('%', "%%").replace(['\n', '\r', '\\', '[', '*'], "?");
     // `$` expands in a command's arguments, and nowhere else.
     let argument = quoted(&configuration.to_string_lossy()).replace('$', "$$");
     let program = quoted(&program.to_string_lossy());
@@ -27,8 +39,10 @@ pub fn unit(program: &Path, configuration: &Path, environment: &[(&str, String)]
          [Service]\n\
          ExecStart={program} run --config {argument}\n\
          {environment}\
+         EnvironmentFile=-{secrets}\n\
          # Only the daemon is stopped. Its sessions live on, and the next daemon finds them.\n\
          KillMode=process\n\
+         OOMPolicy=continue\n\
          Restart=on-failure\n\
          RestartSec=10\n\
          # A wrong configuration does not mend itself.\n\
@@ -50,7 +64,9 @@ mod tests {
 
     #[test]
     fn paths_and_values_stay_text() {
-        let unit = unit("/opt/my tools/ra".as_ref(), "/c/100% $HOME.toml".as_ref(), &[("PATH", "/a \"b\"\n$c".into())]);
+        let environment = [("PATH".into(), "/a \"b\"\n$c".into())];
+        let unit = unit("/opt/my tools/ra".as_ref(), "/c/100% $HOME.toml".as_ref(), &environment, "/5% a\nb".as_ref());
+        assert!(unit.contains("EnvironmentFile=-/5%% a?b\n"), "{unit}");
         assert!(unit.contains("ExecStart=\"/opt/my tools/ra\" run --config \"/c/100%% $$HOME.toml\"\n"), "{unit}");
         assert!(unit.contains("Environment=\"PATH=/a \\\"b\\\"\\n$c\"\n"), "{unit}");
     }

@@ -1,6 +1,7 @@
 //! Locks that the kernel releases when their holder dies, so that no crash leaves one behind.
 
-use std::fs::{File, TryLockError};
+use std::fs::{self, File, TryLockError};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use rustix::fs::{FlockOperation, fcntl_lock};
@@ -10,6 +11,8 @@ use rustix::process::{Flock, FlockType, fcntl_getlk};
 use super::StateDir;
 use crate::core::ids::ItemId;
 use crate::shell::error::{Context, Error, Result};
+
+const ITEM_PREFIX: &str = "item-";
 
 /// Held by the one daemon of a state directory.
 ///
@@ -56,12 +59,50 @@ impl StateDir {
 
     /// None while someone else holds it. Call it in a write transaction, so that two callers never mislead each other.
     pub fn lock_item(&self, item: ItemId) -> Result<Option<ItemLock>> {
-        let path = self.locks().join(format!("item-{item}"));
-        let file = open(&path)?;
-        match file.try_lock() {
-            Ok(()) => Ok(Some(ItemLock(file))),
-            Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(error)) => Err(error).context(format_args!("cannot lock {}", path.display())),
+        try_lock(&self.locks().join(format!("{ITEM_PREFIX}{item}")))
+    }
+
+    /// Removes the files of the items' locks that nobody holds. Call it in a write transaction: a process of an
+    /// earlier release opens and locks a file within one, and would not notice that the file had been removed.
+    pub fn sweep_locks(&self) {
+        let files = fs::read_dir(self.locks()).into_iter().flatten().flatten();
+        for file in files.filter(|file| file.file_name().to_string_lossy().starts_with(ITEM_PREFIX)) {
+            if let Ok(Some(_held)) = try_lock(&file.path()) {
+                let _ = fs::remove_file(file.path());
+            }
         }
+    }
+}
+
+fn try_lock(path: &Path) -> Result<Option<ItemLock>> {
+    let failed = format!("cannot lock {}", path.display());
+    loop {
+        let file = open(path)?;
+        let lock = match file.try_lock() {
+            Ok(()) => ItemLock(file),
+            Err(TryLockError::WouldBlock) => return Ok(None),
+            Err(TryLockError::Error(error)) => return Err(error).context(failed),
+        };
+        // A file that was removed between its opening and its locking excludes nobody.
+        if lock.0.metadata().context(&failed)?.nlink() > 0 {
+            return Ok(Some(lock));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sweep_leaves_the_locks_that_are_held_in_force() {
+        let directory = tempfile::tempdir().unwrap();
+        let state = StateDir::open(directory.path()).unwrap();
+        let _held = (state.lock_daemon().unwrap(), state.lock_item(ItemId(1)).unwrap().unwrap());
+        drop(state.lock_item(ItemId(2)).unwrap().unwrap());
+        state.sweep_locks();
+        let left = ["daemon", "item-1", "item-2"].map(|name| state.locks().join(name).exists());
+        assert_eq!(left, [true, true, false]);
+        assert_eq!([1, 2].map(|id| state.lock_item(ItemId(id)).unwrap().is_some()), [false, true]);
     }
 }

@@ -3,6 +3,7 @@
 //! Intent is stored before each effect, and every step can be repeated. Exactly one of two writes wins an attempt:
 //! the pane's, which starts it, or a revocation. So no crash can start an issue twice.
 
+mod attend;
 mod comment;
 pub mod pane;
 mod prepare;
@@ -84,7 +85,7 @@ impl Launcher<'_> {
             Stop::Fault(fault, Failure { what, output }) => {
                 let secrets = secrets::Secrets::of(&self.app.config.repo(&attempt.item.repo).env);
                 let redact = |text: &str| secrets.redact(self.github.redact(text));
-                Stop::Fault(fault, Failure::new(redact(&what), redact(&output)))
+                Stop::of_fault(fault, Failure::new(redact(&what), redact(&output)))
             }
             other => other,
         };

@@ -1,33 +1,31 @@
-//! The one command that every pane runs: it starts the worker, sees it register, and records its exit.
+//! The one command that every pane runs: it starts the worker, sees it register, records its exit, and ends what it
+//! left running.
 //!
 //! It needs no daemon and no configuration, so all of that happens whatever has become of the launcher.
 
 use std::ffi::OsString;
-use std::io::Write;
+use std::io::{self, PipeReader, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
+use std::process::{Child, Command};
+use std::time::Duration;
 use std::{env, fs, thread};
 
-use crossbeam_channel::{Receiver, RecvTimeoutError};
-use rustix::io::Errno;
-use rustix::process::{Pid, Signal, WaitOptions, wait};
+use crossbeam_channel::Receiver;
 use serde::{Deserialize, Serialize};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
-use signal_hook::iterator::Signals;
 
+use super::attend::{Watch, catch_signals};
 use super::secrets::Secrets;
 use super::{abort, called_off, confirm};
 use crate::core::item::lifecycle::Mode;
 use crate::core::item::reconcile::{Exit, Phase, Process};
 use crate::shell::adapters::agent::claude::ClaudeHome;
-use crate::shell::adapters::agent::processes::{self, Live, ThisMachine};
 use crate::shell::adapters::host::tmux::Host;
 use crate::shell::adapters::os::suspended::Suspended;
 use crate::shell::adapters::os::{crash, process};
 use crate::shell::adapters::state::{ExitRecord, StateDir, Wake};
 use crate::shell::adapters::store::{Hosted, SessionRow, Source, Stage, Store, Tx};
 use crate::shell::error::{Context, Error, Result};
+use crate::shell::session::leftovers;
 
 /// All that a pane is told. Only its owner can read it, and the pane deletes it first thing.
 #[derive(Serialize, Deserialize)]
@@ -53,11 +51,12 @@ pub fn run(file: &Path) -> Result<()> {
     fs::remove_file(file).context(&unreadable)?;
     let state = StateDir::open(&launch.state_dir)?;
     let store = Store::open_beside(&state.database(), launch.source, || state.daemon_pid())?;
-    let signals = Signals::new([SIGHUP, SIGTERM, SIGINT, SIGQUIT]).context("cannot handle signals")?;
+    let signals = catch_signals().context("cannot handle signals")?;
     process::adopt_orphans().context("cannot adopt the worker's orphans")?;
     let me = process::find(std::process::id()).ok().flatten();
     let me = me.ok_or_else(|| Error::failed("the process table cannot be read"))?;
-    let suspended = Suspended::fork(command(&launch)).context("cannot start a process")?;
+    let prompt = feed(launch.prompt.clone()).context("cannot pass the prompt on")?;
+    let suspended = Suspended::fork(command(&launch, prompt)).context("cannot start a process")?;
     let worker = suspended.process.clone();
     crash::point("pane.before_start");
     let hosted = Hosted { pane: me.clone(), worker, needs_you: false };
@@ -69,7 +68,7 @@ pub fn run(file: &Path) -> Result<()> {
     };
     crash::point("pane.after_start");
     let record = match suspended.release() {
-        Ok(worker) => Pane { launch: &launch, state: &state, session: &session, me }.attend(store, worker, signals),
+        Ok(worker) => Pane { launch: &launch, state: &state, session: &session, me }.attend(store, &worker, &signals),
         Err(error) => ExitRecord {
             exit: Exit::Code(127),
             registered: false,
@@ -90,6 +89,8 @@ pub fn run(file: &Path) -> Result<()> {
         thread::sleep(Duration::from_secs(1));
     }
     crash::point("pane.after_exit_record");
+    // Only now, since the record has handed the slot on.
+    leftovers::end(&session);
     Ok(())
 }
 
@@ -123,9 +124,9 @@ pub fn note_registration(tx: &Tx, id: i64, process: &Process) -> Result<()> {
     Ok(())
 }
 
-fn command(launch: &LaunchFile) -> Command {
+fn command(launch: &LaunchFile, prompt: PipeReader) -> Command {
     let mut command = Command::new(&launch.program);
-    command.args(&launch.arguments).current_dir(&launch.directory).stdin(Stdio::piped());
+    command.args(&launch.arguments).current_dir(&launch.directory).stdin(prompt);
     command.env_clear().envs(launch.environment.iter().cloned()).env("PWD", &launch.directory);
     for name in Host::TERMINAL_VARIABLES {
         match env::var_os(name) {
@@ -136,6 +137,13 @@ fn command(launch: &LaunchFile) -> Command {
     command
 }
 
+/// A worker that exits without reading its prompt is reported by its exit.
+fn feed(prompt: String) -> io::Result<PipeReader> {
+    let (reader, mut writer) = io::pipe()?;
+    thread::Builder::new().spawn(move || writer.write_all(prompt.as_bytes()))?;
+    Ok(reader)
+}
+
 struct Pane<'a> {
     launch: &'a LaunchFile,
     state: &'a StateDir,
@@ -144,33 +152,13 @@ struct Pane<'a> {
 }
 
 impl Pane<'_> {
-    fn attend(self, store: Store, mut child: Child, signals: Signals) -> ExitRecord {
-        let (stdin, prompt) = (child.stdin.take(), self.launch.prompt.clone());
-        // A worker that exits without reading its prompt is reported by its exit.
-        thread::spawn(move || stdin.map(|mut stdin| stdin.write_all(prompt.as_bytes())));
-        let exits = reap(Pid::from_child(&child));
-        forward(signals, self.session.agent().cloned());
+    fn attend(self, store: Store, child: &Child, signals: &Receiver<i32>) -> ExitRecord {
         crash::point("pane.after_spawn");
-        let (began, claude, mut store) = (Instant::now(), &self.launch.claude, Some(store));
-        let (mut registered, mut conversation) = (None::<Process>, None);
-        let exit = loop {
-            if let Some(process) = &registered {
-                let entry = claude.entry(process.pid).filter(|entry| entry.belongs_to(process.started));
-                conversation = entry.and_then(|entry| entry.conversation).or(conversation);
-            } else if let Some(live) = self.own_entry() {
-                if let Some(store) = store.take() {
-                    self.confirm(&store, &live);
-                }
-                registered = Some(live.process);
-            }
-            let eager = registered.is_none() && began.elapsed() < Duration::from_secs(10);
-            match exits.recv_timeout(Duration::from_millis(if eager { 10 } else { 500 })) {
-                Err(RecvTimeoutError::Timeout) => {}
-                ended => break ended.unwrap_or(Exit::Unrecorded),
-            }
-        };
+        let claude = &self.launch.claude;
+        let mut watch = Watch { claude, pane: &self.me, worker: self.session.agent(), agent: None, conversation: None };
+        let exit = watch.until_exit(child, signals, |agent| self.confirm(store, agent));
         // A new conversation has a transcript only if the session got as far as its prompt, however briefly.
-        let registered = registered.is_some()
+        let registered = watch.agent.is_some()
             || (self.session.mode != Mode::Resume
                 && claude.transcript(&self.launch.directory, &self.session.conversation).is_some());
         let wanted = !registered || matches!(exit, Exit::Code(1..=128 | 193..));
@@ -178,50 +166,16 @@ impl Pane<'_> {
         ExitRecord {
             exit,
             registered,
-            conversation,
+            conversation: watch.conversation,
             last_lines: self.launch.secrets.redact(last_lines.unwrap_or_default()),
         }
     }
 
-    fn own_entry(&self) -> Option<Live> {
-        processes::nearest(&ThisMachine, [&self.me], &processes::registered(&self.launch.claude).ok()?).cloned()
-    }
-
-    fn confirm(&self, store: &Store, live: &Live) {
+    fn confirm(&self, store: Store, agent: &Process) {
         crash::point("pane.before_confirm");
         // Failing to write must not cost the session its pane. Whoever reconciles next finds the same facts.
-        let _ = store.write(|tx| note_registration(tx, self.session.id, &live.process));
+        let _ = store.write(|tx| note_registration(tx, self.session.id, agent));
         self.state.wake(Wake::Look);
         crash::point("pane.after_confirm");
     }
-}
-
-/// Collects every child, adopted ones too, and reports the worker's exit.
-fn reap(worker: Pid) -> Receiver<Exit> {
-    let (report, exits) = crossbeam_channel::bounded(1);
-    thread::spawn(move || {
-        loop {
-            match wait(WaitOptions::empty()) {
-                Ok(Some((pid, status))) if pid == worker => {
-                    let exit = status.exit_status().map(Exit::Code).or(status.terminating_signal().map(Exit::Signal));
-                    return report.send(exit.unwrap_or(Exit::Unrecorded));
-                }
-                Ok(_) | Err(Errno::INTR) => {}
-                Err(_) => return Ok(()),
-            }
-        }
-    });
-    exits
-}
-
-/// tmux signals the pane alone. The keyboard's signals reach the worker by themselves, and must only spare the pane.
-fn forward(mut signals: Signals, worker: Option<Process>) {
-    thread::spawn(move || {
-        for signal in signals.forever().filter(|signal| [SIGHUP, SIGTERM].contains(signal)) {
-            worker
-                .iter()
-                .zip(Signal::from_named_raw(signal))
-                .for_each(|(worker, signal)| process::signal(worker, signal));
-        }
-    });
 }

@@ -14,6 +14,7 @@ use crate::core::item::poll::Located;
 use crate::core::item::prompt::Brief;
 use crate::core::item::stop::Stop;
 use crate::core::safety::blocker::Check;
+use crate::core::snapshot::Census;
 use crate::shell::adapters::forge::github::{ApiError, Cache};
 use crate::shell::adapters::git::{Ensured, Git, GitError};
 use crate::shell::adapters::os::crash;
@@ -53,7 +54,9 @@ impl Launcher<'_> {
         // It was checked when the item was queued, which may be hours ago.
         if attempt.item.worktree.is_some() {
             let machine = app.store.read(|tx| census::look(tx, app, in_force))?;
-            machine.require_vacant(&attempt.item).map_err(|why| Stop::Failed(why.to_string()))?;
+            let blind = matches!(machine.census, Census::Unobservable { .. });
+            let stop = |why: Error| if blind { why.into() } else { Stop::Failed(why.to_string()) };
+            machine.require_vacant(&attempt.item).map_err(stop)?;
         }
         let git = app.git(&repo.clone).for_attempt(&attempt.session.attempt);
         crash::point("launch.before_fetch");

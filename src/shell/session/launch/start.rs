@@ -8,12 +8,17 @@ use super::pane::LaunchFile;
 use super::prepare::Prepared;
 use super::secrets::Secrets;
 use super::{Attempt, Launcher, confirm};
+use crate::core::ids::RepoName;
 use crate::core::item::backoff::{Failure, Fault};
 use crate::core::item::lifecycle::Mode;
 use crate::core::item::naming;
 use crate::core::item::stop::Stop;
 use crate::shell::adapters::agent::claude::command::Invocation;
+use crate::shell::adapters::config::gh_host;
+use crate::shell::adapters::git::REDIRECTING_VARIABLES;
+use crate::shell::adapters::host::tmux::Host;
 use crate::shell::adapters::os::files::replace_file;
+use crate::shell::adapters::os::subprocess::{ATTEMPT_VARIABLE, SESSION_VARIABLE, WORKTREE_VARIABLE};
 use crate::shell::adapters::os::{crash, process};
 use crate::shell::error::{Context, Error};
 
@@ -62,7 +67,15 @@ impl Launcher<'_> {
             extra: &app.config.worker_args,
         };
         let mut environment = claude.worker_environment();
+        // Each of these would aim the session at the launcher's own repository, terminal or launch.
+        for name in REDIRECTING_VARIABLES.iter().chain(&Host::LOCATING_VARIABLES).chain(&[ATTEMPT_VARIABLE]) {
+            environment.remove(OsStr::new(name));
+        }
+        let repo = app.store.read(|tx| tx.repo(&item.repo))?.current_name;
+        environment.insert("GH_REPO".into(), gh_repo(&app.config.github.api_base, &repo).into());
         environment.extend(settings.env.iter().map(|(name, value)| (name.into(), value.into())));
+        environment.insert(SESSION_VARIABLE.into(), session.attempt.as_str().into());
+        environment.insert(WORKTREE_VARIABLE.into(), prepared.worktree.clone().into());
         Ok(LaunchFile {
             state_dir: app.state.path().to_owned(),
             session: session.id,
@@ -76,5 +89,23 @@ impl Launcher<'_> {
             prompt: prepared.prompt,
             secrets: Secrets::of(&settings.env),
         })
+    }
+}
+
+/// Left to itself, gh prefers a remote named `upstream` to `origin`. It takes a name with no host to be on `GH_HOST`.
+fn gh_repo(api_base: &str, repo: &RepoName) -> String {
+    let host = gh_host(api_base).filter(|host| host != "github.com" || std::env::var_os("GH_HOST").is_some());
+    host.map_or_else(|| repo.to_string(), |host| format!("{host}/{repo}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_enterprise_repository_is_named_with_its_host() {
+        let repo = "octo/app".parse().unwrap();
+        assert_eq!(gh_repo("https://git.example/api/v3", &repo), "git.example/octo/app");
+        assert_eq!(gh_repo("https://api.corp.ghe.com", &repo), "corp.ghe.com/octo/app");
     }
 }
