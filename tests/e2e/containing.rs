@@ -3,6 +3,7 @@
 use std::fs;
 
 use robot_army::sandbox::{Ran, Signal, Worker};
+use rustix::process::{Pid, Resource, Rlimit, prlimit};
 use serde_json::json;
 
 use crate::support::{APP, Kill, World, assert_says, executable};
@@ -285,4 +286,19 @@ fn a_step_or_a_worker_that_meets_a_shortage_backs_off_and_leaves_no_lock_file() 
         assert_says(&world.logged("launch.stopped")[0], &["Cannot fork"]);
         assert!(!world.state_dir().join("locks/item-1").exists());
     }
+}
+
+#[test]
+fn a_daemon_that_is_out_of_descriptors_backs_off() {
+    let world = World::with_issues(1);
+    world.ok("pause");
+    let daemon = world.start_daemon().unwrap();
+    world.until_queue(&["octo/app#1 paused"]);
+    // That leaves room for the claim's lock, and not for all that a launch opens.
+    let open = fs::read_dir(format!("/proc/{}/fd", daemon.pid())).unwrap().count() as u64 + 1;
+    let limit = Rlimit { current: Some(open), maximum: Some(open) };
+    prlimit(Pid::from_raw(daemon.pid() as i32), Resource::Nofile, limit).unwrap();
+    world.ok("unpause");
+    world.until_queue(&["octo/app#1 preparation_failed"]);
+    assert!(!world.ok("log").stdout.contains("the process that was launching it ended"));
 }

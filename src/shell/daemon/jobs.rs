@@ -21,6 +21,8 @@ pub enum Event {
     /// A job failed. It may have found the database unusable, which this thread's cached pages would hide from it.
     Failed(Error),
     Polled(Vec<Outcome>),
+    /// It could not be given a thread or a connection. `Done` comes as well.
+    NotBegun(Job, Error),
     Done(Job),
 }
 
@@ -60,19 +62,36 @@ impl Drop for Report {
 
 impl Jobs {
     pub fn start(&self, job: Job, work: impl FnOnce(App) -> Result<()> + Send + 'static) {
-        let (jobs, report) = (self.clone(), Report(job, self.events.clone()));
+        let (jobs, report) = (self.clone(), Report(job.clone(), self.events.clone()));
         let spawned = thread::Builder::new().spawn(move || {
-            jobs.attempt(work);
+            let opened = jobs.open().inspect_err(|error| jobs.not_begun(report.0.clone(), error.clone()));
+            jobs.complain(opened.and_then(work));
             drop(report);
         });
         if let Err(error) = spawned {
-            console::warn(format_args!("cannot start a thread: {error}"));
+            let error = Error::failed(format!("cannot start a thread: {error}"));
+            self.not_begun(job, error.clone());
+            self.complain(Err(error));
         }
     }
 
     /// Does the work on this thread, with a connection of its own. A passing failure is said, and stops nothing.
     pub fn attempt(&self, work: impl FnOnce(App) -> Result<()>) {
-        if let Err(error) = App::open(self.config.clone(), Source::Daemon).and_then(work) {
+        self.complain(self.open().and_then(work));
+    }
+
+    fn open(&self) -> Result<App> {
+        App::open(self.config.clone(), Source::Daemon)
+    }
+
+    fn not_begun(&self, job: Job, error: Error) {
+        if error.kind != Kind::Unusable {
+            let _ = self.events.send(Event::NotBegun(job, error));
+        }
+    }
+
+    fn complain(&self, outcome: Result<()>) {
+        if let Err(error) = outcome {
             let _ = self.events.send(Event::Failed(error));
         }
     }

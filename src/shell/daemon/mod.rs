@@ -244,6 +244,8 @@ impl Daemon {
                 Event::Failed(error) if self.job_failure.as_ref() == Some(&error) => {}
                 Event::Failed(error) => console::warn(self.job_failure.insert(error)),
                 Event::Polled(outcomes) => self.polling.arrived.extend(outcomes),
+                Event::NotBegun(Job::Launch(session), error) => self.back_off(session, error),
+                Event::NotBegun(..) => {}
                 Event::Done(job) => {
                     if let Some(index) = self.running.iter().position(|running| *running == job) {
                         self.running.swap_remove(index);
@@ -256,6 +258,15 @@ impl Daemon {
             next = self.events.try_recv().ok();
         }
         Ok(woken)
+    }
+
+    /// Left to be found orphaned, a launch that never began would be tried again at once, and again.
+    fn back_off(&self, session: i64, cause: Error) {
+        let stored = self.app.store.write(|tx| match tx.session(session)? {
+            session if session.is_claimed() => launch::abort(tx, &self.app.state, session, &cause.into(), None),
+            _ => Ok(()),
+        });
+        stored.unwrap_or_else(console::warn);
     }
 
     fn start(&mut self, job: Job, work: impl FnOnce(App, &InForce, &Client) -> Result<()> + Send + 'static) {
