@@ -107,7 +107,7 @@ impl App {
     }
 
     pub fn git(&self, clone: &Path) -> Git {
-        Git::new(clone, &self.state.locks())
+        Git::new(clone)
     }
 
     /// It honours any rate limit that the daemon has met.

@@ -30,3 +30,4 @@ mod tools;
 mod tracking;
 mod verbs;
 mod web;
+mod worktrees;

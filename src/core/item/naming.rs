@@ -9,7 +9,17 @@ pub fn branch(issue: u32, title: &str, generation: u32, simulated: bool) -> Stri
     let slug: String = slug::slugify(title).chars().take(SLUG_LENGTH).collect();
     let slug = Some(slug.trim_end_matches('-')).filter(|slug| !slug.is_empty()).unwrap_or("untitled");
     let suffix = if generation > 1 { format!("-{generation}") } else { String::new() };
-    format!("robot-army/{}-{slug}{suffix}", folder(issue, simulated))
+    format!("{}{slug}{suffix}", branch_prefix(issue, simulated))
+}
+
+/// How every branch of the issue begins.
+pub fn branch_prefix(issue: u32, simulated: bool) -> String {
+    format!("robot-army/{}-", folder(issue, simulated))
+}
+
+/// Whether a push of `branch` would meet one of these. `a/b` is in the way of `a`.
+pub fn is_taken(branch: &str, others: &[String]) -> bool {
+    others.iter().filter_map(|other| other.strip_prefix(branch)).any(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
 /// Whether a name is one of those that `branch` gives.
@@ -22,7 +32,7 @@ pub fn worktree(repo: &RepoName, issue: u32, simulated: bool) -> String {
     format!("{repo}/{}", folder(issue, simulated))
 }
 
-fn folder(issue: u32, simulated: bool) -> String {
+pub fn folder(issue: u32, simulated: bool) -> String {
     format!("{}-{issue}", if simulated { "simulated" } else { "issue" })
 }
 

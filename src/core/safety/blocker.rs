@@ -23,11 +23,34 @@ pub struct Blocker {
 #[strum_discriminants(name(ObstacleKind), derive(Serialize, Deserialize), serde(rename_all = "snake_case"))]
 pub enum Obstacle {
     Offboarded,
-    CloneMissing { approved: String },
-    CloneElsewhere { approved: String, configured: String },
-    OtherOrigin { clone: String, origin: String },
-    Untrusted { clone: String },
-    SettingsChanged { base: String, files: Vec<String> },
+    CloneMissing {
+        approved: String,
+    },
+    CloneElsewhere {
+        approved: String,
+        configured: String,
+    },
+    OtherOrigin {
+        clone: String,
+        origin: String,
+    },
+    Untrusted {
+        clone: String,
+    },
+    SettingsChanged {
+        base: String,
+        files: Vec<String>,
+    },
+    /// Another state directory has made a worktree or a branch for the same issue in this clone.
+    ClaimedElsewhere {
+        issue: u32,
+        state_dir: String,
+    },
+    /// What stands at the item's path is no worktree of the clone, and cannot be made one again.
+    ForeignWorktree {
+        worktree: String,
+        clone: String,
+    },
 }
 
 /// The obstacle that failed an item.
@@ -45,6 +68,11 @@ impl Obstacle {
             FailedOn::Exactly(obstacle) => self == obstacle,
             FailedOn::Kind(kind) => ObstacleKind::from(self) == *kind,
         }
+    }
+
+    /// Such an obstacle holds back no other item of the repository.
+    pub fn concerns_one_item(&self) -> bool {
+        matches!(self, Self::ClaimedElsewhere { .. } | Self::ForeignWorktree { .. })
     }
 
     pub fn is_a_moved_clone(&self) -> bool {
@@ -81,6 +109,14 @@ impl fmt::Display for Blocker {
                 f,
                 "{} changed on origin/{base} since {repo} was approved, and can run code unasked; review it, then run {onboard}",
                 files.join(" and ")
+            ),
+            Obstacle::ClaimedElsewhere { issue, state_dir } => write!(
+                f,
+                "the worktree and branch of {repo}#{issue} belong to the state directory {state_dir}; go on there, or abandon the item there and clean it up"
+            ),
+            Obstacle::ForeignWorktree { worktree, clone } => write!(
+                f,
+                "{worktree} is not a worktree of {clone} and was left untouched; move it away, or run `git worktree repair` on it in that clone"
             ),
         }
     }

@@ -36,7 +36,7 @@ pub enum InUse {
 
 pub fn in_use(item: Situation) -> Option<InUse> {
     let uses = [
-        (item.state != State::Done, InUse::Unfinished(item.state)),
+        (!item.state.is_terminal(), InUse::Unfinished(item.state)),
         (item.slot.is_some(), InUse::Session),
         (item.kept, InUse::Kept),
     ];
@@ -59,11 +59,19 @@ pub struct WorkFacts {
     pub operation: Option<String>,
     /// Commits that only the worktree's HEAD holds.
     pub detached_commits: u32,
+    /// The worktree's own refs, such as `refs/worktree/x`, that hold a commit which nothing else does.
+    pub own_refs: Vec<String>,
+    /// Commits that were made in the worktree, and that only its reflog still holds.
+    pub left_in_reflog: Vec<String>,
     /// Submodules and other nested repositories that hold something found nowhere else.
     pub submodule_work: Vec<String>,
+    /// Those whose remote could not be asked.
+    pub unverified_submodules: Vec<String>,
+    /// Commits that only the branch's reflog still holds.
+    pub dropped_from_branch: Vec<String>,
     /// Commits on the item's branch that the remote lacks.
     pub unpushed_commits: u32,
-    /// Why the remote could not be asked, so that its tracking refs may be stale.
+    /// Why the remote could not be asked about a branch that no merge vouches for.
     pub unverified: Option<String>,
     /// `None` if the branch is gone.
     pub branch_head: Option<String>,
@@ -81,6 +89,12 @@ pub enum Work {
     DetachedCommits(u32),
     #[error("unpushed work in {}", some_of(.0, "submodule"))]
     Submodules(Vec<String>),
+    #[error("{} whose remote could not be asked", some_of(.0, "submodule"))]
+    UnverifiedSubmodules(Vec<String>),
+    #[error("unpushed commits under {}", some_of(.0, "worktree ref"))]
+    OwnRefs(Vec<String>),
+    #[error("{} that only the reflog holds", some_of(.0, "commit"))]
+    Reflog(Vec<String>),
     #[error("a lock (git worktree lock)")]
     Locked,
     #[error("{}", counted(*.0 as usize, "unpushed commit"))]
@@ -95,8 +109,12 @@ pub fn worktree_work(facts: &WorkFacts) -> Vec<Work> {
         changed,
         operation,
         detached_commits,
+        own_refs,
+        left_in_reflog,
         submodule_work,
+        unverified_submodules,
         locked,
+        dropped_from_branch: _,
         unpushed_commits: _,
         unverified: _,
         branch_head: _,
@@ -106,19 +124,22 @@ pub fn worktree_work(facts: &WorkFacts) -> Vec<Work> {
         operation.clone().map(Work::Operation),
         (*detached_commits > 0).then_some(Work::DetachedCommits(*detached_commits)),
         (!submodule_work.is_empty()).then(|| Work::Submodules(submodule_work.clone())),
+        (!unverified_submodules.is_empty()).then(|| Work::UnverifiedSubmodules(unverified_submodules.clone())),
+        (!own_refs.is_empty()).then(|| Work::OwnRefs(own_refs.clone())),
+        (!left_in_reflog.is_empty()).then(|| Work::Reflog(left_in_reflog.clone())),
         locked.then_some(Work::Locked),
     ];
     found.into_iter().flatten().collect()
 }
 
-/// What deleting the branch would lose. `merged_heads` are the head commits of its merged pull requests: a squash
-/// leaves the commits on no remote branch, yet proves that the remote has had everything up to that one.
-pub fn branch_work(facts: &WorkFacts, merged_heads: &[String]) -> Option<Work> {
-    match (&facts.branch_head, facts.unpushed_commits) {
-        (Some(head), _) if merged_heads.contains(head) => None,
-        (_, count @ 1..) => Some(Work::UnpushedCommits(count)),
-        (head, 0) => head.as_ref().and(facts.unverified.clone()).map(Work::Unverified),
-    }
+/// What deleting the branch would lose, beyond what goes with the worktree.
+pub fn branch_work(facts: &WorkFacts) -> Option<Work> {
+    let mut dropped = facts.dropped_from_branch.clone();
+    dropped.retain(|commit| !facts.left_in_reflog.contains(commit));
+    (facts.unpushed_commits > 0)
+        .then_some(Work::UnpushedCommits(facts.unpushed_commits))
+        .or_else(|| facts.unverified.clone().map(Work::Unverified))
+        .or_else(|| (!dropped.is_empty()).then_some(Work::Reflog(dropped)))
 }
 
 /// `5 files (a, b, c, …)`.
@@ -155,6 +176,11 @@ mod tests {
         assert_eq!(lost(WorkFacts { operation: Some("merge".into()), ..branch(0) }), "a merge in progress");
         assert_eq!(lost(WorkFacts { detached_commits: 1, ..branch(0) }), "1 commit on a detached HEAD");
         assert_eq!(lost(WorkFacts { submodule_work: names("lib"), ..branch(0) }), "unpushed work in 1 submodule (lib)");
+        let unasked = WorkFacts { unverified_submodules: names("lib"), ..branch(0) };
+        assert_eq!(lost(unasked), "1 submodule (lib) whose remote could not be asked");
+        assert_eq!(lost(WorkFacts { own_refs: names("r"), ..branch(0) }), "unpushed commits under 1 worktree ref (r)");
+        let left = WorkFacts { left_in_reflog: names("abc"), ..branch(0) };
+        assert_eq!(lost(left), "1 commit (abc) that only the reflog holds");
         assert_eq!(lost(WorkFacts { locked: true, ..branch(0) }), "a lock (git worktree lock)");
     }
 
@@ -167,18 +193,15 @@ mod tests {
     #[test]
     fn a_remote_that_cannot_be_asked_proves_nothing() {
         let offline = WorkFacts { unverified: Some("offline".into()), ..branch(0) };
-        let work = branch_work(&offline, &[]).unwrap().to_string();
+        let work = branch_work(&offline).unwrap().to_string();
         assert_eq!(work, "commits that could not be proved to be on the remote (offline)");
-        assert_eq!(branch_work(&offline, &names("abc")), None);
-        assert_eq!(branch_work(&WorkFacts { branch_head: None, ..offline }, &[]), None);
     }
 
     #[test]
-    fn a_branch_needs_its_commits_on_the_remote_or_a_merge_at_its_very_head() {
-        assert_eq!(branch_work(&branch(0), &[]), None);
-        assert_eq!(branch_work(&branch(2), &names("older abc")), None);
-        assert_eq!(branch_work(&branch(2), &names("older ab")), Some(Work::UnpushedCommits(2)));
-        assert_eq!(branch_work(&branch(1), &[]).unwrap().to_string(), "1 unpushed commit");
-        assert!(branch_work(&WorkFacts { branch_head: None, ..branch(1) }, &names("abc")).is_some());
+    fn a_branch_needs_its_commits_on_the_remote_and_those_that_were_dropped_from_it() {
+        assert_eq!(branch_work(&branch(0)), None);
+        assert_eq!(branch_work(&branch(1)).unwrap().to_string(), "1 unpushed commit");
+        let dropped = WorkFacts { dropped_from_branch: names("a b"), left_in_reflog: names("a"), ..branch(0) };
+        assert_eq!(branch_work(&dropped), Some(Work::Reflog(names("b"))));
     }
 }

@@ -1,4 +1,6 @@
-//! Whether the user's own clone may be advanced to the fetched head. Any doubt leaves it alone.
+//! Whether the user's clone, or an item's worktree, may be advanced to a fetched commit. Any doubt leaves it alone.
+
+use std::fmt;
 
 use super::cleanup::some_of;
 use crate::core::text::{counted, one_line};
@@ -7,8 +9,6 @@ use crate::core::text::{counted, one_line};
 pub struct CloneFacts {
     pub base: String,
     pub has_remote: bool,
-    /// Whether `origin/<base>` is known.
-    pub fetched: bool,
     /// `None` on a detached HEAD.
     pub checked_out: Option<String>,
     /// Commits on the local base branch that the fetched head lacks.
@@ -20,32 +20,79 @@ pub struct CloneFacts {
     pub ignored_in_the_way: Vec<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Skip {
-    #[error("the clone has no remote named origin")]
     NoRemote,
-    #[error("origin/{base} has not been fetched")]
-    NotFetched { base: String },
-    #[error("a {0} is in progress")]
     Operation(String),
-    #[error("the clone is on {}, not on {base}", checked_out.as_deref().map_or("a detached HEAD".into(), one_line))]
-    BaseNotCheckedOut { base: String, checked_out: Option<String> },
-    #[error("{base} has {} that origin/{base} lacks", counted(*count as usize, "commit"))]
-    OwnCommits { base: String, count: u32 },
-    #[error("the clone has {}", some_of(.0, "modified file"))]
+    BaseNotCheckedOut {
+        base: String,
+        checked_out: Option<String>,
+    },
+    OwnCommits {
+        base: String,
+        count: u32,
+    },
     Modified(Vec<String>),
-    #[error("the clone has {}", some_of(.0, "untracked file"))]
     Untracked(Vec<String>),
-    #[error("{} would be overwritten", some_of(.0, "ignored file"))]
     WouldOverwriteIgnored(Vec<String>),
+    /// The incoming commits change files that run code unasked.
+    ChangesSettings(Vec<String>),
+    /// git's own last check failed, in these words.
+    Refused(String),
+}
+
+impl Skip {
+    /// `place` is "the clone" or "the worktree".
+    pub fn said_of(&self, place: &str) -> String {
+        match self {
+            Self::NoRemote => format!("{place} has no remote named origin"),
+            Self::Operation(operation) => format!("a {operation} is in progress"),
+            Self::BaseNotCheckedOut { base, checked_out } => {
+                format!(
+                    "{place} is on {}, not on {base}",
+                    checked_out.as_deref().map_or("a detached HEAD".into(), one_line)
+                )
+            }
+            Self::OwnCommits { base, count } => {
+                format!("{base} has {} that origin/{base} lacks", counted(*count as usize, "commit"))
+            }
+            Self::Modified(files) => format!("{place} has {}", some_of(files, "modified file")),
+            Self::Untracked(files) => format!("{place} has {}", some_of(files, "untracked file")),
+            Self::WouldOverwriteIgnored(files) => format!("{} would be overwritten", some_of(files, "ignored file")),
+            Self::ChangesSettings(files) => {
+                format!("that would change {}, which can run code unasked", files.join(" and "))
+            }
+            Self::Refused(words) => one_line(words),
+        }
+    }
+}
+
+/// The remote has commits on an item's branch that its worktree lacks, and the worktree was left as it is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Divergence {
+    pub branch: String,
+    pub behind: u32,
+    pub why: Skip,
+}
+
+impl fmt::Display for Divergence {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { branch, behind, why } = self;
+        let (commits, why) = (counted(*behind as usize, "commit"), why.said_of("the worktree"));
+        write!(f, "origin/{branch} has {commits} that your branch lacks, and it was not fast-forwarded because {why}.")
+    }
+}
+
+/// Nobody has approved what others pushed to an item's branch, so it may bring no `changed_settings`.
+pub fn judge_catch_up(facts: &CloneFacts, changed_settings: Vec<String>) -> Result<(), Skip> {
+    judge(facts)?;
+    if changed_settings.is_empty() { Ok(()) } else { Err(Skip::ChangesSettings(changed_settings)) }
 }
 
 pub fn judge(facts: &CloneFacts) -> Result<(), Skip> {
     let base = facts.base.clone();
     if !facts.has_remote {
         Err(Skip::NoRemote)
-    } else if !facts.fetched {
-        Err(Skip::NotFetched { base })
     } else if let Some(operation) = &facts.operation {
         // Before the branch: a rebase or bisect detaches HEAD, and is the better explanation.
         Err(Skip::Operation(operation.clone()))
@@ -80,11 +127,10 @@ mod tests {
             ..CloneFacts::default()
         };
         let mut refused = |reason: &str, mend: fn(&mut CloneFacts)| {
-            assert_eq!(judge(&facts).unwrap_err().to_string(), reason);
+            assert_eq!(judge(&facts).unwrap_err().said_of("the clone"), reason);
             mend(&mut facts);
         };
         refused("the clone has no remote named origin", |facts| facts.has_remote = true);
-        refused("origin/main has not been fetched", |facts| facts.fetched = true);
         refused("a rebase is in progress", |facts| facts.operation = None);
         refused("the clone is on a detached HEAD, not on main", |facts| facts.checked_out = Some("Main".into()));
         refused("the clone is on Main, not on main", |facts| facts.checked_out = Some("main".into()));
@@ -94,5 +140,12 @@ mod tests {
         refused("the clone has 2 untracked files (b, c)", |facts| facts.untracked.clear());
         refused("1 ignored file (.env) would be overwritten", |facts| facts.ignored_in_the_way.clear());
         assert_eq!(judge(&facts), Ok(()));
+        assert_eq!(judge_catch_up(&facts, Vec::new()), Ok(()));
+        let why = judge_catch_up(&facts, vec![".mcp.json".into()]).unwrap_err();
+        assert_eq!(
+            Divergence { branch: "b".into(), behind: 2, why }.to_string(),
+            "origin/b has 2 commits that your branch lacks, and it was not fast-forwarded because that would change \
+             .mcp.json, which can run code unasked."
+        );
     }
 }

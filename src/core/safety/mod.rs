@@ -4,3 +4,4 @@ pub mod blocker;
 pub mod cleanup;
 pub mod fast_forward;
 pub mod origin;
+pub mod reflog;

@@ -210,9 +210,9 @@ pub enum Command {
     /// Give an item up; nothing is deleted
     Abandon(Item),
 
-    /// Remove the worktrees and branches of done items, unless they hold the only copy of something
+    /// Remove the worktrees and branches of done and abandoned items, unless they hold the only copy of something
     Cleanup {
-        /// An item's id, or owner/name#N [default: every done item]
+        /// An item's id, or owner/name#N [default: every done or abandoned item]
         #[arg(value_name = "ID")]
         item: Option<Target>,
     },

@@ -20,7 +20,7 @@ use crate::shell::adapters::store::{About, AnomalyKind, RepoRow, Tx};
 use crate::shell::app::{App, InForce};
 use crate::shell::error::{Context, Error, Result};
 use crate::shell::ops::programs;
-use crate::shell::worktree::blockers;
+use crate::shell::worktree::{blockers, ownership};
 
 /// The clone that the user stands in, and the repository that its origin names.
 pub fn clone_here() -> Result<(RepoName, PathBuf)> {
@@ -29,7 +29,7 @@ pub fn clone_here() -> Result<(RepoName, PathBuf)> {
     let clone = git::enclosing_clone(&here).ok_or_else(|| {
         Error::refused(format!("{} is not in a git clone", here.display())).with_hint("go into one first")
     })?;
-    let named = match Git::new(&clone, &clone).origin_url()? {
+    let named = match Git::new(&clone).origin_url()? {
         Origin::Url(url) => repo_of_origin(&url),
         Origin::Missing | Origin::NotAClone => None,
     };
@@ -98,6 +98,9 @@ pub fn onboard(app: &App, name: Option<RepoName>, hold: bool, confirm: Confirm) 
     describe(app, &in_force, &github, &repo, earlier.map(|earlier| &earlier.fingerprint), held)?;
     confirm(&format!("Onboard {}?", repo.name))?;
     app.store.write(|tx| store(tx, &repo, hold))?;
+    if let Err(error) = ownership::follow_clone(app, &repo) {
+        console::warn(format_args!("a worktree could not be tied to the clone again: {error}"));
+    }
     let next = if app.state.wake(Wake::Poll) { "" } else { "; start the daemon with `robot-army run`" };
     Ok(format!("{} is onboarded{}{next}", repo.name, if held { " and held" } else { "" }))
 }

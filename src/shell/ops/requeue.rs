@@ -17,12 +17,12 @@ use crate::shell::session::{census, messages};
 use crate::shell::tracker::boards::{board_request, store_board};
 use crate::shell::tracker::identity;
 use crate::shell::worktree::blockers;
-use crate::shell::worktree::discard::{Remains, busy};
+use crate::shell::worktree::discard::{Discarded, Remains, busy};
 
 /// Refuses in the words that `show` uses.
 pub(super) fn require_unblocked(app: &App, in_force: &InForce, item: &ItemRow, fetch: bool) -> Result<()> {
     let repo = app.store.read(|tx| tx.repo(&item.repo))?;
-    match blockers::check(app, &in_force.claude, &repo, fetch && in_force.level.makes_worktrees()) {
+    match blockers::check_item(app, &in_force.claude, &repo, item, fetch && in_force.level.makes_worktrees()) {
         Check::Clear => Ok(()),
         Check::Unknown(cause) => Err(Error::refused(unchecked(&cause))),
         Check::Blocked(blocker) => {
@@ -74,7 +74,12 @@ pub(in crate::shell) fn store_retry(tx: &Tx, app: &App, id: ItemId, issue: &Issu
 }
 
 pub(in crate::shell) fn claim_for_reset(tx: &Tx, app: &App, in_force: &InForce, id: ItemId) -> Result<Remains> {
-    tidy::claim_vacant(tx, app, in_force, legal(tx, id, Verb::Reset)?)
+    Remains::claim(tx, app, resettable(tx, app, in_force, id)?)
+}
+
+fn resettable(tx: &Tx, app: &App, in_force: &InForce, id: ItemId) -> Result<ItemRow> {
+    let item = legal(tx, id, Verb::Reset)?;
+    tidy::require_vacant(tx, app, in_force, &item).map(|()| item)
 }
 
 pub(in crate::shell) fn store_reset(tx: &Tx, id: ItemId, issue: &Issue) -> Result<()> {
@@ -107,19 +112,20 @@ pub fn reset(app: &App, target: &Target, force: bool, confirm: Confirm) -> Resul
     let stake = if force { ", with any work that is only there" } else { "" };
     confirm(&format!("Start item {id} ({}) over? Its worktree and local branch are discarded{stake}.", item.name()))?;
     let mut remains = app.store.write(|tx| claim_for_reset(tx, app, &in_force, id))?;
-    let losses = remains.losses()?;
-    if let Some(work) = losses.sentence().filter(|_| !force) {
-        return Err(Error::refused(format!("resetting item {id} would lose work: it has {work}"))
-            .with_hint(format!("commit and push it, or discard it with `robot-army reset {id} --force`")));
-    }
-    remains.remove_worktree(app)?;
-    // A branch that is checked out elsewhere is the user's from now on. The next one has another name anyway.
-    let left = remains.delete_branch(app, &losses).err().map(|error| format!("; its old branch stays: {error}"));
+    let left = match remains.discard(app, force, &|tx, _| resettable(tx, app, &in_force, id).map(drop))? {
+        Discarded::All => String::new(),
+        // A branch that is checked out elsewhere is the user's from now on. The next one has another name anyway.
+        Discarded::BranchStays(why) => format!("; its old branch stays: {why}"),
+        Discarded::WouldLose(work) => {
+            return Err(Error::refused(format!("resetting item {id} would lose work: it has {work}"))
+                .with_hint(format!("commit and push it, or discard it with `robot-army reset {id} --force`")));
+        }
+    };
     crash::point("reset.before_requeue");
     app.store.write(|tx| store_reset(tx, id, &issue))?;
     crash::point("reset.after_requeue");
     // The claim goes first, or the daemon would wake to find the item busy.
     drop(remains);
     app.state.wake(Wake::Look);
-    Ok(format!("item {id} starts over from the queue{}", left.unwrap_or_default()))
+    Ok(format!("item {id} starts over from the queue{left}"))
 }

@@ -15,7 +15,7 @@ use crate::shell::error::{Error, Result};
 use crate::shell::ops::target::Target;
 use crate::shell::ops::{InForce, Tx};
 use crate::shell::session::{census, reconcile};
-use crate::shell::worktree::discard::{self, Remains, Tidied};
+use crate::shell::worktree::discard::{self, Remains, StillFree, Tidied};
 
 /// What `cleanup` or `purge-simulated` removed and kept.
 #[derive(Debug, Serialize)]
@@ -23,31 +23,43 @@ pub struct Cleanup {
     pub items: Vec<Tidied>,
 }
 
-pub fn claim_vacant(tx: &Tx, app: &App, in_force: &InForce, item: ItemRow) -> Result<Remains> {
-    census::look(tx, app, in_force)?.require_vacant(&item)?;
-    Remains::claim(tx, app, item)
+pub fn require_vacant(tx: &Tx, app: &App, in_force: &InForce, item: &ItemRow) -> Result<()> {
+    census::look(tx, app, in_force)?.require_vacant(item)
+}
+
+fn require_unused(tx: &Tx, item: &ItemRow) -> Result<()> {
+    let id = item.id;
+    let (why, fix) = match cleanup::in_use(tx.situation(item)?) {
+        None => return Ok(()),
+        Some(InUse::Unfinished(state)) => {
+            (format!("is {state}"), "only `done` and `abandoned` items are cleaned up".into())
+        }
+        Some(InUse::Session) => ("still has a session".into(), format!("end it with `robot-army cancel {id}`")),
+        Some(InUse::Kept) => ("is kept".into(), format!("let it go with `robot-army unkeep {id}`")),
+    };
+    Err(Error::refused(format!("item {id} {why}")).with_hint(fix))
+}
+
+/// `is_free` is asked at the claim, and again just before the removal.
+fn tidy(app: &App, id: ItemId, is_free: StillFree) -> Result<Tidied> {
+    let remains = app.store.write(|tx| {
+        let item = tx.item(id)?;
+        is_free(tx, &item)?;
+        Remains::claim(tx, app, item)
+    })?;
+    discard::tidy(app, remains, is_free)
 }
 
 /// Removes what an item has left, as far as that is not the only copy of anything.
 pub fn clean_up(app: &App, in_force: &InForce, id: ItemId) -> Result<Tidied> {
-    let remains = app.store.write(|tx| {
-        let item = tx.item(id)?;
-        let (why, fix) = match cleanup::in_use(tx.situation(&item)?) {
-            None => return claim_vacant(tx, app, in_force, item),
-            Some(InUse::Unfinished(state)) => (format!("is {state}"), "only `done` items are cleaned up".into()),
-            Some(InUse::Session) => ("still has a session".into(), format!("end it with `robot-army cancel {id}`")),
-            Some(InUse::Kept) => ("is kept".into(), format!("let it go with `robot-army unkeep {id}`")),
-        };
-        Err(Error::refused(format!("item {id} {why}")).with_hint(fix))
-    })?;
-    discard::tidy(app, remains)
+    tidy(app, id, &|tx, item| require_unused(tx, item).and_then(|()| require_vacant(tx, app, in_force, item)))
 }
 
 fn left_alone(item: &ItemRow, why: &Error) -> Tidied {
     Tidied { id: item.id, removed_worktree: None, removed_branch: None, kept: Some(format!("everything: {why}")) }
 }
 
-/// One item, or every `done` one.
+/// One item, or every `done` or `abandoned` one.
 pub fn cleanup(app: &App, target: Option<&Target>) -> Result<Cleanup> {
     let in_force = app.in_force()?;
     require_daemons_level(app, &in_force)?;
@@ -81,9 +93,8 @@ pub fn purge_simulated(app: &App, confirm: Confirm) -> Result<String> {
     let mut lines = Vec::new();
     for item in &items {
         if item.branch.is_some() {
-            let remains = app.store.write(|tx| claim_vacant(tx, app, &in_force, tx.item(item.id)?));
-            let tidied =
-                remains.and_then(|remains| discard::tidy(app, remains)).unwrap_or_else(|why| left_alone(item, &why));
+            let tidied = tidy(app, item.id, &|tx, item| require_vacant(tx, app, &in_force, item));
+            let tidied = tidied.unwrap_or_else(|why| left_alone(item, &why));
             lines.extend(tidied.kept.map(|kept| format!("of item {}, kept {kept}", item.id)));
         }
     }

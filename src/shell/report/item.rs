@@ -17,7 +17,6 @@ use crate::core::item::issue::{PullRequest, PullState};
 use crate::core::item::lifecycle::{Mode, State, Verb};
 use crate::core::policy::{Policy, RepoPolicy};
 use crate::core::safety::blocker::{self, Blocked};
-use crate::core::safety::cleanup::{branch_work, worktree_work};
 use crate::core::text::counted;
 use crate::shell::adapters::store::{Closed, ItemRow, LogFilter, LogRow, MessageRow, RepoRow, SessionRow, Tx};
 use crate::shell::app::{App, InForce};
@@ -259,18 +258,12 @@ impl Stored {
 
     /// Runs git, so it is called outside any transaction.
     pub fn checked(self, app: &App, in_force: &InForce) -> Result<Show> {
-        let Self { item, row, repo, pulls, pull_requests, sessions, history } = self;
+        let Self { item, row, repo, pull_requests, sessions, history } = self;
         let blocked = blocker::blocked(row.state, row.failure.as_deref(), row.failed_on.as_ref(), || {
-            blockers::check(app, &in_force.claude, &repo, false)
+            blockers::check_item(app, &in_force.claude, &repo, &row, false)
         });
-        let work = match row.branch.as_ref().map(|branch| discard::work(&app.git(&repo.clone), &row, branch)) {
-            None => Vec::new(),
-            Some(Err(error)) => vec![format!("unknown: {error}")],
-            Some(Ok(facts)) => {
-                let on_branch = branch_work(&facts, &discard::merged_heads(&pulls));
-                worktree_work(&facts).into_iter().chain(on_branch).map(|work| work.to_string()).collect()
-            }
-        };
+        let work = discard::Losses::offline(app, &repo, &row)
+            .map_or_else(|error| vec![format!("unknown: {error}")], |losses| losses.phrases());
         Ok(Show {
             actions: item.actions(),
             item,

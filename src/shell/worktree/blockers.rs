@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use super::ownership;
 use crate::core::ids::RepoName;
 use crate::core::safety::blocker::{Blocker, Check, Obstacle, changed_files};
 use crate::core::safety::origin::{origin_matches, without_credentials};
 use crate::shell::adapters::agent::claude::ClaudeHome;
 use crate::shell::adapters::git::{Git, Origin};
-use crate::shell::adapters::store::{About, AnomalyKind, RepoRow, Tx};
+use crate::shell::adapters::store::{About, AnomalyKind, ItemRow, RepoRow, Tx};
 use crate::shell::app::App;
 use crate::shell::error::Result;
 
@@ -28,44 +29,57 @@ pub fn check_around_fetch(
     git: &Git,
     fetch: impl FnOnce(&str) -> Result<(), String>,
 ) -> Check {
-    match first_obstacle(app, claude, repo, git, fetch) {
-        Ok(None) => Check::Clear,
-        Ok(Some(obstacle)) => Check::Blocked(Blocker { repo: repo.name.clone(), obstacle }),
+    match approved_head(app, claude, repo, git, fetch) {
+        Ok(Ok(_)) => Check::Clear,
+        Ok(Err(obstacle)) => Check::Blocked(Blocker { repo: repo.name.clone(), obstacle }),
         Err(cause) => Check::Unknown(cause),
     }
 }
 
-fn first_obstacle(
+/// The first blocker of the item's repository, or else of its own worktree.
+pub fn check_item(app: &App, claude: &ClaudeHome, repo: &RepoRow, item: &ItemRow, fetch: bool) -> Check {
+    match check(app, claude, repo, fetch) {
+        Check::Clear => match ownership::blocker(app, &app.git(&repo.clone), repo, item) {
+            Ok(blocker) => blocker.map_or(Check::Clear, Check::Blocked),
+            Err(error) => Check::Unknown(error.to_string()),
+        },
+        other => other,
+    }
+}
+
+/// The commit that passed the checks. A launch uses no other, since `origin/<base>` may move at any time.
+/// The outer error is why the checks could not be made.
+pub fn approved_head(
     app: &App,
     claude: &ClaudeHome,
     repo: &RepoRow,
     git: &Git,
     fetch: impl FnOnce(&str) -> Result<(), String>,
-) -> Result<Option<Obstacle>, String> {
+) -> Result<Result<String, Obstacle>, String> {
     let clone = repo.clone.display().to_string();
     if !repo.onboarded {
-        return Ok(Some(Obstacle::Offboarded));
+        return Ok(Err(Obstacle::Offboarded));
     }
     if let Some(path) = app.config.repo(&repo.name).path
         && path.canonicalize().unwrap_or_else(|_| path.clone()) != repo.clone
     {
-        return Ok(Some(Obstacle::CloneElsewhere { approved: clone, configured: path.display().to_string() }));
+        return Ok(Err(Obstacle::CloneElsewhere { approved: clone, configured: path.display().to_string() }));
     }
     match git.origin_url().map_err(|error| error.to_string())? {
         Origin::Url(url) if [&repo.name, &repo.current_name].iter().any(|name| origin_matches(&url, name)) => {}
-        Origin::Url(url) => return Ok(Some(Obstacle::OtherOrigin { clone, origin: without_credentials(&url) })),
-        Origin::Missing => return Ok(Some(Obstacle::OtherOrigin { clone, origin: "not set".into() })),
-        Origin::NotAClone => return Ok(Some(Obstacle::CloneMissing { approved: clone })),
+        Origin::Url(url) => return Ok(Err(Obstacle::OtherOrigin { clone, origin: without_credentials(&url) })),
+        Origin::Missing => return Ok(Err(Obstacle::OtherOrigin { clone, origin: "not set".into() })),
+        Origin::NotAClone => return Ok(Err(Obstacle::CloneMissing { approved: clone })),
     }
     if !claude.answers()?.trusts(&repo.clone) {
-        return Ok(Some(Obstacle::Untrusted { clone }));
+        return Ok(Err(Obstacle::Untrusted { clone }));
     }
     let base = app.base_branch(repo);
     fetch(&base)?;
     let head = git.fetched_head(&base).map_err(|error| error.to_string())?;
     let head = head.ok_or_else(|| format!("origin/{base} has not been fetched into {clone}"))?;
     let files = changed_files(&repo.fingerprint, &git.fingerprint(&head).map_err(|error| error.to_string())?);
-    Ok((!files.is_empty()).then_some(Obstacle::SettingsChanged { base, files }))
+    Ok(if files.is_empty() { Ok(head) } else { Err(Obstacle::SettingsChanged { base, files }) })
 }
 
 /// What stands now in each repository where a launch met a blocker. One that could not be checked is left out.
@@ -83,6 +97,9 @@ pub fn recheck(app: &App, claude: &ClaudeHome, repos: &[RepoRow]) -> Rechecked {
 
 /// Stores what stands, so that the repository's other items wait for it and do not fail on it one by one.
 pub fn record(tx: &Tx, repo: &RepoName, blocker: Option<&Blocker>) -> Result<()> {
+    if blocker.is_some_and(|blocker| blocker.obstacle.concerns_one_item()) {
+        return Ok(());
+    }
     tx.update_repo(repo, |repo| repo.blocker = blocker.map(ToString::to_string))?;
     if let Some(moved) = blocker.filter(|blocker| blocker.obstacle.is_a_moved_clone()) {
         return tx.reword(AnomalyKind::CloneMoved, About::Repo(repo), &moved.to_string()).map(drop);

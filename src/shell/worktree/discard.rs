@@ -1,17 +1,21 @@
 //! Removes an item's worktree and branch, for `cleanup`, `reset` and `purge-simulated`.
+//!
+//! Every removal is one turn at the clone: the remotes are asked, the files are looked at, the caller's own check is
+//! made again, and only then does anything go. Nothing waits for a lock or the network in between.
 
 use std::path::Path;
 
 use serde_json::json;
 
+use super::ownership;
 use super::steps::discount_placed;
 use crate::core::ids::ItemId;
 use crate::core::item::issue::{PullRequest, PullState};
 use crate::core::safety::cleanup::{Work, WorkFacts, branch_work, worktree_work};
-use crate::shell::adapters::git::Git;
+use crate::shell::adapters::git::{Git, Proof, Turn};
 use crate::shell::adapters::os::crash;
 use crate::shell::adapters::state::ItemLock;
-use crate::shell::adapters::store::{ItemRow, Tx};
+use crate::shell::adapters::store::{ItemRow, RepoRow, Tx};
 use crate::shell::app::App;
 use crate::shell::error::{Error, Result};
 
@@ -19,81 +23,142 @@ pub fn busy(item: ItemId) -> Error {
     Error::refused(format!("another robot-army command is working on item {item}")).with_hint("try again in a moment")
 }
 
+/// Refuses if the item has come into use, or a session has been opened in its worktree.
+pub type StillFree<'a> = &'a dyn Fn(&Tx, &ItemRow) -> Result<()>;
+
 /// An item's worktree and branch, with the item claimed so that nothing starts in them meanwhile.
 pub struct Remains {
     pub item: ItemRow,
-    git: Git,
-    base: String,
-    merged_heads: Vec<String>,
+    repo: RepoRow,
     _lock: ItemLock,
 }
 
 /// What removing each would lose.
 #[derive(Default)]
 pub struct Losses {
-    pub worktree: Vec<Work>,
-    pub branch: Option<Work>,
+    worktree: Vec<Work>,
+    branch: Option<Work>,
     branch_head: Option<String>,
 }
 
 impl Losses {
-    /// None if nothing would be lost.
-    pub fn sentence(&self) -> Option<String> {
-        let all: Vec<String> = self.worktree.iter().chain(&self.branch).map(ToString::to_string).collect();
-        (!all.is_empty()).then(|| all.join(" and "))
+    fn of(facts: WorkFacts) -> Self {
+        Self { worktree: worktree_work(&facts), branch: branch_work(&facts), branch_head: facts.branch_head }
     }
+
+    /// As far as can be told with no lock and no network.
+    pub fn offline(app: &App, repo: &RepoRow, item: &ItemRow) -> Result<Self> {
+        let Some(branch) = &item.branch else { return Ok(Self::default()) };
+        work(app, &app.git(&repo.clone), item, branch, &Proof::offline(&merged_pulls(app, item)?)).map(Self::of)
+    }
+
+    pub fn phrases(&self) -> Vec<String> {
+        self.worktree.iter().chain(&self.branch).map(ToString::to_string).collect()
+    }
+
+    /// None if nothing would be lost.
+    fn sentence(&self) -> Option<String> {
+        Some(self.phrases()).filter(|all| !all.is_empty()).map(|all| all.join(" and "))
+    }
+}
+
+/// How a reset's removal ended.
+pub enum Discarded {
+    All,
+    /// For this reason.
+    BranchStays(Error),
+    /// Nothing was removed, since it holds this work.
+    WouldLose(String),
 }
 
 impl Remains {
     pub fn claim(tx: &Tx, app: &App, item: ItemRow) -> Result<Self> {
         let lock = app.state.lock_item(item.id)?.ok_or_else(|| busy(item.id))?;
-        let merged_heads = merged_heads(&tx.pull_requests(item.id)?);
-        let repo = tx.repo(&item.repo)?;
-        Ok(Self { git: app.git(&repo.clone), base: app.base_branch(&repo), item, merged_heads, _lock: lock })
+        Ok(Self { repo: tx.repo(&item.repo)?, item, _lock: lock })
     }
 
-    /// It asks the remote first, since a stale remote-tracking ref proves nothing.
-    pub fn losses(&self) -> Result<Losses> {
-        let Some(branch) = &self.item.branch else { return Ok(Losses::default()) };
-        let asked = self.git.commits_not_on_remote(branch, &self.base);
-
-        let mut facts = work(&self.git, &self.item, branch)?;
-        match asked {
-            Ok((head, count)) if head == facts.branch_head => facts.unpushed_commits = count,
-            Ok(_) => facts.unverified = Some("the branch moved while it was being checked".to_owned()),
-            Err(error) => facts.unverified = Some(error.to_string()),
+    /// Removes the worktree and the branch, or neither if that would lose work and `force` is not given.
+    pub fn discard(&mut self, app: &App, force: bool, still_free: StillFree) -> Result<Discarded> {
+        let Some(branch) = self.item.branch.clone() else { return Ok(Discarded::All) };
+        let git = app.git(&self.repo.clone);
+        let turn = self.take_turn(app, &git)?;
+        let losses = if force {
+            Losses { branch_head: git.branch_head(&branch)?, ..Losses::default() }
+        } else {
+            self.losses(app, &git, &turn, &branch)?
+        };
+        if let Some(work) = losses.sentence() {
+            return Ok(Discarded::WouldLose(work));
         }
-        let branch = branch_work(&facts, &self.merged_heads);
-        Ok(Losses { worktree: worktree_work(&facts), branch, branch_head: facts.branch_head })
+        self.remove_worktree(app, &turn, still_free)?;
+        Ok(self.delete_branch(app, &turn, &losses).map_or_else(Discarded::BranchStays, |()| Discarded::All))
     }
 
-    pub fn remove_worktree(&mut self, app: &App) -> Result<()> {
+    /// Removes as much as is not the only copy of anything. Says what stays, and why.
+    fn remove_dispensable(&mut self, app: &App, still_free: StillFree) -> Result<Option<String>> {
+        let Some(branch) = self.item.branch.clone() else { return Ok(None) };
+        let git = app.git(&self.repo.clone);
+        let turn = self.take_turn(app, &git)?;
+        let losses = self.losses(app, &git, &turn, &branch)?;
+        if !losses.worktree.is_empty() {
+            let kept = self.item.worktree.as_ref().zip(losses.sentence());
+            return Ok(
+                kept.map(|(path, work)| format!("the worktree {} and its branch: it has {work}", path.display()))
+            );
+        }
+        self.remove_worktree(app, &turn, still_free)?;
+        let refusal = match &losses.branch {
+            Some(work) => Some(format!("it has {work}")),
+            None => self.delete_branch(app, &turn, &losses).err().map(|error| error.to_string()),
+        };
+        Ok(refusal.map(|why| format!("the branch {branch}: {why}")))
+    }
+
+    fn take_turn<'a>(&self, app: &App, git: &'a Git) -> Result<Turn<'a>> {
+        let turn = git.write_turn()?;
+        if let Some(blocker) = ownership::blocker(app, git, &self.repo, &self.item)? {
+            return Err(Error::refused(blocker));
+        }
+        self.item.worktree.iter().try_for_each(|worktree| turn.relink(worktree))?;
+        Ok(turn)
+    }
+
+    fn losses(&self, app: &App, git: &Git, turn: &Turn, branch: &str) -> Result<Losses> {
+        let (base, merged) = (app.base_branch(&self.repo), merged_pulls(app, &self.item)?);
+        let proof = turn.ask_remotes(self.item.worktree.as_deref(), branch, &base, &merged)?;
+        work(app, git, &self.item, branch, &proof).map(Losses::of)
+    }
+
+    fn remove_worktree(&mut self, app: &App, turn: &Turn, still_free: StillFree) -> Result<()> {
+        app.store.read(|tx| still_free(tx, &tx.item(self.item.id)?))?;
         let Some(worktree) = self.item.worktree.clone() else { return Ok(()) };
         crash::point("discard.before_worktree");
-        self.git.remove_worktree(&worktree)?;
+        turn.remove_worktree(&worktree)?;
         crash::point("discard.after_worktree");
         self.note(app, "git.remove_worktree", json!({"path": worktree.to_string_lossy()}), |item| {
-            (item.worktree, item.prepared_at, item.placed) = (None, None, None);
+            (item.worktree, item.prepared_at) = (None, None);
         })
     }
 
     /// Only if it is still where `losses` saw it. The log keeps that commit, from which it can be made again.
-    pub fn delete_branch(&mut self, app: &App, losses: &Losses) -> Result<()> {
+    fn delete_branch(&mut self, app: &App, turn: &Turn, losses: &Losses) -> Result<()> {
         let Some(branch) = self.item.branch.clone() else { return Ok(()) };
         crash::point("discard.before_branch");
         if let Some(head) = &losses.branch_head {
-            self.git.delete_branch(&branch, head)?;
+            turn.delete_branch(&branch, head)?;
         }
         crash::point("discard.after_branch");
         self.note(app, "git.delete_branch", json!({"branch": branch, "at": losses.branch_head}), |item| {
             (item.branch, item.generation) = (None, item.generation + 1);
-        })
+        })?;
+        Ok(ownership::publish(app, turn, &self.item)?)
     }
 
     fn note(&mut self, app: &App, action: &str, detail: serde_json::Value, change: fn(&mut ItemRow)) -> Result<()> {
         self.item = app.store.write(|tx| {
             let mut item = tx.item(self.item.id)?;
             change(&mut item);
+            tx.forget_placed(item.id)?;
             tx.log(action, item.about(), detail)?;
             tx.save(&item).map(|()| item)
         })?;
@@ -101,15 +166,16 @@ impl Remains {
     }
 }
 
-pub fn merged_heads(pulls: &[PullRequest]) -> Vec<String> {
-    pulls.iter().filter(|pull| pull.state == PullState::Merged).map(|pull| pull.head_sha.clone()).collect()
+fn merged_pulls(app: &App, item: &ItemRow) -> Result<Vec<PullRequest>> {
+    let pulls = app.store.read(|tx| tx.pull_requests(item.id))?;
+    Ok(pulls.into_iter().filter(|pull| pull.state == PullState::Merged).collect())
 }
 
-/// What is in an item's worktree and on its branch, less what robot-army itself put there. It works offline.
-pub fn work(git: &Git, item: &ItemRow, branch: &str) -> Result<WorkFacts> {
-    let Some(worktree) = &item.worktree else { return Ok(git.work_on(branch)?) };
-    let mut facts = git.work_in(worktree, branch)?;
-    discount_placed(&mut facts, worktree, item.placed.as_deref().unwrap_or_default());
+/// What is in an item's worktree and on its branch, less what robot-army itself put there.
+fn work(app: &App, git: &Git, item: &ItemRow, branch: &str, proof: &Proof) -> Result<WorkFacts> {
+    let look = || git.work_in(item.worktree.as_deref(), branch, proof);
+    let Some(worktree) = &item.worktree else { return Ok(look()?) };
+    let mut facts = discount_placed(worktree, &app.store.read(|tx| tx.placed(item.id))?, look)?;
     // No worker ever ran in a rehearsal's worktree, so what its steps left there is nobody's work.
     if let Some(prepared) = item.prepared_at.filter(|_| item.simulated) {
         facts.changed.retain(|path| modified(&worktree.join(path)).is_none_or(|time| time > prepared));
@@ -131,19 +197,9 @@ pub struct Tidied {
     pub kept: Option<String>,
 }
 
-pub fn tidy(app: &App, mut remains: Remains) -> Result<Tidied> {
-    let (before, losses) = (remains.item.clone(), remains.losses()?);
-    let mut kept = None;
-    if losses.worktree.is_empty() {
-        remains.remove_worktree(app)?;
-        let refusal = match &losses.branch {
-            Some(work) => Some(format!("it has {work}")),
-            None => remains.delete_branch(app, &losses).err().map(|error| error.to_string()),
-        };
-        kept = refusal.zip(before.branch.as_ref()).map(|(why, branch)| format!("the branch {branch}: {why}"));
-    } else if let Some((worktree, work)) = before.worktree.as_ref().zip(losses.sentence()) {
-        kept = Some(format!("the worktree {} and its branch: it has {work}", worktree.display()));
-    }
+pub fn tidy(app: &App, mut remains: Remains, still_free: StillFree) -> Result<Tidied> {
+    let before = remains.item.clone();
+    let kept = remains.remove_dispensable(app, still_free)?;
     Ok(Tidied {
         id: before.id,
         removed_worktree: before.worktree.filter(|_| remains.item.worktree.is_none()),

@@ -2,4 +2,5 @@
 
 pub mod blockers;
 pub mod discard;
+pub mod ownership;
 pub mod steps;

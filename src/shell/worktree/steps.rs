@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, ErrorKind, Read};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt, symlink};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -39,11 +39,20 @@ pub fn run_step(step: &Step, site: &Site) -> Result<Vec<Placed>, Failure> {
     outcome.map_err(|failure| Failure { what: format!("the post_create step ({step}) {}", failure.what), ..failure })
 }
 
-/// Takes unchanged placed files out of `facts.changed`, and adds the edited ones, which git may be ignoring.
-pub fn discount_placed(facts: &mut WorkFacts, worktree: &Path, placed: &[Placed]) {
+/// What `look` finds, less the unchanged placed files, and with the edited ones, which git may be ignoring.
+pub fn discount_placed<E>(
+    worktree: &Path,
+    placed: &[Placed],
+    look: impl FnOnce() -> Result<WorkFacts, E>,
+) -> Result<WorkFacts, E> {
+    // Reading them all is slow, so it comes before the look. After it, only those that were touched are read again.
+    let stamp = |file: &Path| file.symlink_metadata().ok().map(|it| (it.ino(), it.len(), it.ctime(), it.ctime_nsec()));
+    let files = placed.iter().map(|placed| worktree.join(&placed.path));
+    let read: Vec<_> = files.map(|file| (stamp(&file), digest_of(&file), file)).collect();
+    let mut facts = look()?;
     let (mut unchanged, mut edited) = (BTreeSet::new(), BTreeSet::new());
-    for Placed { path, digest } in placed {
-        match digest_of(&worktree.join(path)) {
+    for (Placed { path, digest }, (then, found, file)) in placed.iter().zip(read) {
+        match if stamp(&file) == then { found } else { digest_of(&file) } {
             Ok(now) if now == *digest => unchanged.insert(path),
             // Nothing is lost with a file that is gone, and git reports on a directory that took its place.
             Err(error) if is_no_file(&error) => continue,
@@ -58,6 +67,7 @@ pub fn discount_placed(facts: &mut WorkFacts, worktree: &Path, placed: &[Placed]
     facts.changed.retain(|path| !unchanged.contains(path));
     facts.changed.sort();
     facts.changed.dedup();
+    Ok(facts)
 }
 
 fn is_no_file(error: &io::Error) -> bool {
@@ -219,7 +229,7 @@ fn digest_of_link(points_at: &Path) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::shell::adapters::git::tests::{BRANCH, World};
+    use crate::shell::adapters::git::tests::World;
 
     fn step(world: &World, step: Step) -> Result<Vec<Placed>, String> {
         let env = BTreeMap::from([("GREETING".to_owned(), "a $b".to_owned())]);
@@ -232,9 +242,7 @@ mod tests {
     }
 
     fn changed(world: &World, placed: &[Placed]) -> Vec<String> {
-        let mut facts = world.git.work_in(&world.tree, BRANCH).unwrap();
-        discount_placed(&mut facts, &world.tree, placed);
-        facts.changed
+        discount_placed(&world.tree, placed, || Ok::<_, ()>(world.work())).unwrap().changed
     }
 
     #[test]
@@ -273,6 +281,15 @@ mod tests {
         assert_eq!(changed(&world, &placed), [""; 0]);
         world.in_tree("git rm .env; git commit -m gone");
         assert_eq!(changed(&world, &placed), [""; 0]);
+    }
+
+    #[test]
+    fn a_copy_that_is_edited_during_the_look_counts_as_work() {
+        let world = World::new().launched();
+        world.in_clone("echo secret > .env");
+        let placed = step(&world, Step::Copy(".env".into())).unwrap();
+        let look = || Ok::<_, ()>((world.work(), world.in_tree("echo mine > .env")).0);
+        assert_eq!(discount_placed(&world.tree, &placed, look).unwrap().changed, [".env"]);
     }
 
     #[test]

@@ -61,12 +61,7 @@ pub fn tracked_files(worktree: &Path) -> Result<BTreeSet<String>> {
 
 impl Git {
     pub(super) fn changes_in(&self, dir: &Path) -> Result<Changes> {
-        let status = self.git_in(dir, &["status", "--porcelain", "-z", "-uall", "--no-renames"]);
         let mut changes = Changes::default();
-        for record in status.arg("--ignore-submodules=none").setting("core.untrackedCache=false").records()? {
-            let list = if record.starts_with(b"??") { &mut changes.untracked } else { &mut changes.modified };
-            list.push(text(record.get(3..).unwrap_or(&record)));
-        }
         // Status passes over files marked assume-unchanged or skip-worktree, and over a submodule's directory while
         // no repository is in it.
         let mut unwatched = Vec::new();
@@ -83,6 +78,11 @@ impl Git {
         }
         let edited = self.differing(|args| self.git_in(dir, args), &unwatched)?;
         changes.modified.extend(edited.iter().map(|path| text(path)));
+        let status = self.git_in(dir, &["status", "--porcelain", "-z", "-uall", "--no-renames"]);
+        for record in status.arg("--ignore-submodules=none").setting("core.untrackedCache=false").records()? {
+            let list = if record.starts_with(b"??") { &mut changes.untracked } else { &mut changes.modified };
+            list.push(text(record.get(3..).unwrap_or(&record)));
+        }
         changes.modified.sort();
         changes.modified.dedup();
         Ok(changes)

@@ -6,12 +6,17 @@
 //! sparse checkouts and reftables behave as they do for the user.
 
 mod changes;
+mod claims;
 mod committed;
 mod fast_forward;
 mod head;
+mod nested;
 mod program;
+mod proof;
+mod reflog;
 mod refs;
 mod registration;
+mod relink;
 mod remote;
 mod removal;
 #[cfg(test)]
@@ -21,17 +26,15 @@ mod worktree;
 
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use sha2::{Digest, Sha256};
-
 pub use self::changes::tracked_files;
-
+pub use self::claims::Claim;
 use self::program::Call;
 pub use self::program::REDIRECTING_VARIABLES;
+pub use self::proof::Proof;
 pub use self::refs::Origin;
-pub use self::worktree::Ensured;
+pub use self::worktree::{Added, Ensured};
 use crate::core::item::backoff::Failure;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -80,13 +83,12 @@ pub fn enclosing_clone(dir: &Path) -> Option<PathBuf> {
 #[derive(Clone, Debug)]
 pub struct Git {
     clone: PathBuf,
-    locks_dir: PathBuf,
     attempt: Option<String>,
 }
 
 impl Git {
-    pub fn new(clone: &Path, locks_dir: &Path) -> Self {
-        Self { clone: clone.to_owned(), locks_dir: locks_dir.to_owned(), attempt: None }
+    pub fn new(clone: &Path) -> Self {
+        Self { clone: clone.to_owned(), attempt: None }
     }
 
     /// Marks every git that it runs as part of this launch attempt.
@@ -102,15 +104,25 @@ impl Git {
         Call::new(dir, args).for_attempt(self.attempt.as_deref())
     }
 
-    /// Waits until no other thread or process of ours writes to this clone. The turn ends when the file is dropped.
+    /// Waits until no other robot-army writes to this clone, whatever its state directory.
     /// The wait is bounded, since all that a holder runs has a deadline.
-    fn write_turn(&self) -> Result<File> {
-        let clone = self.clone.canonicalize().map_err(cannot("find the clone", &self.clone))?;
-        let name = hex::encode(&Sha256::digest(clone.as_os_str().as_bytes())[..12]);
-        let path = self.locks_dir.join(format!("clone-{name}.lock"));
-        fs::create_dir_all(&self.locks_dir).map_err(cannot("create", &self.locks_dir))?;
-        let file = File::options().create(true).append(true).open(&path).map_err(cannot("open", &path))?;
-        file.lock().map_err(cannot("lock", &path))?;
-        Ok(file)
+    pub fn write_turn(&self) -> Result<Turn<'_>> {
+        let dir = self.own_dir()?;
+        let path = dir.join("turn");
+        fs::create_dir_all(&dir).map_err(cannot("create", &dir))?;
+        let lock = File::options().create(true).append(true).open(&path).map_err(cannot("open", &path))?;
+        lock.lock().map_err(cannot("lock", &path))?;
+        Ok(Turn { git: self, _lock: lock })
     }
+
+    /// Where robot-army keeps what its state directories share.
+    fn own_dir(&self) -> Result<PathBuf> {
+        Ok(self.common_dir()?.join("robot-army"))
+    }
+}
+
+/// The clone's lock, so that a check and the write that it permits have no other writer between them.
+pub struct Turn<'a> {
+    git: &'a Git,
+    _lock: File,
 }

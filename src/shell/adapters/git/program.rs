@@ -46,6 +46,8 @@ pub(super) enum Cause {
     NoSuchRemoteBranch,
     /// A ref cannot be made, since its name is a folder of another or the reverse.
     RefInTheWay,
+    /// The branch that was to be made is there already.
+    AlreadyExists,
     NoRepository,
     NoWorkingTree,
     Unknown,
@@ -61,6 +63,7 @@ const SIGNS: &[(Cause, &[&str])] = &[
     ),
     (Cause::NoSuchRemoteBranch, &["couldn't find remote ref"]),
     (Cause::RefInTheWay, &["exists; cannot create"]),
+    (Cause::AlreadyExists, &["fatal: a branch named '", "fatal: A branch named '"]),
     (Cause::NoRepository, &["fatal: not a git repository"]),
     (Cause::NoWorkingTree, &["not a git repository", "invalid gitfile format", "must be run in a work tree"]),
 ];
@@ -82,6 +85,9 @@ impl From<Refusal> for GitError {
         }
     }
 }
+
+/// Makes calls in one repository.
+pub(super) type Caller<'a> = &'a dyn Fn(&[&str]) -> Call;
 
 pub(super) struct Call {
     command: Command,
@@ -168,6 +174,10 @@ impl Call {
 
     pub fn line(self) -> Result<String> {
         Ok(text(self.bytes()?.trim_ascii_end()))
+    }
+
+    pub fn lines(self) -> Result<Vec<String>> {
+        Ok(text(&self.bytes()?).lines().map(str::to_owned).collect())
     }
 
     /// For the questions that git answers with exit code 1 when there is no such thing.

@@ -38,11 +38,24 @@ impl Git {
         self.target_of(&tracking_ref(base)?)
     }
 
+    /// The remote's branches that begin with `prefix`, as far as they have been fetched.
+    pub fn fetched_branches(&self, prefix: &str) -> Result<Vec<String>> {
+        let glob = format!("{}*", tracking_ref(prefix)?);
+        let read = |repository: Repository| -> Result<Vec<String>, git2::Error> {
+            repository.references_glob(&glob)?.map(|found| Ok(text(found?.name_bytes()))).collect()
+        };
+        let names = match self.library().map(read) {
+            Some(Ok(names)) => names,
+            _ => self.git(&["for-each-ref", "--format=%(refname)", &glob, &format!("{glob}/**")]).lines()?,
+        };
+        Ok(names.iter().filter_map(|name| Some(name.strip_prefix("refs/remotes/origin/")?.to_owned())).collect())
+    }
+
     pub fn branch_exists(&self, branch: &str) -> Result<bool> {
         Ok(self.branch_head(branch)?.is_some())
     }
 
-    pub(super) fn branch_head(&self, branch: &str) -> Result<Option<String>> {
+    pub fn branch_head(&self, branch: &str) -> Result<Option<String>> {
         self.target_of(&branch_ref(branch)?)
     }
 

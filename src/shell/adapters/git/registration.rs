@@ -37,7 +37,7 @@ impl Registration {
         self.read(file).is_some_and(|content| content.iter().any(|&byte| byte != b'0'))
     }
 
-    fn worktree(&self) -> Option<PathBuf> {
+    pub fn worktree(&self) -> Option<PathBuf> {
         let link = self.read("gitdir").filter(|link| !link.is_empty())?;
         Some(resolved(self.dir.join(path_of(&link)).parent()?))
     }
@@ -62,27 +62,42 @@ pub(super) struct Survey {
     pub registration: Option<Registration>,
 }
 
+impl Survey {
+    /// Whether this canonical path is removed with the worktree.
+    pub fn takes_along(&self, path: &Path) -> bool {
+        path.starts_with(&self.path) || self.registration.as_ref().is_some_and(|record| path.starts_with(&record.dir))
+    }
+}
+
 impl Git {
     /// Fails if something is at `path` that is no worktree of this clone.
     pub(super) fn survey(&self, given: &Path) -> Result<Survey> {
-        let path = resolved(&std::path::absolute(given).map_err(cannot("find", given))?);
-        let records = self.common_dir()?.join("worktrees");
-        let registration = registrations(&records)?.into_iter().find(|found| found.worktree().as_ref() == Some(&path));
-        let condition = match given.symlink_metadata() {
-            Err(error) if error.kind() == ErrorKind::NotFound => Some(Condition::Absent),
-            Err(error) => return Err(cannot("read", given)(error)),
-            Ok(found) if found.is_dir() => condition_of(&path, registration.as_ref(), &records),
-            Ok(_) => None,
-        };
-        let condition = condition.ok_or_else(|| {
+        self.try_survey(given)?.ok_or_else(|| {
             GitError::failed(format!(
                 "{} is not a worktree of {} and was left untouched; move it away, or run `git worktree repair` on it if \
                  either has been moved",
                 given.display(),
                 self.clone.display()
             ))
-        })?;
-        Ok(Survey { path, condition, registration })
+        })
+    }
+
+    pub(super) fn try_survey(&self, given: &Path) -> Result<Option<Survey>> {
+        let path = resolved(&std::path::absolute(given).map_err(cannot("find", given))?);
+        let records = self.common_dir()?.join("worktrees");
+        let registration = self.registration_of(&path)?;
+        let condition = match given.symlink_metadata() {
+            Err(error) if error.kind() == ErrorKind::NotFound => Some(Condition::Absent),
+            Err(error) => return Err(cannot("read", given)(error)),
+            Ok(found) if found.is_dir() => condition_of(&path, registration.as_ref(), &records),
+            Ok(_) => None,
+        };
+        Ok(condition.map(|condition| Survey { path, condition, registration }))
+    }
+
+    pub(super) fn registration_of(&self, path: &Path) -> Result<Option<Registration>> {
+        let (all, path) = (registrations(&self.common_dir()?.join("worktrees"))?, resolved(path));
+        Ok(all.into_iter().find(|found| found.worktree().as_ref() == Some(&path)))
     }
 
     /// The git directories of all the clone's working trees, the main one included.
@@ -107,10 +122,14 @@ impl Git {
     }
 }
 
+/// Where the `.git` file of a checkout says that its git directory is.
+pub(super) fn link_in(checkout: &Path) -> Option<PathBuf> {
+    let link = fs::read(checkout.join(".git")).ok()?;
+    Some(resolved(&checkout.join(path_of(link.trim_ascii_end().strip_prefix(b"gitdir: ")?))))
+}
+
 fn condition_of(path: &Path, registration: Option<&Registration>, records: &Path) -> Option<Condition> {
-    let link = fs::read(path.join(".git"));
-    let points_at = link.as_ref().ok().and_then(|link| link.trim_ascii_end().strip_prefix(b"gitdir: "));
-    let points_at = points_at.map(|dir| resolved(&path.join(path_of(dir))));
+    let (link, points_at) = (fs::read(path.join(".git")), link_in(path));
     let not_linked_yet = link.map_or_else(|error| error.kind() == ErrorKind::NotFound, |link| link.is_empty());
     match (registration, points_at) {
         (Some(record), Some(dir)) if dir == record.dir => {
@@ -122,7 +141,7 @@ fn condition_of(path: &Path, registration: Option<&Registration>, records: &Path
     }
 }
 
-fn registrations(records: &Path) -> Result<Vec<Registration>> {
+pub(super) fn registrations(records: &Path) -> Result<Vec<Registration>> {
     match fs::read_dir(records) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
         listing => listing

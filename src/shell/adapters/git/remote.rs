@@ -1,52 +1,44 @@
-//! Fetching. Only the one remote-tracking ref that was asked for ever moves.
+//! Fetching. Only the remote-tracking refs that were asked for ever move.
 
 use std::env;
 use std::time::Duration;
 
-use super::program::{Cause, Refusal};
+use super::program::{Call, Cause, Refusal};
 use super::refs::{branch_ref, tracking_ref};
 use super::{Git, GitError, Result};
 
 const LIMIT_VARIABLE: &str = "ROBOT_ARMY_FETCH_TIMEOUT_SECONDS";
 const DEFAULT_LIMIT: Duration = Duration::from_secs(120);
+/// The empty refmap keeps a configured refspec from moving a local branch on the side.
+pub(super) const FETCH: &[&str] =
+    &["fetch", "--quiet", "--no-tags", "--no-prune", "--no-recurse-submodules", "--refmap=", "--no-write-fetch-head"];
 
 impl Git {
     /// Brings `origin/<base>` up to date, whatever the clone's own refspecs say.
     pub fn fetch(&self, base: &str) -> Result<()> {
-        let _turn = self.write_turn()?;
-        Ok(self.fetch_branch(base, network_limit()?)??)
+        self.fetch_with(base, None)
     }
 
-    /// A branch's head, and how many of its commits are on none of the branches that the remote says it has now.
-    ///
-    /// Remote-tracking refs play no part, since a stale one proves nothing.
-    pub fn commits_not_on_remote(&self, branch: &str, base: &str) -> Result<(Option<String>, u32)> {
-        let Some(head) = self.branch_head(branch)? else { return Ok((None, 0)) };
-        let (_turn, limit) = (self.write_turn()?, network_limit()?);
-        // Only commits that are here can be compared, and these two are where the work most likely went.
-        for name in [base, branch] {
-            let _may_be_absent = self.fetch_branch(name, limit)?;
-        }
-        let heads = self.git(&["ls-remote", "--heads", "origin"]).over_network(limit).bytes()?;
-        let heads = String::from_utf8_lossy(&heads);
-        let excluded: String =
-            heads.lines().filter_map(|line| Some(format!("^{}\n", line.split_once('\t')?.0))).collect();
-        let count =
-            self.git(&["rev-list", "--count", "--ignore-missing", &head, "--stdin"]).input(excluded.into_bytes());
-        Ok((Some(head), count.number()?))
+    /// In the same round trip, also fetches the branches that begin with `prefix`, if there are any.
+    pub fn fetch_with(&self, base: &str, prefix: Option<&str>) -> Result<()> {
+        let _turn = self.write_turn()?;
+        Ok(self.fetch_branch(base, prefix, network_limit()?)??)
     }
 
     /// The inner error says that the remote has no such branch.
-    pub(super) fn fetch_branch(&self, branch: &str, limit: Duration) -> Result<Result<(), Refusal>> {
-        let refspec = format!("+{}:{}", branch_ref(branch)?, tracking_ref(branch)?);
+    pub(super) fn fetch_branch(
+        &self,
+        branch: &str,
+        prefix: Option<&str>,
+        limit: Duration,
+    ) -> Result<Result<(), Refusal>> {
+        let mut refspecs = vec![format!("+{}:{}", branch_ref(branch)?, tracking_ref(branch)?)];
+        if let Some(prefix) = prefix {
+            refspecs.push(format!("+{}*:{}*", branch_ref(prefix)?, tracking_ref(prefix)?));
+        }
         let fetch = || {
-            // The empty refmap keeps a configured refspec from moving a local branch on the side.
-            self.git(&["fetch", "--quiet", "--no-tags", "--no-prune", "--no-recurse-submodules", "--refmap="])
-                .arg("--no-write-fetch-head")
-                .arg("origin")
-                .arg(&refspec)
-                .over_network(limit)
-                .outcome()
+            let call = self.git(FETCH).arg("origin").over_network(limit);
+            refspecs.iter().fold(call, Call::arg).outcome()
         };
         let outcome = match fetch()? {
             Err(refusal) if refusal.blames_worktree && self.drop_placeholders()? => fetch()?,

@@ -8,37 +8,37 @@ use std::path::{Path, PathBuf};
 
 use super::refs::branch_ref;
 use super::registration::{Condition, Survey};
-use super::{Git, GitError, Result, cannot};
+use super::{Git, GitError, Result, Turn, cannot};
 
 /// Where a working tree notes the branch that it will return to, while its HEAD is detached.
 const RETURN_NOTES: [&str; 3] = ["rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"];
 
-impl Git {
+impl Turn<'_> {
     /// Removes the worktree with all that is in it. Refuses a directory that is no worktree of this clone.
     pub fn remove_worktree(&self, path: &Path) -> Result<()> {
-        let _turn = self.write_turn()?;
-        self.discard(&self.survey(path)?)
+        self.git.discard(&self.git.survey(path)?)
     }
 
     /// Deletes the branch if it is still at `expected_head` and no working tree uses it.
     pub fn delete_branch(&self, branch: &str, expected_head: &str) -> Result<()> {
-        let _turn = self.write_turn()?;
         let reference = branch_ref(branch)?;
-        let Some(head) = self.branch_head(branch)? else { return Ok(()) };
+        let Some(head) = self.git.branch_head(branch)? else { return Ok(()) };
         if head != expected_head {
             return Err(GitError::failed(format!("{branch} was kept: it has moved from {expected_head} to {head}")));
         }
-        if self.is_in_use(branch, &reference)? {
+        if self.git.is_checked_out(branch, &reference)? {
             return Err(GitError::failed(format!("{branch} was kept: it is checked out (see `git worktree list`)")));
         }
         // Unlike `git branch -D`, this compares and deletes in one step.
-        self.git(&["update-ref", "--no-deref", "-d", &reference, expected_head]).run()?;
+        self.git.git(&["update-ref", "--no-deref", "-d", &reference, expected_head]).run()?;
         // Only a branch that was given an upstream has a section, and one left over does no harm.
-        let _ = self.git(&["config", "--local", "--remove-section", &format!("branch.{branch}")]).run();
+        let _ = self.git.git(&["config", "--local", "--remove-section", &format!("branch.{branch}")]).run();
         Ok(())
     }
+}
 
-    fn is_in_use(&self, branch: &str, reference: &str) -> Result<bool> {
+impl Git {
+    fn is_checked_out(&self, branch: &str, reference: &str) -> Result<bool> {
         let listing = self.git(&["worktree", "list", "--porcelain"]).line()?;
         let names_it =
             |note: PathBuf| fs::read_to_string(note).is_ok_and(|name| [branch, reference].contains(&name.trim()));

@@ -62,6 +62,28 @@ fn every_format_is_read_whole() {
 }
 
 #[test]
+fn the_placed_files_of_format_1_carry_over_and_are_added_to_in_batches() {
+    use crate::core::ids::ItemId;
+    use crate::core::safety::cleanup::Placed;
+
+    let (_directory, file) = copy_of(1);
+    let sql = "SELECT id, placed FROM items WHERE placed != '[]'";
+    let old =
+        Connection::open(&file).unwrap().query_row(sql, [], |row| Ok((column::get(row, 0)?, column::get(row, 1)?)));
+    let (item, mut expected): (ItemId, Vec<Placed>) = old.unwrap();
+    let store = Store::open(&file, Source::Cli).unwrap();
+    expected.sort_by(|a, b| a.path.cmp(&b.path));
+    assert_eq!(store.read(|tx| tx.placed(item)).unwrap(), expected);
+
+    let before = store.read(|tx| Ok(count(tx, "placed"))).unwrap();
+    expected[0].digest = "newer".into();
+    expected.extend((0..6000).map(|number| Placed { path: format!("~{number:04}"), digest: String::new() }));
+    (0..2).for_each(|_| store.add_placed(item, expected.clone()).unwrap());
+    assert!(store.read(|tx| tx.placed(item)).unwrap() == expected);
+    assert_eq!(store.read(|tx| Ok(count(tx, "placed"))).unwrap(), before + 2);
+}
+
+#[test]
 fn a_migration_may_rebuild_a_table_that_others_refer_to_and_may_orphan_nothing() {
     let (_directory, file) = copy_of(1);
     let mut connection = Connection::open(file).unwrap();

@@ -13,7 +13,7 @@ use crate::core::item::issue::{BlockedBy, Issue};
 use crate::core::item::lifecycle::{self, Event, Situation, State};
 use crate::core::notify::event::News;
 use crate::core::safety::blocker::FailedOn;
-use crate::core::safety::cleanup::{self, Placed};
+use crate::core::safety::cleanup;
 use crate::shell::adapters::store::items::lifecycle::{Mode, Slot};
 use crate::shell::error::{Error, Result};
 
@@ -46,7 +46,6 @@ table!(
         pub worktree: Option<PathBuf>,
         /// When every `post_create` step had succeeded in this worktree.
         pub prepared_at: Option<Timestamp>,
-        pub placed: Option<Vec<Placed>>,
         /// The id that its last conversation had last.
         pub conversation: Option<String>,
         pub cleanup_due: bool,
@@ -88,7 +87,7 @@ pub struct Relaunch {
     pub for_messages: bool,
 }
 
-json_columns!(Vec<String>, BlockedBy, FailedOn, Memory, Relaunch, Vec<Placed>);
+json_columns!(Vec<String>, BlockedBy, FailedOn, Memory, Relaunch);
 word_columns!(State, Mode);
 
 impl ItemRow {
@@ -156,7 +155,6 @@ impl Tx<'_> {
             branch: None,
             worktree: None,
             prepared_at: None,
-            placed: None,
             conversation: None,
             cleanup_due: false,
             failed_on: None,
@@ -243,9 +241,14 @@ impl Tx<'_> {
         self.select("INDEXED BY items_cleanup_due WHERE cleanup_due", [])
     }
 
-    /// The `done` items that still have a worktree or a branch.
+    /// The terminal items that still have a worktree or a branch.
     pub fn items_with_remains(&self) -> Result<Vec<ItemRow>> {
-        self.select("WHERE state = 'done' AND (worktree IS NOT NULL OR branch IS NOT NULL) ORDER BY id", [])
+        let terminal = "state IN ('done', 'abandoned')";
+        self.select(&format!("WHERE {terminal} AND (worktree IS NOT NULL OR branch IS NOT NULL) ORDER BY id"), [])
+    }
+
+    pub fn items_with_worktrees(&self, repo: &RepoName) -> Result<Vec<ItemRow>> {
+        self.select("WHERE repo = ? AND worktree IS NOT NULL ORDER BY id", values![*repo])
     }
 
     pub fn simulated_items(&self) -> Result<Vec<ItemRow>> {

@@ -13,6 +13,7 @@ mod log;
 mod messages;
 mod meta;
 mod open;
+mod placed;
 mod pulls;
 mod repos;
 mod sessions;

@@ -11,6 +11,7 @@ mod prompt;
 mod record;
 mod secrets;
 mod start;
+mod worktree;
 
 pub use self::comment::{post_comment, take_due_comments};
 pub use self::prompt::first_prompt;

@@ -1,8 +1,7 @@
 //! From a claim to a prepared worktree and a prompt.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use jiff::Timestamp;
 use serde_json::json;
 
 use super::{Attempt, Launcher};
@@ -13,17 +12,16 @@ use crate::core::item::naming;
 use crate::core::item::poll::Located;
 use crate::core::item::prompt::Brief;
 use crate::core::item::stop::Stop;
-use crate::core::safety::blocker::Check;
+use crate::core::safety::blocker::Blocker;
 use crate::core::snapshot::Census;
 use crate::shell::adapters::forge::github::{ApiError, Cache};
-use crate::shell::adapters::git::{Ensured, Git, GitError};
+use crate::shell::adapters::git::{Git, GitError};
 use crate::shell::adapters::os::crash;
 use crate::shell::adapters::store::{AnomalyKind, ItemRow, RepoRow};
 use crate::shell::error::Error;
 use crate::shell::session::census;
 use crate::shell::tracker::identity::{self, ReadError};
 use crate::shell::worktree::blockers;
-use crate::shell::worktree::steps::{Site, run_step};
 
 const MCP_SERVERS: &str = ".mcp.json";
 
@@ -60,18 +58,17 @@ impl Launcher<'_> {
         }
         let git = app.git(&repo.clone).for_attempt(&attempt.session.attempt);
         crash::point("launch.before_fetch");
-        self.check_blockers(&repo, &git)?;
+        let head = self.approved_head(&attempt.item, &repo, &git)?;
         crash::point("launch.after_fetch");
         if !in_force.level.makes_worktrees() {
             return Ok(None);
         }
         let base = app.base_branch(&repo);
-        let head = git.fetched_head(&base)?.ok_or_else(|| Error::failed(format!("origin/{base} has disappeared")))?;
         if in_force.policy.for_repo(&repo.name).wait_for_merge && !attempt.item.simulated {
             crash::point("launch.before_fast_forward");
-            self.fast_forward(attempt, &git, &base)?;
+            self.fast_forward(attempt, &git, &base, &head)?;
         }
-        let (worktree, branch) = self.make_worktree(attempt, &git, &head)?;
+        let (worktree, branch) = self.make_worktree(attempt, &repo, &git, &head)?;
         crash::point("launch.after_worktree");
         // Steps can take minutes, in which the issue may have been edited, unlabelled or deleted.
         if self.run_steps(attempt, &repo, &worktree)? {
@@ -129,93 +126,27 @@ impl Launcher<'_> {
         Err(Stop::Ineligible(Ineligible::Unlabelled(label.to_string())))
     }
 
-    fn check_blockers(self, repo: &RepoRow, git: &Git) -> Result<(), Stop> {
+    /// Checks the blockers, and gives the commit that passed them.
+    fn approved_head(self, item: &ItemRow, repo: &RepoRow, git: &Git) -> Result<String, Stop> {
         let mut fetch_fault = None;
+        // A new branch needs a name that the remote does not have yet.
+        let prefix = item.branch.is_none().then(|| naming::branch_prefix(item.issue, item.simulated));
         let fetch = |base: &str| {
-            let fetched = if self.in_force.level.makes_worktrees() { git.fetch(base) } else { Ok(()) };
+            let fetched =
+                if self.in_force.level.makes_worktrees() { git.fetch_with(base, prefix.as_deref()) } else { Ok(()) };
             fetched.map_err(|error| fetch_fault.insert(error).to_string())
         };
-        match blockers::check_around_fetch(self.app, &self.in_force.claude, repo, git, fetch) {
-            Check::Clear => Ok(()),
-            Check::Blocked(blocker) => Err(Stop::Blocked(blocker)),
-            Check::Unknown(cause) => {
-                Err(fetch_fault.map_or(Stop::Fault(Fault::Passing, Failure::new(cause, "")), Stop::from))
-            }
+        match blockers::approved_head(self.app, &self.in_force.claude, repo, git, fetch) {
+            Ok(head) => head.map_err(|obstacle| Stop::Blocked(Blocker { repo: repo.name.clone(), obstacle })),
+            Err(cause) => Err(fetch_fault.map_or(Stop::Fault(Fault::Passing, Failure::new(cause, "")), Stop::from)),
         }
     }
 
-    fn fast_forward(self, attempt: &Attempt, git: &Git, base: &str) -> Result<(), Stop> {
-        let moved = git.fast_forward(base);
+    fn fast_forward(self, attempt: &Attempt, git: &Git, base: &str, head: &str) -> Result<(), Stop> {
+        let moved = git.fast_forward(base, head);
         crash::point("launch.after_fast_forward");
         let outcome = if moved.skipped.is_some() { "skipped" } else { "ok" };
-        let detail = json!({"reason": moved.skipped, "branch": base, "from": moved.from, "to": moved.to});
+        let detail = json!({"reason": moved.skipped, "branch": base, "from": moved.from, "to": head});
         Ok(self.app.store.write(|tx| tx.log_outcome("git.fast_forward", outcome, attempt.item.about(), detail))?)
-    }
-
-    fn make_worktree(self, attempt: &mut Attempt, git: &Git, head: &str) -> Result<(PathBuf, String), Stop> {
-        if let ItemRow { worktree: Some(worktree), branch: Some(branch), .. } = attempt.item.clone() {
-            // Forgotten first: after a crash, a worktree made anew would pass for the prepared one.
-            let forget = |item: &mut ItemRow| (item.prepared_at, item.placed) = (None, None);
-            if !worktree.join(".git").exists() {
-                self.update_item(attempt, forget)?;
-            }
-            if matches!(git.ensure_worktree(&worktree, &branch, head)?, Ensured::Created) {
-                self.update_item(attempt, forget)?;
-            }
-            return Ok((worktree, branch));
-        }
-        let ItemRow { id, ref repo, issue, ref title, generation, simulated, .. } = attempt.item;
-        let branch = naming::branch(issue, title, generation, simulated);
-        let worktree = self.app.config.paths.worktree_root.join(naming::worktree(repo, issue, simulated));
-        let not_ours = |what: String, fix: &str| {
-            Stop::Failed(format!("{what} exists and is not this item's; {fix} it, then run `robot-army retry {id}`"))
-        };
-        if worktree.symlink_metadata().is_ok() {
-            return Err(not_ours(worktree.display().to_string(), "move"));
-        }
-        if git.branch_exists(&branch)? {
-            return Err(not_ours(format!("the branch {branch}"), "rename"));
-        }
-        attempt.item = self.while_claimed(attempt, |tx, item| {
-            let item = ItemRow { worktree: Some(worktree.clone()), branch: Some(branch.clone()), ..item };
-            tx.log(
-                "git.worktree",
-                item.about(),
-                json!({"path": worktree.to_string_lossy(), "branch": branch, "at": head}),
-            )?;
-            // A reset that was cut short leaves those of the branch before.
-            tx.set_pull_requests(item.id, &[])?;
-            tx.save(&item).map(|()| item)
-        })?;
-        crash::point("launch.before_worktree");
-        git.add_worktree(&worktree, &branch, head)?;
-        Ok((worktree, branch))
-    }
-
-    /// Says whether there were any to run.
-    fn run_steps(self, attempt: &mut Attempt, repo: &RepoRow, worktree: &Path) -> Result<bool, Stop> {
-        let settings = self.app.config.repo(&repo.name);
-        if attempt.item.prepared_at.is_some() || settings.post_create.is_empty() {
-            return Ok(false);
-        }
-        let marker = attempt.session.attempt.clone();
-        let site = Site { clone: &repo.clone, worktree, env: &settings.env, attempt: &marker };
-        for step in &settings.post_create {
-            self.while_claimed(attempt, |_, _| Ok(()))?;
-            crash::point("launch.before_step");
-            let placed = run_step(step, &site).map_err(|why| Stop::Fault(Fault::Preparation, why))?;
-            crash::point("launch.after_step");
-            // Not through `while_claimed`: a pause that came meanwhile must not make us forget what was placed.
-            self.app.store.write(|tx| {
-                let mut item = tx.item(attempt.item.id)?;
-                let all = item.placed.get_or_insert_default();
-                all.retain(|earlier| placed.iter().all(|now| now.path != earlier.path));
-                all.extend(placed);
-                item.prepared_at =
-                    settings.post_create.last().filter(|last| std::ptr::eq(*last, step)).map(|_| Timestamp::now());
-                tx.save(&item)
-            })?;
-        }
-        Ok(true)
     }
 }

@@ -15,17 +15,22 @@ fn whole_life(options: &str, worktree_holds: &str) {
     assert_eq!(start, world.sh("git -C upstream rev-parse HEAD"));
     assert_eq!(Vec::from_iter(git.fingerprint(&start).unwrap().into_keys()), [".claude/settings.json"]);
     assert_eq!(git.file_at(&start, ".claude/settings.json"), Ok(Some(b"{}\n".to_vec())));
-    assert_eq!(git.fast_forward("main").skipped, None);
+    assert_eq!(git.fast_forward("main", &start).skipped, None);
     assert_eq!(world.in_clone("git rev-parse HEAD"), start);
     assert_eq!(git.branch_exists(BRANCH), Ok(false));
-    git.add_worktree(&world.tree, BRANCH, &start).unwrap();
+    world.sh("cd upstream; git branch a/7-x; git branch a/7-y/z; git branch a/70-x");
+    git.fetch_with("main", Some("a/7-")).unwrap();
+    let mut fetched = git.fetched_branches("a/7-").unwrap();
+    fetched.sort();
+    assert_eq!(fetched, ["a/7-x", "a/7-y/z"]);
+    git.write_turn().unwrap().add_worktree(&world.tree, BRANCH, &start).unwrap();
     assert_eq!(world.in_tree("echo *"), worktree_holds);
     assert_eq!(world.ensure(), Ok(Ensured::Reused));
     world.in_clone("cd .git/worktrees/issue-7; echo initializing > locked; rm index");
     assert_eq!(world.ensure(), Ok(Ensured::Created));
     assert_eq!(world.work(), WorkFacts { branch_head: Some(start.clone()), ..WorkFacts::default() });
-    git.remove_worktree(&world.tree).unwrap();
-    git.delete_branch(BRANCH, &start).unwrap();
+    git.write_turn().unwrap().remove_worktree(&world.tree).unwrap();
+    git.write_turn().unwrap().delete_branch(BRANCH, &start).unwrap();
     assert_eq!(world.sh("ls -A trees; git -C clone branch"), "* main");
 }
 
@@ -62,7 +67,7 @@ fn a_reftable_clone_serves() {
 fn only_the_top_of_a_working_tree_is_a_clone() {
     let world = World::new().launched();
     for dir in ["nowhere", "trees", "clone/src", "clone/.git", "clone/README"] {
-        assert_eq!(Git::new(&world.root.join(dir), &world.root).origin_url(), Ok(Origin::NotAClone), "{dir}");
+        assert_eq!(Git::new(&world.root.join(dir)).origin_url(), Ok(Origin::NotAClone), "{dir}");
     }
     for dir in ["clone", "clone/src", "trees/issue-7/src"] {
         assert_eq!(enclosing_clone(&world.root.join(dir)).as_ref(), Some(&world.clone), "{dir}");
@@ -103,7 +108,7 @@ fn a_fetch_tells_passing_faults_from_lasting_ones() {
     world.in_clone("git config remote.origin.uploadpack 'echo no https://me:secret@host.invalid/o/n >&2; :'");
     assert_passing(world.git.fetch("main"), "no https://host.invalid/o/n");
     world.in_clone("git config remote.origin.uploadpack 'sleep 600; :'");
-    assert_passing(world.git.fetch_branch("main", Duration::from_millis(50)).map(drop), "timed out");
+    assert_passing(world.git.fetch_branch("main", None, Duration::from_millis(50)).map(drop), "timed out");
 }
 
 #[test]

@@ -12,6 +12,7 @@ use std::time::Duration;
 use tempfile::TempDir;
 
 use super::{Ensured, Git, GitError, Result};
+use crate::core::item::issue::PullRequest;
 use crate::core::safety::cleanup::WorkFacts;
 use crate::shell::adapters::os::subprocess;
 
@@ -45,7 +46,7 @@ impl World {
         let scratch = tempfile::Builder::new().prefix("café au lait").tempdir().unwrap();
         let root = scratch.path().canonicalize().unwrap();
         let clone = root.join("clone");
-        let git = Git::new(&clone, &root.join("locks"));
+        let git = Git::new(&clone);
         let world = Self { _scratch: scratch, tree: root.join("trees/issue-7"), root, clone, git };
         world.sh(&format!(
             "git init -b main upstream; cd upstream; git config uploadpack.allowFilter true
@@ -57,7 +58,7 @@ impl World {
     }
 
     pub fn launched(self) -> Self {
-        self.git.add_worktree(&self.tree, BRANCH, &self.start()).unwrap();
+        self.git.write_turn().unwrap().add_worktree(&self.tree, BRANCH, &self.start()).unwrap();
         self
     }
 
@@ -96,11 +97,17 @@ impl World {
     }
 
     fn ensure(&self) -> Result<Ensured> {
-        self.git.ensure_worktree(&self.tree, BRANCH, &self.start())
+        self.git.write_turn().unwrap().ensure_worktree(&self.tree, BRANCH, &self.start())
     }
 
-    fn work(&self) -> WorkFacts {
-        self.git.work_in(&self.tree, BRANCH).unwrap()
+    pub fn work(&self) -> WorkFacts {
+        self.work_after(&[])
+    }
+
+    /// As a removal sees it.
+    fn work_after(&self, merged: &[PullRequest]) -> WorkFacts {
+        let proof = self.git.write_turn().unwrap().ask_remotes(Some(&self.tree), BRANCH, "main", merged).unwrap();
+        self.git.work_in(Some(&self.tree), BRANCH, &proof).unwrap()
     }
 
     fn hook(&self, name: &str, body: &str) {

@@ -1,7 +1,9 @@
 //! Work is found wherever it hides.
 
-use super::{BRANCH, World, assert_passing};
-use crate::core::safety::cleanup::worktree_work;
+use super::{Ensured, World};
+use crate::core::item::issue::{PullRequest, PullState};
+use crate::core::safety::cleanup::{branch_work, worktree_work};
+use crate::shell::adapters::git::Git;
 
 #[test]
 fn every_changed_file_is_listed_whatever_hides_it() {
@@ -30,23 +32,23 @@ fn a_detached_head_an_operation_and_a_lock_are_seen_even_once_the_directory_is_g
 #[test]
 fn only_a_remote_that_still_has_the_commits_is_proof() {
     let world = World::cloned_with("--single-branch").launched();
-    let unpushed = || world.git.commits_not_on_remote(BRANCH, "main").map(|(_, count)| count);
+    let unpushed = || world.work().unpushed_commits;
     world.in_tree("git commit --allow-empty -m a; git commit --allow-empty -m b");
-    assert_eq!(unpushed(), Ok(2));
+    assert_eq!(unpushed(), 2);
     world.in_tree("git push origin HEAD");
-    assert_eq!(unpushed(), Ok(0));
+    assert_eq!(unpushed(), 0);
     world.sh("git -C upstream branch -f $BRANCH $BRANCH~1");
-    assert_eq!(unpushed(), Ok(1));
+    assert_eq!(unpushed(), 1);
     world.sh("git -C upstream branch -D $BRANCH");
-    assert_eq!(unpushed(), Ok(2));
+    assert_eq!(unpushed(), 2);
     world.in_tree("git push origin HEAD:wip; git update-ref refs/remotes/origin/wip HEAD");
-    assert_eq!(unpushed(), Ok(0));
+    assert_eq!(unpushed(), 0);
     world.sh(
         "git -C upstream branch -m wip merged; git -C upstream reset --hard merged~1; git -C upstream branch -D merged",
     );
-    assert_eq!(unpushed(), Ok(1), "origin/wip is stale, and one commit has landed on main");
+    assert_eq!(unpushed(), 1, "origin/wip is stale, and one commit has landed on main");
     world.sh("mv upstream away");
-    assert_passing(unpushed(), "git fetch failed");
+    assert!(world.work().unverified.unwrap().contains("git ls-remote failed"));
 }
 
 fn with_submodule() -> World {
@@ -65,6 +67,11 @@ fn work_in_a_submodule_is_found() {
         "git commit --allow-empty -m a",
         "echo edit > file; git stash",
         side,
+        "git commit --allow-empty -m a; git tag mine; git switch --detach HEAD~1; git reflog expire --expire=now --all",
+        "git tag -a -m notes mine",
+        "git commit --allow-empty -m a; git switch --detach HEAD~1",
+        "git commit --allow-empty -m a; git push origin HEAD:refs/heads/x; git -C \"$ROOT/lib\" branch -D x",
+        "git worktree add \"$ROOT/outside\"",
         &format!("{side}; cd ..; git submodule deinit lib"),
         &format!("{side}; rm -r \"$ROOT/trees\""),
     ] {
@@ -81,7 +88,7 @@ fn a_clean_submodule_is_no_work_and_goes_with_the_worktree() {
     assert_eq!(world.work().changed, ["lib"]);
     world.in_tree("rm lib/stray; git submodule update --init");
     assert_eq!(worktree_work(&world.work()), []);
-    world.git.remove_worktree(&world.tree).unwrap();
+    world.git.write_turn().unwrap().remove_worktree(&world.tree).unwrap();
     assert_eq!(world.sh("ls -A trees; ls -A clone/.git/worktrees"), "");
 }
 
@@ -107,4 +114,89 @@ fn files_behind_a_filter_are_checked_out_through_it_and_read_as_unchanged() {
     world.ensure().unwrap();
     assert_eq!(world.in_tree("touch -d 2001-01-01 a.bin; cat a.bin"), "POINTER");
     assert_eq!(worktree_work(&world.work()), []);
+}
+
+fn lost(world: &World) -> String {
+    let facts = world.work();
+    worktree_work(&facts).into_iter().chain(branch_work(&facts)).map(|work| format!("{work}; ")).collect()
+}
+
+const COMMIT: &str = "c() { echo $1 > $1; git add $1; git commit -m $1; }";
+
+#[test]
+fn a_commit_is_found_wherever_the_worktree_alone_holds_it() {
+    let unlogged = "git switch -; git reflog expire --expire=now --all";
+    let stale = "git push origin HEAD:refs/heads/x; git -C \"$ROOT/upstream\" branch -D x";
+    for (script, work) in [
+        (&*format!("git switch --detach; c a; {stale}"), "1 commit on a detached HEAD"),
+        (&format!("git switch --detach; c a; git update-ref refs/worktree/x HEAD; {unlogged}"), "(refs/worktree/x)"),
+        (&format!("git switch --detach; c a; git update-ref refs/bisect/bad HEAD; {unlogged}"), "(refs/bisect/bad)"),
+        ("git switch --detach; c a; git switch -", "only the reflog"),
+        ("git switch --detach; c a; git commit --amend -m b; git switch -", "only the reflog"),
+        ("git switch -c side; c a; git switch -; git branch -D side", "only the reflog"),
+        ("c a; git reset --hard HEAD~1", "only the reflog"),
+        ("c a; git reset --hard HEAD~1; git worktree remove .", "only the reflog"),
+        ("git worktree add --lock .env/inner", "(.env/inner)"),
+        ("git worktree add --detach .env/inner; cd .env/inner; c a; git switch --detach HEAD~1", "(.env/inner)"),
+        ("git worktree add .env/inner; rm -r \"$ROOT/clone/.git/worktrees/inner\"", "(.env/inner)"),
+        ("git init .env/a; cd .env/a; c a; git clone --bare . ../b.git; cd ..; rm -rf a", "(.env/b.git)"),
+        ("git init .env/a; cd .env/a; c a; git clone . ../b; git remote add origin ../b", "(.env/a, .env/b)"),
+        ("git clone \"$ROOT/upstream\" .env/a; git -C .env/a remote set-url origin /nonexistent", "could not be asked"),
+    ] {
+        let world = World::new().launched();
+        world.in_tree(&format!("{COMMIT}; {script}"));
+        assert!(lost(&world).contains(work), "{script}: {}", lost(&world));
+    }
+}
+
+#[test]
+fn the_drafts_of_pushed_work_are_no_work() {
+    let upstream = "(cd \"$ROOT/upstream\"; c theirs)";
+    for script in [
+        "c a; echo more >> a; git commit -a --amend -m better",
+        &format!("c a; c b; git switch --detach HEAD~1; git switch -; {upstream}; git pull --rebase origin main"),
+        "c a; c b; GIT_SEQUENCE_EDITOR='sed -i 2s/pick/fixup/' git rebase -i HEAD~2",
+        "c a; c b; git reset --soft HEAD~2; git commit -m both",
+        "git switch --detach; c a; A=$(git rev-parse HEAD); git switch -; c b; git cherry-pick $A",
+        &format!("c a; {upstream}; git fetch; ! git rebase -x false origin/main; git rebase --abort"),
+    ] {
+        let world = World::new().launched();
+        world.in_tree(&format!("{COMMIT}; {script}; git push origin HEAD"));
+        assert_eq!(lost(&world), "", "{script}");
+    }
+}
+
+#[test]
+fn a_submodule_with_fetched_tags_is_no_work_although_its_remote_has_moved_on() {
+    let world = with_submodule();
+    world.sh("cd lib; git switch --detach; git commit --allow-empty -m release; git tag -am one v1; git switch main");
+    world.in_tree("git submodule update --init");
+    world.sh("git -C lib commit --allow-empty -m later");
+    assert_eq!((world.in_tree("git -C lib tag"), lost(&world)), ("v1".into(), String::new()));
+}
+
+#[test]
+fn a_merged_pull_request_is_proof_of_the_commits_that_it_contains() {
+    let world = World::new().launched();
+    world.in_tree(&format!("{COMMIT}; c a; git push origin HEAD"));
+    let head_sha = world.sh("cd upstream; U=$(git commit-tree -p $BRANCH -p main -m update $BRANCH^{tree})
+         git update-ref refs/pull/3/head $U; git branch -qD $BRANCH; echo $U");
+    let merged = [PullRequest { number: 3, state: PullState::Merged, head_sha, url: String::new() }];
+    assert_eq!((world.work().unpushed_commits, branch_work(&world.work_after(&merged))), (1, None));
+    world.sh("mv upstream away");
+    assert_eq!(branch_work(&world.work_after(&merged)), None);
+    world.in_tree("git commit --allow-empty -m later");
+    assert_eq!(world.work_after(&merged).unpushed_commits, 1);
+}
+
+#[test]
+fn a_worktree_and_its_submodule_follow_a_moved_clone_but_not_a_copy() {
+    let mut world = with_submodule();
+    world.in_tree("git submodule update --init; echo mine > lib/file");
+    world.sh("mkdir deeper; cp -r clone deeper/moved");
+    world.git = Git::new(&world.root.join("deeper/moved"));
+    assert_eq!(world.git.is_foreign(&world.tree), Ok(true));
+    world.sh("rm -rf clone");
+    assert_eq!((world.git.is_foreign(&world.tree), world.ensure()), (Ok(false), Ok(Ensured::Reused)));
+    assert_eq!(world.in_tree("git status -s; git -C lib status -s"), "M file");
 }

@@ -3,7 +3,7 @@
 use std::thread;
 
 use super::{BRANCH, World, assert_failed, assert_passing};
-use crate::shell::adapters::git::Ensured;
+use crate::shell::adapters::git::{Ensured, Proof};
 
 /// Puts a finished worktree back to where git is about to check its files out.
 const UNFINISHED: &str = "R=$ROOT/clone/.git/worktrees/issue-7; echo initializing > \"$R/locked\"; rm \"$R/index\"";
@@ -12,7 +12,14 @@ const UNFINISHED: &str = "R=$ROOT/clone/.git/worktrees/issue-7; echo initializin
 fn a_new_branch_tracks_nothing_and_hooks_see_the_attempt() {
     let world = World::cloned_with("-c branch.autoSetupMerge=always");
     world.hook("post-checkout", "echo $ROBOT_ARMY_ATTEMPT > seen");
-    world.git.clone().for_attempt("try-1").add_worktree(&world.tree, BRANCH, "origin/main").unwrap();
+    world
+        .git
+        .clone()
+        .for_attempt("try-1")
+        .write_turn()
+        .unwrap()
+        .add_worktree(&world.tree, BRANCH, "origin/main")
+        .unwrap();
     assert_eq!(world.in_tree("cat seen; git status -sb -uno"), format!("try-1\n## {BRANCH}"));
 }
 
@@ -20,7 +27,7 @@ fn a_new_branch_tracks_nothing_and_hooks_see_the_attempt() {
 fn a_failing_hook_is_told_and_leaves_a_worktree_to_reuse() {
     let world = World::new();
     world.hook("post-checkout", "echo no licence; exit 5");
-    let outcome = world.git.add_worktree(&world.tree, BRANCH, &world.start());
+    let outcome = world.git.write_turn().unwrap().add_worktree(&world.tree, BRANCH, &world.start());
     assert_failed(outcome, "git worktree add failed with exit code 5: no licence");
     assert_eq!(world.ensure(), Ok(Ensured::Reused));
 }
@@ -32,8 +39,14 @@ fn writes_to_one_clone_take_turns() {
     thread::scope(|scope| {
         for name in ["a", "b", "c", "d"] {
             let world = &world;
-            scope
-                .spawn(move || world.git.add_worktree(&world.tree.with_file_name(name), name, &world.start()).unwrap());
+            scope.spawn(move || {
+                world
+                    .git
+                    .write_turn()
+                    .unwrap()
+                    .add_worktree(&world.tree.with_file_name(name), name, &world.start())
+                    .unwrap()
+            });
         }
     });
     assert_eq!(world.sh("echo trees/*"), "trees/a trees/b trees/c trees/d");
@@ -43,7 +56,7 @@ fn writes_to_one_clone_take_turns() {
 fn a_lock_on_the_branch_is_a_passing_fault_until_the_branch_is_known_to_be_ours() {
     let world = World::new();
     world.in_clone("mkdir .git/refs/heads/robot-army; touch .git/refs/heads/$BRANCH.lock");
-    assert_passing(world.git.add_worktree(&world.tree, BRANCH, &world.start()), ".lock");
+    assert_passing(world.git.write_turn().unwrap().add_worktree(&world.tree, BRANCH, &world.start()), ".lock");
     assert_eq!(world.ensure(), Ok(Ensured::Created));
 }
 
@@ -51,7 +64,10 @@ fn a_lock_on_the_branch_is_a_passing_fault_until_the_branch_is_known_to_be_ours(
 fn a_whole_worktree_is_reused_as_it_is() {
     let world = World::new().launched();
     world.in_tree("git switch -c elsewhere; rm README; git worktree lock .; ln -s trees \"$ROOT/alias\"");
-    assert_eq!(world.git.ensure_worktree(&world.root.join("alias/issue-7"), BRANCH, "HEAD"), Ok(Ensured::Reused));
+    assert_eq!(
+        world.git.write_turn().unwrap().ensure_worktree(&world.root.join("alias/issue-7"), BRANCH, "HEAD"),
+        Ok(Ensured::Reused)
+    );
     assert_eq!(world.in_tree("git status -sb"), "## elsewhere\n D README");
 }
 
@@ -93,7 +109,7 @@ fn a_checkout_that_is_really_killed_is_repaired() {
     let world = World::new();
     // Every git that the call starts is in the process group that it leads.
     world.in_clone("echo 'src/* filter=die' > .git/info/attributes; git config filter.die.smudge 'kill -KILL 0'");
-    assert_failed(world.git.add_worktree(&world.tree, BRANCH, &world.start()), "SIGKILL");
+    assert_failed(world.git.write_turn().unwrap().add_worktree(&world.tree, BRANCH, &world.start()), "SIGKILL");
     world.in_clone("rm .git/info/attributes");
     assert_eq!(world.ensure(), Ok(Ensured::Created));
     assert_eq!(world.in_tree("git status -s; cat src/*"), "code");
@@ -133,12 +149,12 @@ fn what_is_not_this_clones_worktree_is_never_taken_or_removed() {
         world.sh(&format!("mkdir trees; cd trees; {script}"));
         let before = world.sh("find -L trees | sort");
         assert_failed(world.ensure(), "is not a worktree of");
-        assert_failed(world.git.work_in(&world.tree, BRANCH), "is not a worktree of");
-        assert_failed(world.git.remove_worktree(&world.tree), "is not a worktree of");
+        assert_failed(world.git.work_in(Some(&world.tree), BRANCH, &Proof::offline(&[])), "is not a worktree of");
+        assert_failed(world.git.write_turn().unwrap().remove_worktree(&world.tree), "is not a worktree of");
         assert_eq!(world.sh("find -L trees | sort"), before, "{script}");
     }
     let world = World::new();
-    assert_failed(world.git.remove_worktree(&world.clone), "is not a worktree of");
+    assert_failed(world.git.write_turn().unwrap().remove_worktree(&world.clone), "is not a worktree of");
 }
 
 #[test]
@@ -149,8 +165,8 @@ fn a_removal_follows_no_link_and_finishes_after_a_crash() {
         let world = World::new().launched();
         world.in_tree("mkdir -p cache/mod; ln -s \"$ROOT/clone/src\" cache/mod/out; chmod 555 cache/mod cache");
         world.sh(crash);
-        world.git.remove_worktree(&world.tree).unwrap();
-        world.git.remove_worktree(&world.tree).unwrap();
+        world.git.write_turn().unwrap().remove_worktree(&world.tree).unwrap();
+        world.git.write_turn().unwrap().remove_worktree(&world.tree).unwrap();
         assert_eq!(world.sh("find . -name '*issue-7' -o -name '*removing'; cat clone/src/*"), "code", "{crash}");
         assert_eq!(world.git.branch_exists(BRANCH), Ok(true));
     }
@@ -160,13 +176,13 @@ fn a_removal_follows_no_link_and_finishes_after_a_crash() {
 fn a_branch_goes_only_at_the_expected_commit_and_when_nobody_uses_it() {
     let world = World::new().launched();
     let head = world.in_tree("git commit -q --allow-empty -m a; git push -qu origin HEAD >&2; git rev-parse HEAD");
-    assert_failed(world.git.delete_branch(BRANCH, &head), "checked out");
+    assert_failed(world.git.write_turn().unwrap().delete_branch(BRANCH, &head), "checked out");
     world.in_tree("GIT_SEQUENCE_EDITOR='echo break >' git rebase -i HEAD~1");
-    assert_failed(world.git.delete_branch(BRANCH, &head), "checked out");
-    world.git.remove_worktree(&world.tree).unwrap();
-    assert_failed(world.git.delete_branch(BRANCH, &world.start()), "has moved");
+    assert_failed(world.git.write_turn().unwrap().delete_branch(BRANCH, &head), "checked out");
+    world.git.write_turn().unwrap().remove_worktree(&world.tree).unwrap();
+    assert_failed(world.git.write_turn().unwrap().delete_branch(BRANCH, &world.start()), "has moved");
     for _ in 0..2 {
-        assert_eq!(world.git.delete_branch(BRANCH, &head), Ok(()));
+        assert_eq!(world.git.write_turn().unwrap().delete_branch(BRANCH, &head), Ok(()));
     }
     assert_eq!(world.work().branch_head, None);
     assert!(!world.in_clone("git config --list").contains(BRANCH));

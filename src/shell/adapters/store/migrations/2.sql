@@ -53,3 +53,13 @@ CREATE TABLE watches (
     watch   TEXT NOT NULL, -- JSON
     trouble TEXT
 ) STRICT;
+
+-- What `copy` and `link` steps put into a worktree, in batches. It can be megabytes, and only a removal needs it.
+CREATE TABLE placed (
+    id    INTEGER PRIMARY KEY,
+    item  INTEGER NOT NULL REFERENCES items (id) ON DELETE CASCADE,
+    files TEXT NOT NULL -- JSON
+) STRICT;
+CREATE INDEX placed_by_item ON placed (item);
+INSERT INTO placed (item, files) SELECT id, placed FROM items WHERE placed IS NOT NULL;
+ALTER TABLE items DROP COLUMN placed;
