@@ -7,10 +7,9 @@ use crossbeam_channel::Sender;
 
 use crate::core::ids::ItemId;
 use crate::shell::adapters::config::Config;
-use crate::shell::adapters::os::console;
 use crate::shell::adapters::store::Source;
 use crate::shell::app::App;
-use crate::shell::error::{Error, Result};
+use crate::shell::error::{Error, Kind, Result};
 use crate::shell::tracker::poll::Outcome;
 
 /// What wakes the thread that decides.

@@ -7,7 +7,7 @@ use crate::shell::adapters::forge::github::ApiError;
 use crate::shell::adapters::os::console;
 use crate::shell::app::App;
 use crate::shell::error::{Error, Result};
-use crate::shell::session::launch::first_prompt;
+use crate::shell::session::launch::{comments_on, first_prompt};
 
 pub fn prompt(app: &App, name: &RepoName, number: u32) -> Result<String> {
     let (in_force, repo) = (app.in_force()?, app.store.read(|tx| tx.repo(name))?);
@@ -40,5 +40,6 @@ pub fn prompt(app: &App, name: &RepoName, number: u32) -> Result<String> {
         may_push: in_force.level.may_push(),
     };
     let head = git.fetched_head(&base)?;
-    Ok(first_prompt(&github, &git, head.as_deref(), &brief, &in_force.policy, item.as_ref()).map_err(Error::failed)?.0)
+    let remarks = comments_on(&github, &repo.current_name, &issue)?;
+    Ok(first_prompt(&git, head.as_deref(), &brief, &remarks, &in_force.policy, item.as_ref()).map_err(Error::failed)?.0)
 }

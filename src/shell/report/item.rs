@@ -236,7 +236,6 @@ pub struct Stored {
     pub item: ItemView,
     row: ItemRow,
     repo: RepoRow,
-    pulls: Vec<PullRequest>,
     pull_requests: Vec<PullView>,
     sessions: Vec<SessionRow>,
     history: Vec<LogRow>,
@@ -244,15 +243,14 @@ pub struct Stored {
 
 impl Stored {
     pub fn read(tx: &Tx, in_force: &InForce, machine: &Machine, id: ItemId) -> Result<Self> {
-        let (row, pulls) = (tx.item(id)?, tx.pull_requests(id)?);
+        let row = tx.item(id)?;
         Ok(Self {
             item: ItemView::of(tx, &in_force.policy, machine, &row)?,
             repo: tx.repo(&row.repo)?,
-            pull_requests: PullView::all(tx, id, &pulls)?,
+            pull_requests: PullView::all(tx, id, &tx.pull_requests(id)?)?,
             sessions: tx.sessions_of(id)?,
             history: tx.newest_records(&LogFilter { item: Some(id), ..LogFilter::default() }, HISTORY)?,
             row,
-            pulls,
         })
     }
 

@@ -144,7 +144,7 @@ fn watch(tx: &Tx, in_force: &InForce, seen: &Seen, mut session: SessionRow, chor
     if session != seen.session {
         tx.save(&session)?;
     }
-    if seen.watched.presence == Presence::Stuck && tx.anomaly(AnomalyKind::LaunchUnconfirmed, about)?.is_none() {
+    if seen.watched.presence == Presence::Stuck {
         chores.push(Chore::ReportStuck(session));
     }
     Ok(())

@@ -5,7 +5,7 @@ use std::time::Duration;
 use rustix::process::Signal;
 use serde_json::json;
 
-use super::census::{self, Seen};
+use super::census::Seen;
 pub use super::leftovers::GRACE;
 use super::{leftovers, observe};
 use crate::core::feedback::step::Step;
@@ -15,8 +15,6 @@ use crate::shell::adapters::os::{crash, process};
 use crate::shell::adapters::store::{AnomalyKind, SessionRow, Tx};
 use crate::shell::app::{App, InForce};
 use crate::shell::error::Result;
-
-
 
 /// The items whose sessions may be ended now. One that has already outlasted the signal is left to the user.
 pub fn candidates(tx: &Tx, app: &App, in_force: &InForce, sessions: &[Seen], due: &[ItemId]) -> Result<Vec<ItemId>> {

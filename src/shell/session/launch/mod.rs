@@ -14,7 +14,7 @@ mod start;
 mod worktree;
 
 pub use self::comment::{post_comment, take_due_comments};
-pub use self::prompt::first_prompt;
+pub use self::prompt::{comments_on, first_prompt};
 pub use self::record::{abort, called_off, claim, close, confirm, recover, revoke};
 use crate::core::item::backoff::{Failure, Fault};
 use crate::core::item::reconcile::Phase;

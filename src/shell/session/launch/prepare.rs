@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{Attempt, Launcher};
 use crate::core::item::backoff::{Failure, Fault};
-use crate::core::item::issue::Ineligible;
+use crate::core::item::issue::{Ineligible, Issue};
 use crate::core::item::lifecycle::Mode;
 use crate::core::item::naming;
 use crate::core::item::poll::Located;
@@ -47,7 +47,7 @@ impl Launcher<'_> {
         let Self { app, in_force, .. } = self;
         attempt.end_predecessors_leftovers(app)?;
         let repo = app.store.read(|tx| tx.repo(&attempt.item.repo))?;
-        let mut body = self.read_issue(attempt, &repo)?;
+        let (mut read, mut body) = self.read_issue(attempt, &repo)?;
         let repo = identity::refresh_repo(&app.store, self.github, repo)?;
         // It was checked when the item was queued, which may be hours ago.
         if attempt.item.worktree.is_some() {
@@ -72,7 +72,7 @@ impl Launcher<'_> {
         crash::point("launch.after_worktree");
         // Steps can take minutes, in which the issue may have been edited, unlabelled or deleted.
         if self.run_steps(attempt, &repo, &worktree)? {
-            body = self.read_issue(attempt, &repo)?;
+            (read, body) = self.read_issue(attempt, &repo)?;
         }
         crash::point("launch.after_steps");
         if attempt.item.simulated {
@@ -81,7 +81,7 @@ impl Launcher<'_> {
         let (issue, may_push, title) = (&attempt.item.name(), in_force.level.may_push(), &attempt.item.title);
         let brief =
             Brief { issue, title, body: &body, branch: &branch, base: &base, repo: &repo.current_name, may_push };
-        let prompt = self.prompt(attempt, &git, &head, &brief, &worktree)?;
+        let prompt = self.prompt(attempt, &git, &head, &brief, &read, &worktree)?;
         let approved =
             repo.fingerprint.contains_key(MCP_SERVERS).then(|| git.file_at(&head, MCP_SERVERS)).transpose()?;
         let approved_mcp_servers =
@@ -89,8 +89,8 @@ impl Launcher<'_> {
         Ok(Some(Prepared { worktree, prompt, approved_mcp_servers }))
     }
 
-    /// Stores what the issue says now, and returns its body if it may be worked on.
-    fn read_issue(self, attempt: &mut Attempt, repo: &RepoRow) -> Result<String, Stop> {
+    /// Stores what the issue says now, and returns it with its body if it may be worked on.
+    fn read_issue(self, attempt: &mut Attempt, repo: &RepoRow) -> Result<(Issue, String), Stop> {
         let read = identity::reread(self.github, repo, &attempt.item);
         if matches!(read, Err(ReadError::Api(ApiError::NotFound))) && attempt.session.mode == Mode::Dispatch {
             self.set_aside_if_unlisted(attempt, repo)?;
@@ -102,7 +102,7 @@ impl Launcher<'_> {
                 let policy = &self.in_force.policy;
                 let fresh = attempt.session.mode == Mode::Dispatch;
                 (if fresh { issue.may_start(policy) } else { issue.may_continue(policy) }).map_err(Stop::Ineligible)?;
-                Ok(body)
+                Ok((issue, body))
             }
         }
     }

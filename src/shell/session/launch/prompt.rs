@@ -7,6 +7,8 @@ use crate::core::feedback::message::{Body, Progress};
 use crate::core::feedback::piece::{Piece, PieceId};
 use crate::core::feedback::remark::Remark;
 use crate::core::feedback::wording;
+use crate::core::ids::RepoName;
+use crate::core::item::issue::Issue;
 use crate::core::item::lifecycle::Mode;
 use crate::core::item::prompt::{self, Brief};
 use crate::core::item::stop::{CalledOff, Stop};
@@ -16,17 +18,26 @@ use crate::shell::adapters::git::Git;
 use crate::shell::adapters::os::crash;
 use crate::shell::adapters::store::{ItemRow, SessionRow, Tx};
 use crate::shell::app::InForce;
-use crate::shell::error::Result;
+use crate::shell::error::{Error, Result};
 use crate::shell::session::{followed, messages};
 
 const HOUSE_RULES: &str = ".claude/robot-army.md";
 
+/// Most issues have none, which costs no request.
+pub fn comments_on(github: &Client, repo: &RepoName, issue: &Issue) -> Result<Vec<Remark>> {
+    if issue.comments == 0 {
+        return Ok(Vec::new());
+    }
+    let unread = |error| Error::failed(format!("reading the comments on {repo}#{}: {error}", issue.number));
+    github.issue_remarks(repo, issue.number).map_err(unread)
+}
+
 /// The first prompt, with the house rules as they are at `head`, and which of the issue's comments it holds.
 pub fn first_prompt(
-    github: &Client,
     git: &Git,
     head: Option<&str>,
     brief: &Brief,
+    remarks: &[Remark],
     policy: &Policy,
     item: Option<&ItemRow>,
 ) -> Result<(String, Vec<PieceId>), Stop> {
@@ -34,8 +45,6 @@ pub fn first_prompt(
     let house_rules = committed(HOUSE_RULES)?.map(|rules| String::from_utf8_lossy(&rules).into_owned());
     let delimiter = uuid::Uuid::new_v4().simple().to_string();
     let text = prompt::first(brief, house_rules.as_deref(), committed(".gitmodules")?.is_some(), &delimiter);
-    let remarks: Vec<Remark> = Vec::new();
-    let _ = github; // REMARKS
     let unmarked_until = item.and_then(|item| item.follow_up.unmarked_until);
     let trusted = |remark| Piece::of_remark(remark, unmarked_until).filter(|piece| piece.is_trusted(policy));
     let (remarks, pieces): (Vec<&Remark>, _) =
@@ -68,16 +77,18 @@ impl Launcher<'_> {
         git: &Git,
         head: &str,
         brief: &Brief,
+        issue: &Issue,
         worktree: &Path,
     ) -> Result<String, Stop> {
         let Attempt { session, item, message, .. } = attempt;
-        let divergence: Option<String> = None;
-        let _ = worktree; // CATCH UP
+        let is_relaunch = session.mode != Mode::Dispatch;
+        let divergence = if is_relaunch { git.catch_up(worktree, brief.branch)? } else { None };
         let (opening, comments) = match session.mode {
             Mode::Resume => (message.clone(), Vec::new()),
             Mode::Dispatch | Mode::Restart => {
+                let remarks = comments_on(self.github, brief.repo, issue)?;
                 let (text, comments) =
-                    first_prompt(self.github, git, Some(head), brief, &self.in_force.policy, Some(item))?;
+                    first_prompt(git, Some(head), brief, &remarks, &self.in_force.policy, Some(item))?;
                 (Some(text), comments)
             }
         };

@@ -69,7 +69,7 @@ fn kind_of(error: &str) -> ErrorKind {
 }
 
 fn parse(line: &[u8]) -> Option<Value> {
-    serde_json::from_slice(line).ok().filter(|line: &Value| line["isSidechain"] != true)
+    super::json::parse(line).ok().filter(|line| line["isSidechain"] != true)
 }
 
 /// An answer or an error. Any other line that Claude Code made up itself is neither.
