@@ -1,14 +1,16 @@
 //! A stand-in for Claude Code: this program, run through a link that a sandbox made.
 //!
 //! It leaves the traces that robot-army reads (a registry entry, a transcript, an exit code), and then does nothing
-//! until it is given an order. It writes only inside the sandbox that holds its link.
+//! until it is given an order or a message. It writes only inside the sandbox that holds its link.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
+use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
-use std::{env, fs};
+use std::{env, fs, thread};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -37,6 +39,8 @@ pub enum Mode {
     Dialog,
     /// It registers, and only SIGKILL ends it.
     IgnoresSigterm,
+    /// It registers, and drops what arrives in its inbox without a word.
+    Deaf,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -45,6 +49,7 @@ pub enum Order {
     Status { status: String, waiting_for: Option<String>, since: Timestamp },
     HitLimit { resets_at: Option<Timestamp> },
     Answer,
+    EndTurn { error: Option<String>, at: Timestamp },
     Clear,
     Commit { file: String, text: String },
     Push,
@@ -131,19 +136,22 @@ fn run(mailbox: &Mailbox) -> Result<u8> {
     };
     let mode: Mode = read_json(&mailbox.mode()).unwrap_or_default();
     write_json(&mailbox.file(&start.process, "start"), &start)?;
-    let mut session = Session::new(start)?;
+    let (process, inbox) = (start.process.clone(), mailbox.0.join(format!("{}.sock", start.process.pid)));
+    let session = Arc::new(Mutex::new(Session::new(start, inbox.clone())?));
+    let locked = || session.lock().unwrap_or_else(PoisonError::into_inner);
+    listen(&inbox, mailbox.file(&process, "heard"), (mode != Mode::Deaf).then(|| session.clone()))?;
     match mode {
         Mode::Crash => return Err(Error::failed("the stand-in was told to crash")),
         Mode::Dialog => show("Do you trust the files in this folder?\n> 1. Yes, proceed\n  2. No, exit"),
-        Mode::Normal | Mode::IgnoresSigterm => session.begin()?,
+        Mode::Normal | Mode::IgnoresSigterm | Mode::Deaf => locked().begin()?,
     }
     let code = loop {
         match signals.forever().next() {
-            Some(SIGUSR1) => match read_json(&mailbox.file(&session.start.process, "order")) {
+            Some(SIGUSR1) => match read_json(&mailbox.file(&process, "order")) {
                 Some(Order::Exit(code)) => break code,
                 Some(order) => {
-                    let outcome = session.obey(order).map_err(|error| error.to_string());
-                    write_json(&mailbox.file(&session.start.process, "reply"), &outcome)?;
+                    let outcome = locked().obey(order).map_err(|error| error.to_string());
+                    write_json(&mailbox.file(&process, "reply"), &outcome)?;
                 }
                 None => {}
             },
@@ -154,26 +162,48 @@ fn run(mailbox: &Mailbox) -> Result<u8> {
         }
     };
     // A worker at a dialog has no entry.
-    let _ = fs::remove_file(session.entry_file());
+    let _ = (fs::remove_file(locked().entry_file()), fs::remove_file(inbox));
     Ok(code)
+}
+
+/// Each message starts a turn of `session`, and is then added to the list in `record`.
+fn listen(inbox: &Path, record: PathBuf, session: Option<Arc<Mutex<Session>>>) -> Result<()> {
+    let _ = fs::remove_file(inbox);
+    let listener = UnixListener::bind(inbox).context(inbox.display())?;
+    thread::spawn(move || {
+        let mut heard = Vec::new();
+        for line in listener.incoming().flatten().filter_map(|sender| serde_json::from_reader::<_, Value>(sender).ok())
+        {
+            let text = line["message"]["content"].as_str().unwrap_or_default();
+            heard.push(text.to_owned());
+            let taken = session
+                .iter()
+                .try_for_each(|session| session.lock().unwrap_or_else(PoisonError::into_inner).hear(text));
+            if let Err(error) = taken.and_then(|()| write_json(&record, &heard)) {
+                show(&format!("Error: {error}"));
+            }
+        }
+    });
+    Ok(())
 }
 
 struct Session {
     start: Start,
     home: PathBuf,
+    inbox: PathBuf,
     conversation: String,
     /// None until it has registered.
     entry: Option<Value>,
 }
 
 impl Session {
-    fn new(start: Start) -> Result<Self> {
+    fn new(start: Start, inbox: PathBuf) -> Result<Self> {
         // No fallback to `~/.claude`, which could be the user's own.
         let home =
             env::var_os(CONFIG_VARIABLE).ok_or_else(|| Error::failed(format!("{CONFIG_VARIABLE} is not set")))?;
         let given = start.option("--resume").or(start.option("--session-id"));
         let conversation = given.map_or_else(|| uuid::Uuid::new_v4().to_string(), str::to_owned);
-        Ok(Self { start, home: home.into(), conversation, entry: None })
+        Ok(Self { start, home: home.into(), inbox, conversation, entry: None })
     }
 
     fn entry_file(&self) -> PathBuf {
@@ -197,7 +227,7 @@ impl Session {
         show("Ctrl-b d leaves this session running.");
         let mut entry = json!({
             "pid": start.process.pid, "procStart": start.process.started.to_string(), "cwd": start.cwd,
-            "startedAt": now.as_millisecond(), "kind": "interactive", "entrypoint": "cli",
+            "startedAt": now.as_millisecond(), "kind": "interactive", "entrypoint": "cli", "messagingSocketPath": self.inbox,
             "name": start.option("--name"), "status": "idle", "statusUpdatedAt": now.as_millisecond(),
         });
         if !start.prompt.is_empty() {
@@ -236,6 +266,12 @@ impl Session {
         append().context(file.display())
     }
 
+    fn hear(&mut self, text: &str) -> Result<()> {
+        show(text);
+        self.transcribe(json!({"type": "user", "message": {"role": "user", "content": text}}))?;
+        self.report("busy", None, Timestamp::now())
+    }
+
     fn obey(&mut self, order: Order) -> Result<()> {
         match order {
             Order::Exit(_) => Ok(()),
@@ -252,6 +288,11 @@ impl Session {
             Order::Answer => {
                 self.transcribe(json!({"type": "assistant", "message": {"model": "stand-in"}}))?;
                 self.report("busy", None, Timestamp::now())
+            }
+            Order::EndTurn { error, at } => {
+                let model = if error.is_some() { "<synthetic>" } else { "stand-in" };
+                self.transcribe(json!({"type": "assistant", "error": error, "message": {"model": model}}))?;
+                self.report("idle", None, at)
             }
             Order::Clear => {
                 self.conversation = uuid::Uuid::new_v4().to_string();

@@ -75,6 +75,16 @@ impl Worker {
         self.order(&Order::Answer)
     }
 
+    /// The model gives its last answer, and the session goes idle.
+    pub fn end_turn(&self) -> Result<()> {
+        self.order(&Order::EndTurn { error: None, at: Timestamp::now() })
+    }
+
+    /// What has arrived in its inbox, oldest first.
+    pub fn heard(&self) -> Vec<String> {
+        read_json(&self.mailbox.file(&self.process, "heard")).unwrap_or_default()
+    }
+
     pub fn commit(&self, file: &str, text: &str) -> Result<()> {
         self.order(&Order::Commit { file: file.into(), text: text.into() })
     }
