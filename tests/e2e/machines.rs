@@ -213,3 +213,27 @@ fn the_program_may_be_replaced_or_deleted_under_its_daemon_and_panes() {
     let _upgraded = world.start_daemon().unwrap();
     [first, second, third].into_iter().for_each(|issue| world.until_state(APP, issue, "awaiting_review"));
 }
+
+#[test]
+fn a_reader_of_standard_error_who_has_stopped_reading_holds_nothing_up() {
+    use std::io::{Read, Write};
+    use std::os::unix::fs::OpenOptionsExt;
+
+    let world = World::with(&[APP]);
+    let fifo = world.root().join("stderr");
+    world.sh(r#"mkfifo "$1""#, &[&fifo]);
+    let flags = rustix::fs::OFlags::NONBLOCK.bits().cast_signed();
+    let mut pipe = std::fs::File::options().read(true).write(true).custom_flags(flags).open(&fifo).unwrap();
+    while pipe.write(b" ").is_ok() {}
+    let mut run = world.tool("sh");
+    run.args(["-c", r#"exec "$0" run 2>"$1""#, crate::support::PROGRAM]).arg(&fifo);
+    let _daemon = world.start_daemon_with(&mut run).unwrap();
+    let issue = world.open_issue(APP, "Starts all the same");
+    world.ok("poll");
+    world.until_state(APP, issue, "active");
+    let mut said = Vec::new();
+    world.until("what it had to say", || {
+        pipe.read_to_end(&mut said).unwrap_err();
+        String::from_utf8_lossy(&said).contains("octo/app#1")
+    });
+}

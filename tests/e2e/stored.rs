@@ -8,10 +8,12 @@ use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use jiff::{SignedDuration, Timestamp};
-use robot_army::sandbox::{Fault, Mode, Worker};
+use robot_army::sandbox::{Fault, Mode, Order, Worker};
 use serde_json::{Value, json};
 
 use crate::support::{APP, Kill, World, assert_says, list};
+
+const FOLLOWED: &str = "octo/followed";
 
 fn fixture(format: u32) -> PathBuf {
     format!("{}/tests/fixtures/state-v{format}.db", env!("CARGO_MANIFEST_DIR")).into()
@@ -85,6 +87,57 @@ fn end_sessions_in_every_way(world: &World) {
     world.set_worker_mode(Mode::Normal).unwrap();
 }
 
+/// Leaves messages of every kind, at every stage.
+fn follow_work_through(world: &World) {
+    let long_ago = Timestamp::now() - SignedDuration::from_hours(1);
+    let end_turn = |worker: &Worker| worker.order(&Order::EndTurn { error: None, at: long_ago }).unwrap();
+    let issue = world.open_issue(FOLLOWED, "Red, conflicting and reviewed");
+    world.github.comment_as("octo", FOLLOWED, issue, "Mind the cache.");
+    let start = |issue| {
+        world.once();
+        (issue, world.worker(FOLLOWED, issue).unwrap())
+    };
+    let ((_, worker), pull) = (start(issue), world.open_pull(FOLLOWED, issue).unwrap());
+    world.github.pass_check(FOLLOWED, pull, "lint");
+    world.github.fail_check(FOLLOWED, pull, "test", "1 failed");
+    world.github.set_conflicting(FOLLOWED, pull, true);
+    world.github.comment_as("stranger", FOLLOWED, pull, "First!");
+    world.github.review(FOLLOWED, pull, "octo", "CHANGES_REQUESTED", "Not yet.", &[("a.rs", 1, "Why?")]);
+    end_turn(&worker);
+    world.once();
+    world.github.start_check(FOLLOWED, pull, "deploy");
+    world.ok(&format!("tell {FOLLOWED}#{issue} Later"));
+
+    let (issue, worker) = start(world.open_issue(FOLLOWED, "Stuck"));
+    let waiting_for = Some("permission prompt".into());
+    worker.order(&Order::Status { status: "waiting".into(), waiting_for, since: long_ago }).unwrap();
+    world.once();
+    world.until_state(FOLLOWED, issue, "interrupted");
+
+    let (issue, worker) = start(world.open_issue(FOLLOWED, "Ready, merged and reopened"));
+    let pull = world.open_pull(FOLLOWED, issue).unwrap();
+    worker.exit(0).unwrap();
+    world.once();
+    world.github.close(FOLLOWED, pull);
+    world.github.close(FOLLOWED, issue);
+    world.once();
+    world.github.reopen(FOLLOWED, issue);
+
+    world.set_worker_mode(Mode::Deaf).unwrap();
+    world.set("daemon.confirm_timeout_seconds", 2).unwrap();
+    let (issue, worker) = start(world.open_issue(FOLLOWED, "Stops short, and is deaf"));
+    world.set_worker_mode(Mode::Normal).unwrap();
+    end_turn(&worker);
+    world.until("the resume", || world.once().code == 0 && world.workers_of(FOLLOWED, issue).len() == 2);
+    world.set("daemon.confirm_timeout_seconds", 3600).unwrap();
+    world.set_worker_mode(Mode::Deaf).unwrap();
+    let (issue, worker) = start(world.open_issue(FOLLOWED, "Told, and is deaf"));
+    world.set_worker_mode(Mode::Normal).unwrap();
+    end_turn(&worker);
+    world.ok(&format!("tell {FOLLOWED}#{issue} Hello"));
+    world.once();
+}
+
 fn leave_sessions_open(world: &World) {
     let (issue, worker) = started(world, "Kept, asking, and its issue deleted");
     worker.ask("permission prompt").unwrap();
@@ -130,6 +183,7 @@ fn cut_launches_short(world: &World) {
         if last {
             world.ok("pause");
             world.ok(&format!("resume --wait --message Again {APP}#1"));
+            world.ok(&format!("tell {APP}#2 Again"));
             world.github.rename_repo("octo/held", "octo/renamed");
             world.github.add_repo("octo/held");
             world.github.fail(Fault::on("/repos/octo/broken/").status(401));
@@ -178,7 +232,7 @@ fn anonymise(world: &World, database: &rusqlite::Connection) {
 #[test]
 #[ignore = "writes tests/fixtures/state-vN.db, once for each new format"]
 fn make_the_fixture_of_this_format() {
-    let world = World::with(&["octo/held", "octo/broken", "octo/moved", "octo/slow", "octo/former"]);
+    let world = World::with(&["octo/held", "octo/broken", "octo/moved", "octo/slow", "octo/former", FOLLOWED]);
     let format = world.database().pragma_query_value(None, "user_version", |row| row.get(0)).unwrap();
     assert!(!fixture(format).exists(), "a fixture stands for what users have, and is never made again");
     fs::write(world.add_repo(APP).unwrap().join(".env"), "PORT=1\n").unwrap();
@@ -194,12 +248,16 @@ fn make_the_fixture_of_this_format() {
     world.set_repo("octo/broken", "project", 99).unwrap();
     world.set_repo("octo/broken", "post_create", json!([{"run": "echo no compiler; exit 1"}])).unwrap();
     world.set_repo("octo/slow", "post_create", json!([{"run": "touch begun; sleep 200"}])).unwrap();
+    world.set_repo(FOLLOWED, "feedback", json!(["checks", "conflicts", "reviews"])).unwrap();
+    world.set_repo(FOLLOWED, "nudge_idle_seconds", 60).unwrap();
+    world.set_repo(FOLLOWED, "release_stuck_seconds", 60).unwrap();
     world.onboard(APP).unwrap();
     world.open_issue("octo/former", "Rehearsed");
     world.ok("run --once --effect-level plan");
     world.ok("offboard octo/former");
 
     end_sessions_in_every_way(&world);
+    follow_work_through(&world);
     leave_sessions_open(&world);
     make_items_wait(&world, board);
     cut_launches_short(&world);

@@ -10,12 +10,12 @@ pub struct Withheld {
     pub issue: u32,
     /// The item that stands in its way.
     pub item: ItemId,
-    pub cause: Cause,
+    pub cause: Hindrance,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Cause {
+pub enum Hindrance {
     /// The item is its own, and is done.
     Reopened,
     /// The item is unfinished, and began when the issue was there.
@@ -29,19 +29,19 @@ impl Withheld {
     pub fn explain(&self, name: &IssueRef, situation: Situation) -> String {
         let (item, give_up) = (self.item, || how_to_abandon(self.item, situation));
         match &self.cause {
-            Cause::Reopened if situation.allows(Verb::Reset) => format!(
+            Hindrance::Reopened if situation.allows(Verb::Reset) => format!(
                 "{name} is open again, but item {item} is done and nothing restarts by itself; \
                  start it over with `robot-army reset {item}`, or remove its label"
             ),
-            Cause::Reopened => format!(
+            Hindrance::Reopened => format!(
                 "{name} is open again, but item {item} is done and nothing restarts by itself; \
                  it can be reset once its session has ended, which `robot-army cancel {item}` does"
             ),
-            Cause::TransferredFrom(old) => format!(
+            Hindrance::TransferredFrom(old) => format!(
                 "{name} was transferred from {old}, and waits while item {item} is unfinished there; to start it anew, {}",
                 give_up()
             ),
-            Cause::PerhapsTransferredFrom(old) => format!(
+            Hindrance::PerhapsTransferredFrom(old) => format!(
                 "{name} may have been transferred from {old}, which cannot be read, and waits while item {item} is \
                  unfinished there; to start it all the same, {}",
                 give_up()

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::core::ids::IssueRef;
 use crate::core::item::issue::PullState;
 use crate::core::item::lifecycle::{Situation, State};
-use crate::core::item::withheld::Cause;
+use crate::core::item::withheld::Hindrance;
 use crate::core::snapshot::Census;
 use crate::core::text::instant;
 use crate::shell::adapters::agent::claude::ClaudeHome;
@@ -90,9 +90,9 @@ pub fn withheld(seen: &Observation) -> impl Iterator<Item = (IssueRef, String)> 
         let queued = || seen.snapshot.queued().any(|(_, item)| item.id == withheld.item);
         let slot = seen.machine.session_of(withheld.item).map(|open| open.session.slot());
         let situation = match withheld.cause {
-            Cause::Reopened if unqueued.is_some() || queued() => return None,
-            Cause::Reopened => Situation { state: State::Done, slot, kept: false, waiting_relaunch: false },
-            Cause::TransferredFrom(_) | Cause::PerhapsTransferredFrom(_) => unqueued?.situation(slot),
+            Hindrance::Reopened if unqueued.is_some() || queued() => return None,
+            Hindrance::Reopened => Situation { state: State::Done, slot, kept: false, waiting_relaunch: false },
+            Hindrance::TransferredFrom(_) | Hindrance::PerhapsTransferredFrom(_) => unqueued?.situation(slot),
         };
         let name = IssueRef { repo: repo.name.clone(), number: withheld.issue };
         let why = withheld.explain(&name, situation);

@@ -39,7 +39,7 @@ const SETTINGS: &[&str] = &["gc.auto=0", "maintenance.auto=false", "core.fsmonit
 
 /// Why git failed, as far as its standard error tells.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Cause {
+pub(super) enum Trouble {
     FullDisk,
     /// Another git holds a lock, or a partial clone could not download an object.
     Busy,
@@ -54,23 +54,23 @@ pub(super) enum Cause {
 }
 
 /// How git words each cause. The first that matches counts.
-const SIGNS: &[(Cause, &[&str])] = &[
+const SIGNS: &[(Trouble, &[&str])] = &[
     // A checkout says only that it could not write.
-    (Cause::FullDisk, &["No space left on device", "Disk quota exceeded", "error: unable to write file"]),
+    (Trouble::FullDisk, &["No space left on device", "Disk quota exceeded", "error: unable to write file"]),
     (
-        Cause::Busy,
+        Trouble::Busy,
         &[".lock': File exists", "could not lock config file", "cannot lock references", "from promisor remote"],
     ),
-    (Cause::NoSuchRemoteBranch, &["couldn't find remote ref"]),
-    (Cause::RefInTheWay, &["exists; cannot create"]),
-    (Cause::AlreadyExists, &["fatal: a branch named '", "fatal: A branch named '"]),
-    (Cause::NoRepository, &["fatal: not a git repository"]),
-    (Cause::NoWorkingTree, &["not a git repository", "invalid gitfile format", "must be run in a work tree"]),
+    (Trouble::NoSuchRemoteBranch, &["couldn't find remote ref"]),
+    (Trouble::RefInTheWay, &["exists; cannot create"]),
+    (Trouble::AlreadyExists, &["fatal: a branch named '", "fatal: A branch named '"]),
+    (Trouble::NoRepository, &["fatal: not a git repository"]),
+    (Trouble::NoWorkingTree, &["not a git repository", "invalid gitfile format", "must be run in a work tree"]),
 ];
 
 /// A git that ran to its end and failed.
 pub(super) struct Refusal {
-    pub cause: Cause,
+    pub cause: Trouble,
     /// Whether it names a worktree's registration.
     pub blames_worktree: bool,
     pub failure: Failure,
@@ -78,7 +78,7 @@ pub(super) struct Refusal {
 
 impl From<Refusal> for GitError {
     fn from(Refusal { cause, failure, .. }: Refusal) -> Self {
-        if matches!(cause, Cause::FullDisk | Cause::Busy) {
+        if matches!(cause, Trouble::FullDisk | Trouble::Busy) {
             Self::Passing(failure.to_string())
         } else {
             Self::Failed(failure)
@@ -204,7 +204,7 @@ impl Call {
     /// None if the directory is not the top of a working tree.
     pub fn path_if_repository(self) -> Result<Option<PathBuf>> {
         match self.path_or_refusal()? {
-            Err(Refusal { cause: Cause::NoRepository | Cause::NoWorkingTree, .. }) => Ok(None),
+            Err(Refusal { cause: Trouble::NoRepository | Trouble::NoWorkingTree, .. }) => Ok(None),
             path => Ok(Some(path?)),
         }
     }
@@ -225,12 +225,10 @@ impl Call {
     fn finish(&mut self) -> Result<Finished> {
         let limit = self.network_limit.unwrap_or(LOCAL_LIMIT);
         subprocess::run_with_input(self.command.args(&self.args), &self.input, limit).map_err(|error| {
-            let sentence = scrubbed(&format!("{} {error}", self.step));
-            match error {
-                RunError::TimedOut { .. } if self.network_limit.is_some() => GitError::Passing(sentence),
-                RunError::Io(cause) => GitError::Failed(Failure::new(format!("{} could not be run", self.step), cause)),
-                _ => GitError::failed(sentence),
-            }
+            let may_pass = matches!(error, RunError::TimedOut { .. }) && self.network_limit.is_some();
+            let Failure { what, output } = error.failure();
+            let failure = Failure::new(format!("{} {what}", self.step), scrubbed(&output));
+            if may_pass { GitError::Passing(failure.to_string()) } else { GitError::Failed(failure) }
         })
     }
 
@@ -239,9 +237,9 @@ impl Call {
         let ending = done.status.code().map_or_else(|| done.status.to_string(), |code| format!("exit code {code}"));
 
         let known = SIGNS.iter().find(|(_, signs)| signs.iter().any(|sign| said.contains(sign)));
-        let cause = known.map_or(Cause::Unknown, |&(cause, _)| cause);
+        let cause = known.map_or(Trouble::Unknown, |&(cause, _)| cause);
         let mut failure = Failure::new(format!("{} failed with {ending}", self.step), last_lines(&said));
-        if cause == Cause::FullDisk {
+        if cause == Trouble::FullDisk {
             failure.output = format!("{}; check that the disk has room", failure.output.trim_end_matches('.'));
         }
         Refusal { cause, blames_worktree: said.contains("worktrees/"), failure }

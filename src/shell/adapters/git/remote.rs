@@ -3,7 +3,7 @@
 use std::env;
 use std::time::Duration;
 
-use super::program::{Call, Cause, Refusal};
+use super::program::{Call, Refusal, Trouble};
 use super::refs::{branch_ref, tracking_ref};
 use super::{Git, GitError, Result};
 
@@ -46,8 +46,8 @@ impl Git {
         };
         let Err(refusal) = outcome else { return Ok(Ok(())) };
         match refusal.cause {
-            Cause::NoSuchRemoteBranch => Ok(Err(refusal)),
-            Cause::RefInTheWay | Cause::NoRepository => Err(refusal.into()),
+            Trouble::NoSuchRemoteBranch => Ok(Err(refusal)),
+            Trouble::RefInTheWay | Trouble::NoRepository => Err(refusal.into()),
             // Transports word their failures in too many ways to list those that waiting may mend.
             _ => Err(GitError::Passing(refusal.failure.to_string())),
         }

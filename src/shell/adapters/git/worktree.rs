@@ -4,7 +4,7 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::Path;
 
-use super::program::{Call, Cause};
+use super::program::{Call, Trouble};
 use super::refs::branch_ref;
 use super::registration::{Condition, Survey};
 use super::{GitError, Result, Turn, cannot};
@@ -33,7 +33,7 @@ impl Turn<'_> {
         }
         match self.check_out(&survey.path, branch, Some(start)).outcome()? {
             Ok(_) => Ok(Added::Made),
-            Err(refusal) if refusal.cause == Cause::AlreadyExists => Ok(Added::Overtaken),
+            Err(refusal) if refusal.cause == Trouble::AlreadyExists => Ok(Added::Overtaken),
             Err(refusal) => Err(refusal.into()),
         }
     }

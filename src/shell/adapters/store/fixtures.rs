@@ -5,6 +5,11 @@ use rusqlite::types::Value;
 use super::column::{Column, Row};
 use super::history::Sample;
 use super::*;
+use crate::core::feedback::pull::OpenPull;
+use crate::core::feedback::remark::Remark;
+use crate::core::feedback::watch::Watch;
+use crate::core::ids::ItemId;
+use crate::core::safety::cleanup::Placed;
 
 /// Decodes a whole table, and checks that encoding it again gives what is stored.
 fn whole<R: Row>(tx: &Tx) -> Vec<R> {
@@ -56,16 +61,30 @@ fn read_whole(tx: &Tx) {
     assert_eq!(passes.unwrap().len(), count(tx, "passes"));
 }
 
+/// Decodes a column of JSON, and checks that encoding it again gives what is stored.
+fn whole_column<C: Column>(tx: &Tx, table: &str, name: &str) {
+    let sql = format!("SELECT {name} FROM {table}");
+    let rows = tx.query(&sql, [], |row| Ok((column::get::<C>(row, 0)?, row.get::<_, Value>(0)?))).unwrap();
+    assert_eq!(rows.len(), count(tx, table));
+    rows.into_iter().for_each(|(decoded, stored)| assert_eq!(decoded.encode(), stored, "in {table}"));
+}
+
+fn read_what_format_2_added(tx: &Tx) {
+    whole::<MessageRow>(tx);
+    whole_column::<OpenPull>(tx, "open_pulls", "pull");
+    whole_column::<Vec<Remark>>(tx, "remarks", "remarks");
+    whole_column::<Watch>(tx, "watches", "watch");
+    whole_column::<Vec<Placed>>(tx, "placed", "files");
+}
+
 #[test]
 fn every_format_is_read_whole() {
     (1..=open::MIGRATIONS.len()).for_each(|format| with_copy_of(format, read_whole));
+    (2..=open::MIGRATIONS.len()).for_each(|format| with_copy_of(format, read_what_format_2_added));
 }
 
 #[test]
 fn the_placed_files_of_format_1_carry_over_and_are_added_to_in_batches() {
-    use crate::core::ids::ItemId;
-    use crate::core::safety::cleanup::Placed;
-
     let (_directory, file) = copy_of(1);
     let sql = "SELECT id, placed FROM items WHERE placed != '[]'";
     let old =
@@ -123,13 +142,21 @@ fn a_released_migration_is_never_edited() {
 
 #[test]
 fn the_newest_fixture_has_a_value_in_every_column_and_every_stored_word() {
-    const WORDS: [(&str, &str, &str); 9] = [
+    const WORDS: [(&str, &str, &str); 17] = [
         ("items", "state", "ready dispatching active awaiting_review interrupted failed done abandoned"),
         ("sessions", "mode", "dispatch resume restart"),
         ("sessions", "phase", "claimed revoked started confirmed simulated"),
-        ("sessions", "ending", "cancel retire release"),
+        ("sessions", "ending", "cancel retire release stuck resend"),
         ("sessions", "exit", "code signal unrecorded"),
         ("pull_requests", "state", "open merged closed"),
+        ("messages", "body", "tell nudge round comments check conflict remark"),
+        ("messages", "progress", "waiting handed seen answered"),
+        ("open_pulls", "pull", "running passed failed"),
+        ("remarks", "remarks", "issue pull review"),
+        ("items", "follow_up", "announced asked_for"),
+        ("items", "relaunch", "for_messages"),
+        ("items", "failed_on", "clone_missing"),
+        ("repos", "withheld", "reopened"),
         ("log", "source", "daemon cli web"),
         ("anomalies", "kind", "capacity_unobservable clone_moved issue_gone launch_failing launch_unconfirmed"),
         ("anomalies", "kind", "poll_failing relaunch_failed repo_replaced session_survived token_rejected"),

@@ -9,7 +9,7 @@ use crate::core::item::backoff::needs_a_person;
 use crate::core::item::issue::{BlockedBy, Issue, check_author};
 use crate::core::item::lifecycle::{Event, State};
 use crate::core::item::poll::{Conclusion, ItemFacts, Located};
-use crate::core::item::withheld::{Cause, Withheld};
+use crate::core::item::withheld::{Hindrance, Withheld};
 use crate::shell::adapters::forge::github::ApiError;
 use crate::shell::adapters::store::{About, AnomalyKind, ItemRow, PollFailure, Tx};
 use crate::shell::app::InForce;
@@ -55,7 +55,7 @@ fn store_listing(tx: &Tx, in_force: &InForce, polled: &Polled, listing: &[Issue]
                 // A listing that is older than the closing says nothing of a reopening.
                 let closed_since = polled.began < item.state_since && item.state_since <= tx.now;
                 if item.state == State::Done && !closed_since && issue.may_start(&in_force.policy).is_ok() {
-                    withheld.push(Withheld { issue: issue.number, item: item.id, cause: Cause::Reopened });
+                    withheld.push(Withheld { issue: issue.number, item: item.id, cause: Hindrance::Reopened });
                     if item.unwanted {
                         tx.save(&ItemRow { unwanted: false, ..item })?;
                     }

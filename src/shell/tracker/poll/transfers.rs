@@ -1,7 +1,7 @@
 //! Recognises a new issue as an unfinished item's own, transferred. It has a new id and number, and its old age.
 
 use crate::core::item::issue::Issue;
-use crate::core::item::withheld::{Cause, Withheld};
+use crate::core::item::withheld::{Hindrance, Withheld};
 use crate::shell::adapters::forge::github::{Cache, Client};
 use crate::shell::adapters::store::{ItemRow, RepoRow, Tx};
 use crate::shell::error::Result;
@@ -25,7 +25,7 @@ pub fn withhold(github: &Client, repo: &RepoRow, new: &[&Issue], suspects: &[(Re
     let mut withheld = Vec::new();
     for (home, item) in suspects {
         let waits = |issue: &Issue, cause| Withheld { issue: issue.number, item: item.id, cause };
-        let proved = |issue: &&Issue| waits(issue, Cause::TransferredFrom(item.name()));
+        let proved = |issue: &&Issue| waits(issue, Hindrance::TransferredFrom(item.name()));
         if let Some(known) = new.iter().map(proved).find(|proof| repo.withheld.contains(proof)) {
             withheld.push(known);
             continue;
@@ -35,7 +35,7 @@ pub fn withhold(github: &Client, repo: &RepoRow, new: &[&Issue], suspects: &[(Re
             withheld.push(proved(issue));
         } else if locate(github, home, item, read.map(|issue| (issue, ()))).is_err() {
             let alike = new.iter().filter(|issue| resembles(item, issue));
-            withheld.extend(alike.map(|issue| waits(issue, Cause::PerhapsTransferredFrom(item.name()))));
+            withheld.extend(alike.map(|issue| waits(issue, Hindrance::PerhapsTransferredFrom(item.name()))));
         }
     }
     withheld

@@ -205,9 +205,9 @@ impl Client {
         cache: &mut Cache,
     ) -> Result<Vec<IssueRef>, ApiError> {
         let url = self.repo_url(repo, &["issues", &number.to_string(), "dependencies", "blocked_by"])?;
-        let (blockers, _) = self.list::<Dependency>(&url, cache)?;
-        let open = blockers.iter().filter(|blocker| blocker.state == State::Open);
-        open.map(|blocker| blocker.reference().ok_or_else(ApiError::unexpected)).collect()
+        let (dependencies, _) = self.list::<Dependency>(&url, cache)?;
+        let open = dependencies.iter().filter(|dependency| dependency.state == State::Open);
+        open.map(|dependency| dependency.reference().ok_or_else(ApiError::unexpected)).collect()
     }
 
     /// Never tried twice: after an error the comment may be there all the same.
