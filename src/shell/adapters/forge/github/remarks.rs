@@ -104,6 +104,7 @@ struct RestComment {
     html_url: String,
     body: String,
     created_at: Timestamp,
+    updated_at: Option<Timestamp>,
     user: Option<super::issues::Account>,
 }
 
@@ -129,7 +130,8 @@ impl Client {
             let convert = |comment: RestComment| Remark {
                 id: comment.node_id,
                 author: comment.user.map(|user| user.login).filter(|login| login != GHOST),
-                editor: None,
+                // No login holds a space, so nobody can trust this one.
+                editor: (comment.updated_at > Some(comment.created_at)).then(|| "an unknown editor".to_owned()),
                 made_at: comment.created_at,
                 on: Subject::Issue,
                 text: comment.body,

@@ -75,6 +75,11 @@ fn every_page_of_remarks_is_read_oldest_first() {
     github.fail(Fault::on("graphql").status(404));
     assert_eq!(client.issue_remarks(&name(APP), 1).unwrap(), all[..1], "REST gives the same");
     assert_eq!(client.issue(&name(APP), 1, &mut Cache::default()).unwrap().comments, 1);
+
+    let edited = r#"[{"node_id": "1", "html_url": "", "body": "Hm.", "user": {"login": "octo"},
+        "created_at": "2026-01-01T00:00:00Z", "updated_at": "2026-01-01T00:00:09Z"}]"#;
+    github.fail(Fault::on("/comments").answer(200, &[], edited));
+    assert!(client.issue_remarks(&name(APP), 1).unwrap()[0].editor.is_some(), "anyone may have edited it");
 }
 
 #[test]
