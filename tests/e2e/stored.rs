@@ -182,14 +182,16 @@ fn cut_launches_short(world: &World) {
         world.until("the step", || fs::remove_file(&mark).is_ok());
         if last {
             world.ok("pause");
-            world.ok(&format!("resume --wait --message Again {APP}#1"));
-            world.ok(&format!("tell {APP}#2 Again"));
+            world.ok(&format!("resume --wait --message Again {APP}#2"));
+            world.ok(&format!("tell {APP}#3 Again"));
             world.github.rename_repo("octo/held", "octo/renamed");
             world.github.add_repo("octo/held");
             world.github.fail(Fault::on("/repos/octo/broken/").status(401));
+            world.github.fail(Fault::on("graphql").status(404));
             world.open_issue("octo/held", "In another repository of the same name");
             world.ok("poll");
             world.until("the anomaly", || world.anomalies().contains(&"repo_replaced".into()));
+            world.until("the failed read", || world.notices().contains(&format!("{FOLLOWED}#1")));
             world.github.fail(Fault::on("").answer(429, &[("retry-after", "60")], "{}"));
             world.until("the limit", || world.ok("poll").code == 0 && world.notices().contains("REST rate limit"));
         }
