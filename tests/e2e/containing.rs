@@ -102,6 +102,22 @@ fn the_users_window_in_a_tmux_server_that_a_session_started_lives_on() {
 }
 
 #[test]
+fn a_sessions_default_tmux_server_is_its_own_and_ends_with_it() {
+    let window = "tmux -f /dev/null new-session -d";
+    let world =
+        wrapped(&format!("tmux kill-server\n{window} 'cd /; echo $$ > ~/its; exec sleep 600'\nexec \"$agent\" \"$@\""));
+    let as_the_user = |script: &str| world.sh(&format!("export TMUX_TMPDIR=\"$1\"; {script}"), &[world.root()]);
+    as_the_user(&format!("{window} 'echo $$ > ~/mine; exec sleep 600'"));
+    Ran::of(world.command(&["run", "--once"]).env("TMUX_TMPDIR", world.root())).unwrap().success().unwrap();
+    let (its, mine, worker) = (noted(&world, "its", 1), noted(&world, "mine", 1), world.worker(APP, 1).unwrap());
+    worker.exit(0).unwrap();
+    until_gone(&world, &its);
+    world.until("its folder to go", || !fs::exists(&worker.env["TMUX_TMPDIR"]).unwrap());
+    assert!(stat(mine[0]).is_some());
+    assert_eq!(as_the_user("tmux ls; tmux kill-server").stdout.lines().count(), 1);
+}
+
+#[test]
 fn a_session_that_another_session_launched_outlives_it() {
     let inner = World::with_issues(1);
     let launch = format!(

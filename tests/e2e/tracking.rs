@@ -49,6 +49,29 @@ fn a_transferred_issue_waits_for_its_old_item_whichever_repository_answers() {
 }
 
 #[test]
+fn a_transferred_issue_also_waits_for_a_queued_relaunch_and_for_the_session_of_a_done_item() {
+    let arrangements: [fn(&World); 2] = [
+        |world| ["cancel 1 --yes", "resume 1 --wait"].into_iter().for_each(|verb| _ = world.ok(verb)),
+        |world| {
+            world.github.close(APP, 1);
+            world.once();
+            world.github.reopen(APP, 1);
+        },
+    ];
+    for arrange in arrangements {
+        let (world, _workers) = World::running(1);
+        world.set("daemon.max_concurrent_sessions", 3).unwrap();
+        world.add_onboarded([LIB]).unwrap();
+        arrange(&world);
+        world.github.transfer_issue(APP, 1, LIB);
+        world.once();
+        world.once();
+        assert_eq!((world.workers().len(), world.item(LIB, 1).is_null()), (1, true));
+        assert_says(world.notices(), &["octo/lib#1 was transferred from octo/app#1"]);
+    }
+}
+
+#[test]
 fn an_issue_that_is_merely_as_old_as_a_running_one_starts() {
     let (world, _workers) = World::running(1);
     world.set("daemon.max_concurrent_sessions", 2).unwrap();

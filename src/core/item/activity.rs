@@ -231,7 +231,7 @@ impl Watched {
         let report = match (self.presence, &self.report) {
             (Presence::Stuck, _) => return needs("stuck at a dialog before starting"),
             (Presence::Starting, _) => return plain(Doing::Starting),
-            _ if self.worktree_gone => return needs("its worktree has been deleted"),
+            _ if self.worktree_gone => return needs("its worktree has been deleted, or its clone has moved"),
             (_, None) => return plain(Doing::Unknown),
             (_, Some(report)) => report,
         };

@@ -35,6 +35,8 @@ pub enum Conclusion<'a> {
 /// What is known of the item when the answer is stored.
 pub struct ItemFacts {
     pub state: State,
+    /// Work on it has begun, though it may be queued again.
+    pub dispatched: bool,
     pub state_since: Timestamp,
     pub last_claimed: Option<Timestamp>,
     pub asked_at: Timestamp,
@@ -49,7 +51,7 @@ impl ItemFacts {
             Located::Here(issue, ()) if issue.open => Conclusion::StillOpen(issue),
             _ if read_at.any(|time| self.asked_at < time && time <= self.now) => Conclusion::Outdated,
             Located::Here(issue, ()) => Conclusion::Closed(issue),
-            Located::Vanished(why) if self.state == State::Ready => Conclusion::Abandon(why),
+            Located::Vanished(why) if self.state == State::Ready && !self.dispatched => Conclusion::Abandon(why),
             Located::Vanished(why) => Conclusion::AskUser(why),
         }
     }
@@ -64,7 +66,8 @@ mod tests {
         let (why, at) = (Vanished::Deleted("o/a#1".parse().unwrap()), |second| Timestamp::constant(second, 0));
         let found = Located::Vanished(why.clone());
         let conclude = |state, since, claimed: Option<i64>| {
-            ItemFacts { state, state_since: at(since), last_claimed: claimed.map(at), asked_at: at(10), now: at(20) }
+            let (state_since, last_claimed) = (at(since), claimed.map(at));
+            ItemFacts { state, dispatched: false, state_since, last_claimed, asked_at: at(10), now: at(20) }
                 .conclude(&found)
         };
         assert_eq!(

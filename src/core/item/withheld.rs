@@ -54,6 +54,8 @@ impl Withheld {
 pub fn how_to_abandon(item: ItemId, situation: Situation) -> String {
     if situation.allows(Verb::Abandon) {
         format!("save any work of item {item}, then run `robot-army abandon {item}`")
+    } else if situation.state.is_terminal() {
+        format!("end its session with `robot-army cancel {item}`")
     } else {
         format!("end its session with `robot-army cancel {item}`, save its work, and then abandon the item")
     }

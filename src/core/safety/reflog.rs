@@ -8,6 +8,8 @@ pub enum Move {
     /// A new commit in place of the one before: an amendment, or a step of a rebase.
     Rewrite,
     RebaseStart,
+    /// All that a branch's own reflog shows of a rebase.
+    RebaseEnd,
     RebaseAbort,
     Reset,
     /// To a commit that was there already.
@@ -31,22 +33,18 @@ pub struct Trail<'a> {
 
 /// `entries` are oldest first.
 pub fn trail(entries: &[Entry]) -> Trail<'_> {
-    let is_made = |entry: &&Entry| matches!(entry.by, Move::Commit | Move::Rewrite);
+    let is_made = |entry: &&Entry| matches!(entry.by, Move::Commit | Move::Rewrite | Move::RebaseEnd);
     let made = entries.iter().filter(is_made).map(|entry| entry.commit.as_str()).collect();
     let mut drafts = Vec::new();
     for (at, (before, entry)) in entries.iter().zip(entries.iter().skip(1)).enumerate() {
-        let later = &entries[at + 2..];
+        let is_made_again = || entries[at + 1..].iter().filter(is_made).any(|next| next.tree == before.tree);
         let replaced = match entry.by {
             Move::Commit | Move::Visit => false,
             Move::Rewrite | Move::RebaseAbort => true,
-            Move::RebaseStart => {
-                let next = later.iter().find(|next| matches!(next.by, Move::RebaseStart | Move::RebaseAbort));
-                next.is_none_or(|next| next.by != Move::RebaseAbort)
-            }
+            // A rebase may skip or drop a commit. Unless it ends in the same files, each commit needs a copy.
+            Move::RebaseStart | Move::RebaseEnd => is_made_again(),
             // A squash by hand: the very same files are committed again.
-            Move::Reset => {
-                before.tree != entry.tree && later.iter().filter(is_made).any(|next| next.tree == before.tree)
-            }
+            Move::Reset => before.tree != entry.tree && is_made_again(),
         };
         if replaced && before.commit != entry.commit {
             drafts.push(before.commit.as_str());
@@ -70,7 +68,9 @@ mod tests {
     #[test]
     fn a_commit_is_a_draft_only_if_another_took_its_place() {
         assert_eq!(drafts(&[(Rewrite, "b")]), "a");
-        assert_eq!(drafts(&[(RebaseStart, "n"), (Rewrite, "b"), (Rewrite, "b")]), "a n");
+        assert_eq!(drafts(&[(RebaseStart, "n"), (Rewrite, "A"), (RebaseEnd, "A")]), "a n");
+        assert_eq!(drafts(&[(RebaseStart, "n"), (RebaseEnd, "n")]), "", "it was skipped");
+        assert_eq!(drafts(&[(RebaseEnd, "b")]), "");
         assert_eq!(drafts(&[(RebaseStart, "n"), (Rewrite, "b"), (RebaseAbort, "a")]), "n b");
         assert_eq!(drafts(&[(Reset, "o"), (Commit, "A")]), "a");
         assert_eq!(drafts(&[(Reset, "o"), (Commit, "b")]), "");

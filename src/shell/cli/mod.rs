@@ -89,7 +89,7 @@ fn run(command: Command, global: &Global) -> Result<()> {
             daemon::run(Arc::new(config), once, narrate)?;
             if global.json { global.show(&Status::gather(&look()?)?) } else { Ok(()) }
         }
-        Command::Poll => global.done(steer::poll(&app()?)),
+        Command::Poll => global.done(steer::poll(&look()?)),
         Command::Serve => web::serve(Arc::new(global.load()?), |link| {
             global.show_text("url", &if global.json { link.to_owned() } else { format!("{link}\n") })
         }),
@@ -134,7 +134,7 @@ fn run(command: Command, global: &Global) -> Result<()> {
         Command::Unkeep(item) => global.done(steer::keep(&app()?, &item.target, false)),
 
         Command::Attach(item) => {
-            let mut tmux = steer::attach(&app()?, &item.target)?;
+            let mut tmux = steer::attach(&look()?, &item.target)?;
             Err(Error::failed(format!("cannot run tmux: {}", tmux.exec())))
         }
         Command::Tell { item, text } => global.done(tell::tell(&app()?, &item.target, &text_or_input(text)?)),

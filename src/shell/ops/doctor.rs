@@ -1,6 +1,6 @@
 //! `doctor`: checks all that a launch depends on, and gives a fix for each failure. It changes nothing.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::path::Path;
 use std::process::Command;
@@ -13,6 +13,7 @@ use serde::Serialize;
 use self::CheckStatus::{Fail, Warn};
 use super::programs;
 use crate::core::board::{Ungoverned, dispatch_column};
+use crate::core::reason::Setback;
 use crate::core::safety::blocker::{Check, unchecked};
 use crate::core::text::counted;
 use crate::shell::adapters::agent::claude::sign_in::is_signed_in;
@@ -162,7 +163,15 @@ fn registry(checkup: &mut Checkup, app: &App, in_force: &InForce) {
 fn sign_in(checkup: &mut Checkup, app: &App) {
     let Ok(program) = app.worker_program() else { return };
     let worker = app.config.worker_binary.display();
-    match is_signed_in(&program) {
+    let stored = app.store.read(|tx| Ok((tx.repos()?, tx.meta()?.sign_in.lost_since())));
+    let (repos, lost_since) = stored.unwrap_or_default();
+    // A repository's `env` may hold the key.
+    let onboarded = repos.iter().filter(|repo| repo.onboarded);
+    let mut envs: BTreeSet<_> = onboarded.map(|repo| app.config.repo(&repo.name).env.clone()).collect();
+    envs.extend(envs.is_empty().then(Default::default));
+    match envs.iter().map(|env| is_signed_in(&program, env)).find(|answer| *answer != Ok(true)).unwrap_or(Ok(true)) {
+        // A login that has expired still counts there.
+        Ok(true) if let Some(since) = lost_since => checkup.note("sign-in", Fail, Setback::SignedOut { since }),
         Ok(true) => checkup.ok("sign-in", "Claude Code is signed in"),
         Ok(false) => checkup.note("sign-in", Fail, format!("Claude Code is not signed in; run `{worker} auth login`")),
         Err(why) => checkup.note("sign-in", Warn, format!("`{worker} auth status` {why}; run it yourself to see why")),

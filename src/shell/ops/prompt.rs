@@ -8,11 +8,13 @@ use crate::shell::adapters::os::console;
 use crate::shell::app::App;
 use crate::shell::error::{Error, Result};
 use crate::shell::session::launch::{comments_on, first_prompt};
+use crate::shell::tracker::identity;
 
 pub fn prompt(app: &App, name: &RepoName, number: u32) -> Result<String> {
     let (in_force, repo) = (app.in_force()?, app.store.read(|tx| tx.repo(name))?);
     let named = IssueRef { repo: repo.name.clone(), number };
     let github = app.github()?;
+    let repo = identity::refresh_repo(&app.store, &github, repo)?;
     let (issue, body) = github.issue_with_body(name, number).map_err(|error| match error {
         ApiError::NotFound | ApiError::Gone => Error::refused(format!("{named}: {error}")),
         _ => error.into(),

@@ -76,7 +76,7 @@ impl Why {
             }
             Some(target) => target.resolve(tx, in_force)?,
         };
-        let view = ItemView::of(tx, &in_force.policy, &seen.machine, &item)?;
+        let view = ItemView::of(tx, in_force, &seen.machine, &item)?;
         let position = decisions.iter().position(|decision| decision.item() == item.id).map_or(0, |index| index + 1);
         let subject = format!("item {} ({}{})", item.id, item.name(), if item.simulated { ", simulated" } else { "" });
         why.summary = match decide::why(&seen.snapshot, item.id) {

@@ -138,12 +138,15 @@ impl FeedbackView {
 }
 
 impl ItemView {
-    pub fn of(tx: &Tx, policy: &Policy, machine: &Machine, item: &ItemRow) -> Result<Self> {
+    pub fn of(tx: &Tx, in_force: &InForce, machine: &Machine, item: &ItemRow) -> Result<Self> {
+        let policy = &in_force.policy;
         let (seen, repo) = (machine.session_of(item.id), policy.for_repo(&item.repo));
         let (pulls, messages) = (tx.pull_requests(item.id)?, tx.messages(item.id)?);
         let followed =
             seen.map_or_else(|| followed::gather(tx, item, &pulls, &messages), |seen| Ok(seen.followed.clone()))?;
         let activity = followed.activity(&repo, tx.now);
+        let mut verbs = item.situation(seen.map(|seen| seen.session.slot())).verbs();
+        verbs.retain(|&verb| verb != Verb::Resume || in_force.can_resume(item));
         Ok(Self {
             id: item.id,
             repo: item.repo.clone(),
@@ -166,7 +169,7 @@ impl ItemView {
             feedback: FeedbackView::of(&followed, messages, policy, &repo, tx.now),
             asked_for: item.follow_up.asked_for.clone().filter(|_| item.state == State::Interrupted),
             failure: item.failure.clone().filter(|_| item.state == State::Failed),
-            verbs: item.situation(seen.map(|seen| seen.session.slot())).verbs(),
+            verbs,
         })
     }
 
@@ -245,7 +248,7 @@ impl Stored {
     pub fn read(tx: &Tx, in_force: &InForce, machine: &Machine, id: ItemId) -> Result<Self> {
         let row = tx.item(id)?;
         Ok(Self {
-            item: ItemView::of(tx, &in_force.policy, machine, &row)?,
+            item: ItemView::of(tx, in_force, machine, &row)?,
             repo: tx.repo(&row.repo)?,
             pull_requests: PullView::all(tx, id, &tx.pull_requests(id)?)?,
             sessions: tx.sessions_of(id)?,

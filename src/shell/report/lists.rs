@@ -23,7 +23,7 @@ impl Items {
         reconcile::preview(app, &in_force, |tx, machine| {
             let mut rows = if terminal_too { tx.all_items()? } else { tx.live_items()? };
             rows.sort_unstable_by_key(|item| item.id);
-            let views = rows.iter().map(|item| ItemView::of(tx, &in_force.policy, &machine, item));
+            let views = rows.iter().map(|item| ItemView::of(tx, &in_force, &machine, item));
             Ok(Self { items: views.collect::<Result<_>>()? })
         })
     }

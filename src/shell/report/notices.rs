@@ -6,6 +6,7 @@ use crate::core::ids::IssueRef;
 use crate::core::item::issue::PullState;
 use crate::core::item::lifecycle::{Situation, State};
 use crate::core::item::withheld::Hindrance;
+use crate::core::reason::Setback;
 use crate::core::snapshot::Census;
 use crate::core::text::instant;
 use crate::shell::adapters::agent::claude::ClaudeHome;
@@ -28,6 +29,7 @@ pub fn gather(tx: &Tx, app: &App, in_force: &InForce, seen: &Observation) -> Res
             notices.push(format!("nothing starts, since sessions cannot be counted: {cause}"))
         }
     }
+    notices.extend(seen.snapshot.signed_out_since.map(|since| Setback::SignedOut { since }.to_string()));
     for (api, quota) in [("REST", &seen.meta.github.rest), ("GraphQL", &seen.meta.github.graphql)] {
         if let Some(until) = quota.blocked_until.filter(|&until| until > seen.snapshot.now) {
             notices.push(format!("GitHub's {api} rate limit is reached; no request is made before {}", instant(until)));
@@ -90,9 +92,13 @@ pub fn withheld(seen: &Observation) -> impl Iterator<Item = (IssueRef, String)> 
         let queued = || seen.snapshot.queued().any(|(_, item)| item.id == withheld.item);
         let slot = seen.machine.session_of(withheld.item).map(|open| open.session.slot());
         let situation = match withheld.cause {
-            Hindrance::Reopened if unqueued.is_some() || queued() => return None,
-            Hindrance::Reopened => Situation { state: State::Done, slot, kept: false, waiting_relaunch: false },
-            Hindrance::TransferredFrom(_) | Hindrance::PerhapsTransferredFrom(_) => unqueued?.situation(slot),
+            _ if unqueued.is_some() || queued() => {
+                let waiting = Situation { state: State::Ready, slot, kept: false, waiting_relaunch: true };
+                (withheld.cause != Hindrance::Reopened)
+                    .then(|| unqueued.map_or(waiting, |item| item.situation(slot)))?
+            }
+            Hindrance::TransferredFrom(_) | Hindrance::PerhapsTransferredFrom(_) if slot.is_none() => return None,
+            _ => Situation { state: State::Done, slot, kept: false, waiting_relaunch: false },
         };
         let name = IssueRef { repo: repo.name.clone(), number: withheld.issue };
         let why = withheld.explain(&name, situation);

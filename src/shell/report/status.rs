@@ -138,8 +138,7 @@ impl Status {
         let Observation { snapshot, machine, meta, repos, unqueued, .. } = seen;
         let without_sessions = unqueued.iter().filter(|item| machine.session_of(item.id).is_none());
         let items = machine.sessions.iter().map(|seen| &seen.item).chain(without_sessions);
-        let mut items =
-            items.map(|item| ItemView::of(tx, &in_force.policy, machine, item)).collect::<Result<Vec<_>>>()?;
+        let mut items = items.map(|item| ItemView::of(tx, in_force, machine, item)).collect::<Result<Vec<_>>>()?;
         items.sort_by_key(|item| (item.doing.is_none(), item.doing, item.id));
         Ok(Self {
             daemon: DaemonView::of(in_force),

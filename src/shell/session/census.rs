@@ -16,6 +16,7 @@ use crate::core::policy::Policy;
 use crate::core::snapshot::Census;
 use crate::shell::adapters::agent::claude::transcript;
 use crate::shell::adapters::agent::processes::{self, Found, Live};
+use crate::shell::adapters::git;
 use crate::shell::adapters::os::process;
 use crate::shell::adapters::state::ExitRecord;
 use crate::shell::adapters::store::{ItemRow, SessionRow, Tx};
@@ -112,7 +113,7 @@ fn see(tx: &Tx, app: &App, in_force: &InForce, session: SessionRow, listed: &[Li
         error: None,
         answered_at: None,
         wrote_at: None,
-        worktree_gone: live.is_some() && item.worktree.as_ref().is_some_and(|worktree| !worktree.join(".git").exists()),
+        worktree_gone: live.is_some() && item.worktree.as_ref().is_some_and(|worktree| !git::is_linked(worktree)),
         attached: false,
     };
     let transcript_of = |id: &str| in_force.claude.transcript(item.worktree.as_deref()?, id);

@@ -46,17 +46,35 @@ pub fn all(app: &App, in_force: &InForce) -> Result<()> {
 pub fn preview<T>(app: &App, in_force: &InForce, look: impl FnOnce(&Tx, Machine) -> Result<T>) -> Result<T> {
     let mut look = Some(look);
     let mut show = |tx: &Tx, machine| look.take().map(|look| look(tx, machine));
-    let has_ended = |seen: &Seen| matches!(seen.facts.finding(), Finding::Ended(_));
+    let has_ended = |seen: &Seen| {
+        let finding = SessionFacts { launcher_lives: false, ..seen.facts }.finding();
+        matches!(finding, Finding::Ended(_) | Finding::Orphaned | Finding::AgentGone)
+    };
     let current = app.store.read(|tx| {
         let machine = census::look(tx, app, in_force)?;
         Ok(if in_force.daemon.is_none() && machine.sessions.iter().any(has_ended) { None } else { show(tx, machine) })
     })?;
     // A full disk or a locked database leaves only what is stored.
-    let shown = current.or_else(|| app.store.try_out(|tx| Ok(show(tx, within(tx, app, in_force)?.0))).ok()?);
+    let shown = current.or_else(|| app.store.try_out(|tx| Ok(show(tx, settled(tx, app, in_force)?))).ok()?);
     match shown {
         Some(shown) => shown,
         None => app.store.read(|tx| show(tx, census::look(tx, app, in_force)?).expect("nothing has been shown yet")),
     }
+}
+
+/// Reconciles, and stores what each chore would end in without doing it. Only for a transaction that is rolled back.
+fn settled(tx: &Tx, app: &App, in_force: &InForce) -> Result<Machine> {
+    let (machine, chores) = within(tx, app, in_force)?;
+    for chore in chores {
+        match chore {
+            Chore::Recover(session) => launch::settle_revoked(tx, &app.state, session.id)?,
+            Chore::AwaitWrapper(session) if let Some(seen) = machine.session_of(session.item) => {
+                ended(tx, app, seen, session, Exit::Unrecorded)?;
+            }
+            _ => {}
+        }
+    }
+    census::look(tx, app, in_force)
 }
 
 /// Returns the machine as it stands afterwards.

@@ -34,6 +34,7 @@ use self::program::Call;
 pub use self::program::REDIRECTING_VARIABLES;
 pub use self::proof::Proof;
 pub use self::refs::Origin;
+pub use self::registration::is_linked;
 pub use self::worktree::{Added, Ensured};
 use crate::core::item::backoff::Failure;
 

@@ -30,13 +30,27 @@ pub(super) fn left_behind(
     if left.is_empty() {
         return Ok(left);
     }
-    // A cherry-pick, and a rebase that was done elsewhere, keep a commit's author, time and subject.
+    // A cherry-pick and a rebase keep a commit's author, time and subject, and the copy changes the same files.
     let format = "--format=%H %at %ae %s";
     let history = log(&[format, COPIES_WITHIN, head]).lines()?;
-    let copies: BTreeSet<&str> = history.iter().filter_map(|line| Some(line.split_once(' ')?.1)).collect();
+    let changed = |id: &str| {
+        let paths = git(&["diff-tree", "-r", "-z", "--root", "--no-commit-id", "--no-renames", "--name-only", id]);
+        paths.records().map(BTreeSet::from_iter)
+    };
+    let has_copy = |id: &str, mark: &str| -> Result<bool> {
+        for (copy, _) in history.iter().filter_map(|line| line.split_once(' ')).filter(|(_, other)| *other == mark) {
+            if changed(id)?.is_subset(&changed(copy)?) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    };
     let left = log(&[format, "--no-walk", "--stdin"]).input(left.join("\n").into()).lines()?;
-    let uncopied = left.iter().filter_map(|line| line.split_once(' ')).filter(|(_, mark)| !copies.contains(mark));
-    Ok(uncopied.map(|(id, _)| id.chars().take(SHORT_ID).collect()).collect())
+    let mut uncopied = Vec::new();
+    for (id, mark) in left.iter().filter_map(|line| line.split_once(' ')) {
+        uncopied.extend((!has_copy(id, mark)?).then(|| id.chars().take(SHORT_ID).collect::<String>()));
+    }
+    Ok(uncopied)
 }
 
 fn entry(line: &str) -> Option<Entry> {
@@ -48,6 +62,7 @@ fn entry(line: &str) -> Option<Entry> {
         ("commit", Some("amend")) => Move::Rewrite,
         ("commit", _) => Move::Commit,
         (_, Some("start")) => Move::RebaseStart,
+        (_, Some("finish")) => Move::RebaseEnd,
         (_, Some("abort")) => Move::RebaseAbort,
         ("rebase", _) | (_, Some(_)) => Move::Rewrite,
         ("reset", _) => Move::Reset,

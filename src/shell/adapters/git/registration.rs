@@ -122,6 +122,11 @@ impl Git {
     }
 }
 
+/// Whether git can find its repository from this checkout. It runs no git.
+pub fn is_linked(checkout: &Path) -> bool {
+    link_in(checkout).unwrap_or_else(|| checkout.join(".git")).exists()
+}
+
 /// Where the `.git` file of a checkout says that its git directory is.
 pub(super) fn link_in(checkout: &Path) -> Option<PathBuf> {
     let link = fs::read(checkout.join(".git")).ok()?;

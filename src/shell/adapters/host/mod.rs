@@ -1,4 +1,5 @@
 //! Where a session's terminal lives.
 
+pub mod own_servers;
 mod socket;
 pub mod tmux;

@@ -81,6 +81,11 @@ impl Host {
         succeeded(self.tmux().args(["has-session", "-t", &format!("={name}")])).is_ok()
     }
 
+    /// Does nothing if none listens.
+    pub(super) fn end_server(&self) {
+        let _ = succeeded(self.aim(&mut Command::new("tmux")).arg("kill-server"));
+    }
+
     pub fn is_attached(&self, name: &str) -> Result<bool> {
         Ok(!succeeded(self.tmux().args(["list-clients", "-t", &format!("={name}")]))?.stdout.is_empty())
     }

@@ -213,6 +213,14 @@ impl Tx<'_> {
         self.select(&format!("{LIVE} AND state != 'ready'"), [])
     }
 
+    /// Those that are unfinished or have an open session, in no particular order.
+    pub fn items_in_hand(&self) -> Result<Vec<ItemRow>> {
+        let unfinished =
+            "SELECT id FROM items INDEXED BY items_live WHERE state NOT IN ('done', 'abandoned') AND dispatched";
+        let running = "SELECT item FROM sessions INDEXED BY sessions_open WHERE closed_at IS NULL";
+        self.select(&format!("WHERE id IN ({unfinished} UNION {running})"), [])
+    }
+
     /// The real items that have been dispatched and are not terminal, in no particular order.
     pub fn begun_items(&self) -> Result<Vec<ItemRow>> {
         self.select(

@@ -122,8 +122,9 @@ fn next_step(item: &ItemView) -> Option<String> {
         (None, Some(failure)) => Some(format!("{failure} (`robot-army show {id}`)")),
         (None, None) => {
             let asked = item.asked_for.as_ref().map(|what| format!("released while it needed you ({what}); "));
+            let verb = if item.verbs.contains(&Verb::Resume) { "resume" } else { "restart" };
             (item.state == State::Interrupted)
-                .then(|| format!("{}pick it up with `robot-army resume {id}`", asked.unwrap_or_default()))
+                .then(|| format!("{}pick it up with `robot-army {verb} {id}`", asked.unwrap_or_default()))
         }
     }
 }

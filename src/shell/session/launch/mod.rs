@@ -15,7 +15,7 @@ mod worktree;
 
 pub use self::comment::{post_comment, take_due_comments};
 pub use self::prompt::{comments_on, first_prompt};
-pub use self::record::{abort, called_off, claim, close, confirm, recover, revoke};
+pub use self::record::{abort, called_off, claim, close, confirm, recover, revoke, settle_revoked};
 use crate::core::item::backoff::{Failure, Fault};
 use crate::core::item::reconcile::Phase;
 use crate::core::item::stop::Stop;

@@ -19,6 +19,7 @@ use super::{abort, called_off, confirm};
 use crate::core::item::lifecycle::Mode;
 use crate::core::item::reconcile::{Exit, Phase, Process};
 use crate::shell::adapters::agent::claude::ClaudeHome;
+use crate::shell::adapters::host::own_servers::OwnServers;
 use crate::shell::adapters::host::tmux::Host;
 use crate::shell::adapters::os::suspended::Suspended;
 use crate::shell::adapters::os::{crash, process};
@@ -56,7 +57,9 @@ pub fn run(file: &Path) -> Result<()> {
     let me = process::find(std::process::id()).ok().flatten();
     let me = me.ok_or_else(|| Error::failed("the process table cannot be read"))?;
     let prompt = feed(launch.prompt.clone()).context("cannot pass the prompt on")?;
-    let suspended = Suspended::fork(command(&launch, prompt)).context("cannot start a process")?;
+    let configured = launch.environment.iter().find(|(name, _)| name == OwnServers::VARIABLE);
+    let servers = OwnServers::make(configured.map(|(_, value)| &**value)).context("cannot make a folder for tmux")?;
+    let suspended = Suspended::fork(command(&launch, prompt, &servers)).context("cannot start a process")?;
     let worker = suspended.process.clone();
     crash::point("pane.before_start");
     let hosted = Hosted { pane: me.clone(), worker, needs_you: false };
@@ -124,10 +127,11 @@ pub fn note_registration(tx: &Tx, id: i64, process: &Process) -> Result<()> {
     Ok(())
 }
 
-fn command(launch: &LaunchFile, prompt: PipeReader) -> Command {
+fn command(launch: &LaunchFile, prompt: PipeReader, servers: &OwnServers) -> Command {
     let mut command = Command::new(&launch.program);
     command.args(&launch.arguments).current_dir(&launch.directory).stdin(prompt);
     command.env_clear().envs(launch.environment.iter().cloned()).env("PWD", &launch.directory);
+    command.env(OwnServers::VARIABLE, servers.path());
     for name in Host::TERMINAL_VARIABLES {
         match env::var_os(name) {
             Some(value) => command.env(name, value),

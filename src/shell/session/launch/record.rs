@@ -177,9 +177,11 @@ pub fn recover(app: &App, session: &SessionRow) -> Result<()> {
     crash::point("recovery.after_revoke");
     app.processes.end_leftovers(&session.attempt);
     crash::point("recovery.after_leftovers");
-    app.change(|tx| {
-        let session = tx.session(session.id)?;
-        let stop = Stop::of_revocation(session.ending, tx.item(session.item)?.state);
-        if session.is_open() { abort(tx, &app.state, session, &stop, None) } else { Ok(()) }
-    })
+    app.change(|tx| settle_revoked(tx, &app.state, session.id))
+}
+
+pub fn settle_revoked(tx: &Tx, state: &StateDir, id: i64) -> Result<()> {
+    let session = tx.session(id)?;
+    let stop = Stop::of_revocation(session.ending, tx.item(session.item)?.state);
+    if session.is_open() { abort(tx, state, session, &stop, None) } else { Ok(()) }
 }

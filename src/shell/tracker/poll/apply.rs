@@ -88,9 +88,9 @@ fn refresh(tx: &Tx, polled: &Polled, before: ItemRow, issue: &Issue) -> Result<(
 }
 
 fn store_unlisted(tx: &Tx, polled: &Polled, mut item: ItemRow, found: &Located) -> Result<()> {
-    let (id, state) = (item.id, item.state);
+    let ItemRow { id, state, dispatched, state_since, .. } = item;
     let last_claimed = tx.sessions_of(id)?.pop().map(|session| session.claimed_at);
-    let facts = ItemFacts { state, state_since: item.state_since, last_claimed, asked_at: polled.began, now: tx.now };
+    let facts = ItemFacts { state, dispatched, state_since, last_claimed, asked_at: polled.began, now: tx.now };
     match facts.conclude(found) {
         Conclusion::StillOpen(issue) => {
             tx.clear(AnomalyKind::IssueGone, item.about())?;

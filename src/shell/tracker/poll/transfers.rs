@@ -7,12 +7,10 @@ use crate::shell::adapters::store::{ItemRow, RepoRow, Tx};
 use crate::shell::error::Result;
 use crate::shell::tracker::identity::locate;
 
-/// The unfinished items, in any repository, whose issues were opened in the same second as one of `new`.
+/// The items that are unfinished or still have a session, in any repository, whose issues were opened in the same second as one of `new`.
 pub fn suspects(tx: &Tx, new: &[&Issue], simulated: bool) -> Result<Vec<(RepoRow, ItemRow)>> {
-    let mut items = tx.unqueued_items()?;
-    items.retain(|item| {
-        item.is_unfinished() && item.simulated == simulated && new.iter().any(|issue| resembles(item, issue))
-    });
+    let mut items = tx.items_in_hand()?;
+    items.retain(|item| item.simulated == simulated && new.iter().any(|issue| resembles(item, issue)));
     items.into_iter().map(|item| Ok((tx.repo(&item.repo)?, item))).collect()
 }
 

@@ -136,6 +136,11 @@ fn a_commit_is_found_wherever_the_worktree_alone_holds_it() {
         ("git switch -c side; c a; git switch -; git branch -D side", "only the reflog"),
         ("c a; git reset --hard HEAD~1", "only the reflog"),
         ("c a; git reset --hard HEAD~1; git worktree remove .", "only the reflog"),
+        ("c a; c b; GIT_SEQUENCE_EDITOR='sed -i 2d' git rebase -i HEAD~2; git push origin HEAD", "only the reflog"),
+        (
+            "c a; git reset --hard HEAD~1; touch b; git add b; git commit -C ORIG_HEAD; git push origin HEAD",
+            "only the reflog",
+        ),
         ("git worktree add --lock .env/inner", "(.env/inner)"),
         ("git worktree add --detach .env/inner; cd .env/inner; c a; git switch --detach HEAD~1", "(.env/inner)"),
         ("git worktree add .env/inner; rm -r \"$ROOT/clone/.git/worktrees/inner\"", "(.env/inner)"),
