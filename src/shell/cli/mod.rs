@@ -117,7 +117,7 @@ fn run(command: Command, global: &Global) -> Result<()> {
             if let Some(id) = ack {
                 console::say(steer::acknowledge(&app, id)?);
             }
-            global.show(&app.store.read(Anomalies::of)?)
+            global.show(&Anomalies::gather(&app)?)
         }
         Command::Log { item, since, follow } => {
             let app = look()?;

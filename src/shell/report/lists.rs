@@ -115,8 +115,9 @@ impl From<AnomalyRow> for AnomalyView {
 }
 
 impl Anomalies {
-    pub fn of(tx: &Tx) -> Result<Self> {
-        Ok(Self { anomalies: tx.anomalies()?.into_iter().map(AnomalyView::from).collect() })
+    pub fn gather(app: &App) -> Result<Self> {
+        let rows = reconcile::preview(app, &app.in_force()?, |tx, _| tx.anomalies())?;
+        Ok(Self { anomalies: rows.into_iter().map(AnomalyView::from).collect() })
     }
 }
 

@@ -54,7 +54,7 @@ pub fn json(visit: &Visit, page: Page) -> Result<Reply, Problem> {
         Page::Queue | Page::Active => Status::gather(app)?.json(),
         Page::Item(id) => Show::gather(app, id).map_err(Problem::missing)?.json(),
         Page::History => document(&app.store.read(|tx| history::series(tx, visit))?),
-        Page::Anomalies => app.store.read(Anomalies::of)?.json(),
+        Page::Anomalies => Anomalies::gather(app)?.json(),
         Page::Log => document(&app.store.read(|tx| log::Excerpt::of(tx, visit))?),
     };
     Ok(reply::json(StatusCode::OK, document))
