@@ -27,6 +27,13 @@ pub enum Step {
     Announce(Notice),
 }
 
+impl Step {
+    /// Whether news from the forge could call it off.
+    pub fn rests_on_the_forge(&self) -> bool {
+        !matches!(self, Self::Send(Parcel { tells: true, .. }) | Self::End(Ending::Retire))
+    }
+}
+
 /// All that goes to a session as one text.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Parcel {

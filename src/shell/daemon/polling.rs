@@ -18,6 +18,10 @@ use crate::shell::tracker::pulls;
 
 /// How long the news that an issue is closed waits for that of the merge which may have closed it.
 const MERGE_WAIT: Duration = Duration::from_secs(1);
+/// A round this much overdue means that the machine has slept.
+const LONG_OVERDUE: Duration = Duration::from_secs(60);
+/// How long feedback, nudges and releases wait for the first round after a start or a sleep.
+const CATCH_UP_WAIT: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub struct Polling {
@@ -25,6 +29,8 @@ pub struct Polling {
     pub next_round: Option<Instant>,
     /// When the last round began by the wall clock, which unlike `next_round` goes on while a laptop sleeps.
     last_round: Option<Timestamp>,
+    /// Some while the first round after a start or a sleep is waited for.
+    catching_up_until: Option<Instant>,
     readers: Readers,
     /// Asked about and not yet stored. A repository that hangs sits out the rounds that pass meanwhile.
     out: BTreeSet<RepoName>,
@@ -48,6 +54,13 @@ impl Polling {
     /// Whether every answer is in.
     pub fn is_idle(&self) -> bool {
         self.out.len() <= self.arrived.len()
+    }
+
+    /// Whether what is stored of the forge is recent, or a newer reading has been waited for long enough.
+    pub fn catch_up(&mut self, running: &[Job]) -> bool {
+        let answered = self.is_idle() && !running.contains(&Job::Pulls);
+        self.catching_up_until.take_if(|until| answered || Instant::now() >= *until);
+        self.last_round.is_some() && self.catching_up_until.is_none()
     }
 
     /// A round that broke off has not reported all of its repositories, and they must not sit out for ever.
@@ -101,11 +114,15 @@ impl Daemon {
         if !reading_pulls && std::mem::take(&mut self.polling.pulls_owed) {
             self.polling.next_round = None;
         }
-        let slept = self.polling.last_round.is_some_and(|last| now.duration_since(last).unsigned_abs() >= interval);
+        let gap = self.polling.last_round.map(|last| now.duration_since(last).unsigned_abs());
+        let slept = gap.is_some_and(|gap| gap >= interval);
         if self.polling.next_round.is_some_and(|next| Instant::now() < next) && !slept {
             return Ok(());
         }
         let mut repos = self.app.store.read(|tx| tx.repos())?;
+        if gap.is_none_or(|gap| gap >= interval + LONG_OVERDUE) {
+            self.polling.catching_up_until = Some(Instant::now() + CATCH_UP_WAIT);
+        }
         (self.polling.next_round, self.polling.last_round) = (Some(Instant::now() + interval), Some(now));
         // Those that failed last time go last, so that they cannot keep the others waiting for a connection.
         // Those with a board go together, since each batch of board reads costs GraphQL points.

@@ -82,7 +82,8 @@ struct Agenda {
 
 impl Daemon {
     pub(super) fn turn(&mut self, deciding: Deciding) -> Result<()> {
-        let agenda = self.app.store.write(|tx| self.plan_turn(tx, deciding))?;
+        let caught_up = self.polling.catch_up(&self.running);
+        let agenda = self.app.store.write(|tx| self.plan_turn(tx, deciding, caught_up))?;
         self.polling.stored();
         let Agenda {
             chores,
@@ -141,7 +142,7 @@ impl Daemon {
         if console::keeps_up() { self.narrate() } else { Ok(()) }
     }
 
-    fn plan_turn(&self, tx: &Tx, deciding: Deciding) -> Result<Agenda> {
+    fn plan_turn(&self, tx: &Tx, deciding: Deciding, caught_up: bool) -> Result<Agenda> {
         let (app, in_force) = (&self.app, &*self.in_force);
         self.polling.store(tx, in_force)?;
         let paused = tx.update_meta(|meta| {
@@ -160,7 +161,7 @@ impl Daemon {
             meta.paused_since.is_some()
         })?;
         let (machine, chores) = reconcile::within(tx, app, in_force)?;
-        let due = deliver::take_steps(tx, app, in_force, &machine, Heartbeat::INTERVAL)?;
+        let due = deliver::take_steps(tx, app, in_force, &machine, Heartbeat::INTERVAL, caught_up)?;
         let retirements = retire::candidates(tx, app, in_force, &machine.sessions, &due.endings)?;
         let sessions: Vec<_> =
             machine.sessions.iter().map(|seen| (seen.session.phase(), seen.watched.presence)).collect();

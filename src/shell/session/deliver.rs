@@ -30,7 +30,16 @@ pub struct Due {
 }
 
 /// Takes the steps that are only writes, and returns the others. A rehearsal takes none.
-pub fn take_steps(tx: &Tx, app: &App, in_force: &InForce, machine: &Machine, horizon: Duration) -> Result<Due> {
+///
+/// Until the daemon has `caught_up` with the forge, what is stored of that may be days old.
+pub fn take_steps(
+    tx: &Tx,
+    app: &App,
+    in_force: &InForce,
+    machine: &Machine,
+    horizon: Duration,
+    caught_up: bool,
+) -> Result<Due> {
     let mut due = Due::default();
     if in_force.level.rehearses() {
         return Ok(due);
@@ -38,6 +47,7 @@ pub fn take_steps(tx: &Tx, app: &App, in_force: &InForce, machine: &Machine, hor
     let mut snapshot = observe::without_queue(tx, in_force, machine)?;
     for (id, step) in follow(&snapshot) {
         match step {
+            _ if !caught_up && step.rests_on_the_forge() => {}
             Step::Send(_) => due.sends.push(id),
             Step::End(_) => due.endings.push(id),
             // Whoever holds the lock is resetting the item, or cleaning up.
