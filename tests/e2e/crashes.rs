@@ -35,6 +35,8 @@ const FAILING: &[&str] = &["launch.before_giving_up"];
 const RECOVERING: &[&str] = &["recovery.after_revoke", "recovery.after_leftovers"];
 const PANE_UNSTARTED: &[&str] = &["pane.before_reading", "pane.before_start"];
 const PANE_STARTED: &[&str] = &["pane.after_start", "pane.after_spawn", "pane.before_confirm", "pane.after_confirm"];
+const SENDING: &[&str] = &["deliver.before_record", "deliver.before_send", "deliver.after_send"];
+const RELAUNCHING: &[&str] = &["deliver.before_launch_record", "deliver.after_launch_record"];
 const EXITING: &[&str] = &[
     "pane.before_exit_record",
     "pane.after_exit_record",
@@ -67,7 +69,7 @@ fn every_point_in_the_source_is_tried() {
     points_in(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src"), &mut found);
     let launch = [PREPARING, STARTING, FAILING, RECOVERING, PANE_UNSTARTED, PANE_STARTED].concat();
     let end = [EXITING, RETIRING, CANCELLING, DISCARDING, RESETTING, CLEANING].concat();
-    let mut tried = [launch, end].concat();
+    let mut tried = [&launch, SENDING, RELAUNCHING, &end].concat();
     found.sort_unstable();
     tried.sort_unstable();
     assert_eq!(found, tried);
@@ -168,6 +170,25 @@ impl Trial {
         assert_eq!((workers.len(), workers.iter().filter(|worker| worker.is_alive()).count()), (starts, live));
         let comments = self.github.comments(APP, 1);
         assert!(comments.len() <= starts && BTreeSet::from_iter(&comments).len() == comments.len(), "{comments:?}");
+    }
+
+    /// A check fails, the daemon dies over it, and the last of `starts` workers is the only one to be told.
+    fn delivers_one_round(&self, starts: usize) {
+        self.set("feedback.deliver", ["checks"]).unwrap();
+        let pull = self.open_pull(APP, 1).unwrap();
+        let daemon = self.crash_and_restart(|| self.github.fail_check(APP, pull, "test", "the gate sags"));
+        self.until("the round to arrive", || !self.logged("feedback.delivered").is_empty());
+        self.settles("active", starts);
+        self.worker(APP, 1).unwrap().end_turn().unwrap();
+        daemon.stop().unwrap();
+        self.once();
+        self.settles("active", starts);
+        let told = self.workers().into_iter().flat_map(|worker| [worker.heard(), vec![worker.prompt.clone()]].concat());
+        assert_eq!(told.collect::<String>().matches("the gate sags").count(), 1);
+        assert_eq!(self.logged("feedback.delivered").len(), 1);
+        let feedback = &self.item(APP, 1)["feedback"];
+        assert_eq!([&feedback["rounds"], &feedback["waiting"]], [1, 0]);
+        self.keeps_the_draft();
     }
 
     fn keeps_the_draft(&self) {
@@ -283,6 +304,25 @@ fn a_pane_that_dies_after_taking_its_attempt_frees_the_slot_and_restarts_nothing
         trial.settles(&state(), starts);
         trial.ok(if state() == "failed" { "retry 1" } else { "restart 1" });
         trial.settles("active", starts + 1);
+    }
+}
+
+#[test]
+fn a_round_for_a_live_session_arrives_once() {
+    for point in SENDING {
+        let (trial, worker) = Trial::running(point);
+        // Nothing tells a round that was never sent from one that went astray, so it goes by a resume.
+        let is_lost = *point == "deliver.before_send";
+        trial.set("daemon.confirm_timeout_seconds", is_lost.then_some(1)).unwrap();
+        worker.end_turn().unwrap();
+        trial.delivers_one_round(1 + usize::from(is_lost));
+    }
+}
+
+#[test]
+fn a_round_that_goes_with_a_relaunch_arrives_once() {
+    for point in RELAUNCHING {
+        Trial::delivered(point, true).delivers_one_round(2);
     }
 }
 

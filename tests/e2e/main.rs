@@ -2,6 +2,7 @@
 
 mod attention;
 mod boards;
+mod broken;
 mod clocks;
 mod containing;
 #[cfg(feature = "crash-points")]
@@ -9,6 +10,7 @@ mod crashes;
 mod demo;
 mod dispatch;
 mod explaining;
+mod feedback;
 mod kills;
 mod landing;
 mod launch;

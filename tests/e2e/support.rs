@@ -3,7 +3,8 @@
 use std::ops::Deref;
 use std::path::Path;
 
-use robot_army::sandbox::{Background, Ran, Result, Sandbox, Signal, Worker, wait_for};
+use jiff::{SignedDuration, Timestamp};
+use robot_army::sandbox::{Background, Order, Ran, Result, Sandbox, Signal, Worker, wait_for};
 use serde_json::Value;
 
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_robot-army");
@@ -186,6 +187,15 @@ impl World {
         });
     }
 
+    /// Waits until just so many messages have reached a worker's inbox, and gives the last.
+    #[track_caller]
+    pub fn until_heard(&self, worker: &Worker, count: usize) -> String {
+        self.until(&format!("message {count}"), || worker.heard().len() >= count);
+        let mut heard = worker.heard();
+        assert_eq!(heard.len(), count, "{heard:#?}");
+        heard.remove(count - 1)
+    }
+
     /// Polls and decides once with dispatch paused, so that the queue fills and nothing starts.
     #[track_caller]
     pub fn poll_only(&self) {
@@ -228,6 +238,16 @@ impl World {
     pub fn anomalies(&self) -> Vec<String> {
         column(&self.get("anomalies")["anomalies"], "kind")
     }
+}
+
+pub fn minutes_ago(minutes: i64) -> Timestamp {
+    Timestamp::now() - SignedDuration::from_mins(minutes)
+}
+
+/// Its turn ended that many minutes ago, with an API error of this name or with an answer.
+#[track_caller]
+pub fn end_turn(worker: &Worker, error: Option<&str>, minutes: i64) {
+    worker.order(&Order::EndTurn { error: error.map(str::to_owned), at: minutes_ago(minutes) }).unwrap();
 }
 
 /// One key of each element of an array, as text.

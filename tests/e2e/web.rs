@@ -14,7 +14,7 @@ use serde_json::Value;
 use crate::support::{APP, World};
 
 /// A running `serve`.
-struct Web {
+pub struct Web {
     process: Background,
     link: String,
     /// `127.0.0.1:PORT`.
@@ -23,14 +23,14 @@ struct Web {
 }
 
 #[derive(Debug)]
-struct Answer {
+pub struct Answer {
     status: u16,
     head: String,
     body: String,
 }
 
 impl Web {
-    fn start(world: &World) -> Self {
+    pub fn start(world: &World) -> Self {
         let process = world.spawn(&mut world.command(&["serve"])).unwrap();
         world.until("the link", || process.stdout().ends_with('\n'));
         let link = process.stdout().trim().to_owned();
@@ -75,24 +75,24 @@ impl Web {
         self.send(&format!("GET {path}"), &[&self.bearer()], "")
     }
 
-    fn post(&self, path: &str, form: &str) -> Answer {
+    pub fn post(&self, path: &str, form: &str) -> Answer {
         self.send(&format!("POST {path}"), &[&self.bearer()], form)
     }
 
     #[track_caller]
-    fn page(&self, path: &str) -> String {
+    pub fn page(&self, path: &str) -> String {
         self.get(path).is(200).body
     }
 
     #[track_caller]
-    fn json(&self, path: &str) -> Value {
+    pub fn json(&self, path: &str) -> Value {
         serde_json::from_str(&self.page(path)).unwrap()
     }
 }
 
 impl Answer {
     #[track_caller]
-    fn is(self, status: u16) -> Self {
+    pub fn is(self, status: u16) -> Self {
         assert_eq!(self.status, status, "{}\n\n{}", self.head, self.body);
         self
     }
@@ -108,7 +108,7 @@ impl Answer {
 }
 
 /// Where the forms in some HTML post to.
-fn controls(html: &str) -> Vec<&str> {
+pub fn controls(html: &str) -> Vec<&str> {
     html.split("method=\"post\" action=\"").skip(1).map(|rest| rest.split('"').next().unwrap()).collect()
 }
 
