@@ -75,6 +75,22 @@ fn after_a_nights_sleep_the_daemon_is_healthy_polls_and_has_lost_no_session() {
 }
 
 #[test]
+fn after_a_sleep_a_pull_request_is_looked_for_before_its_session_is_nudged() {
+    let (world, workers) = World::running(1);
+    let Some(clock) = Clock::of(&world) else { return };
+    world.set("daemon.poll_seconds", 3600).unwrap();
+    world.set("dispatch.nudge_idle_seconds", 120).unwrap();
+    workers[0].end_turn().unwrap();
+    world.github.comment_as("stranger", APP, 1, "Shows that the first poll is over.");
+    let _daemon = clock.start_daemon();
+    world.until("the first poll", || world.item(APP, 1)["feedback"]["untrusted"] == 1);
+    world.open_pull(APP, 1).unwrap();
+    clock.set("+8h");
+    world.until("the next poll", || world.logged("pull_request.ready").len() == 1);
+    assert!(world.logged("message.sent").is_empty());
+}
+
+#[test]
 fn a_clock_set_back_does_not_vouch_for_a_daemon_that_hangs() {
     let world = World::with(&[APP]);
     let Some(clock) = Clock::of(&world) else { return };
