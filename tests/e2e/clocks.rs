@@ -85,6 +85,7 @@ fn after_a_sleep_a_pull_request_is_looked_for_before_its_session_is_nudged() {
     let _daemon = clock.start_daemon();
     world.until("the first poll", || world.item(APP, 1)["feedback"]["untrusted"] == 1);
     world.open_pull(APP, 1).unwrap();
+    world.github.set_latency(std::time::Duration::from_millis(300));
     clock.set("+8h");
     world.until("the next poll", || world.logged("pull_request.ready").len() == 1);
     assert!(world.logged("message.sent").is_empty());

@@ -1,6 +1,7 @@
 //! Following work through: rounds of feedback, `tell`, nudges, and the release of idle sessions.
 
 use std::fs;
+use std::time::Duration;
 
 use robot_army::sandbox::{Mode, Order, Ran, Worker};
 use serde_json::{Value, json};
@@ -146,6 +147,7 @@ fn a_session_that_opened_its_pull_request_while_no_daemon_ran_is_neither_nudged_
     for setting in ["dispatch.nudge_idle_seconds", "dispatch.release_stuck_seconds"] {
         let (world, worker) = opened();
         world.set(setting, 120).unwrap();
+        world.github.set_latency(Duration::from_millis(300));
         end_turn(&worker, None, 60);
         let _daemon = world.start_daemon().unwrap();
         world.until("it to be ready", || !world.logged("pull_request.ready").is_empty());
