@@ -60,7 +60,7 @@ impl Report for Anomalies {
         text.listing(&self.anomalies, "no anomalies", |anomaly| {
             let age =
                 format!("for {}; dismiss it with `robot-army anomalies --ack {}`", anomaly.since.age(), anomaly.id);
-            (vec![cell(BOLD, anomaly.id), cell(BAD, &anomaly.kind), cell(DIM, age)], Some(plain(&anomaly.detail)))
+            (vec![cell(BOLD, anomaly.id), cell(BAD, anomaly.kind), cell(DIM, age)], Some(plain(&anomaly.detail)))
         });
     }
 }
