@@ -12,7 +12,7 @@ pub enum Body {
     Tell(String),
     Nudge,
     Round(Vec<PieceId>),
-    /// The comments that a first prompt held.
+    /// The comments that a first prompt holds. They are `Waiting` until its worker has registered.
     Comments(Vec<PieceId>),
 }
 
@@ -75,6 +75,7 @@ impl Progress {
                 matches!(body, Body::Tell(_) | Body::Nudge).then_some(Self::Waiting)
             }
             Self::Handed(_) | Self::Seen(_) => Some(Self::Answered(now)),
+            Self::Waiting if matches!(body, Body::Comments(_)) => None,
             Self::Waiting | Self::Answered(_) => Some(self.clone()),
         }
     }

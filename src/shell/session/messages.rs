@@ -62,6 +62,13 @@ pub fn advance(tx: &Tx, item: &ItemRow, trace: Trace) -> Result<()> {
     tx.messages(item.id)?.into_iter().try_for_each(|row| store(tx, item, row.progress.advanced(trace, tx.now), row))
 }
 
+/// A worker that has registered has the comments in its first prompt, which need not be followed to the transcript.
+pub fn confirm_comments(tx: &Tx, item: &ItemRow) -> Result<()> {
+    let waits = |row: &MessageRow| matches!((&row.body, &row.progress), (Body::Comments(_), Progress::Waiting));
+    let mut comments = tx.messages(item.id)?.into_iter().filter(waits);
+    comments.try_for_each(|row| tx.save(&MessageRow { progress: Progress::Answered(tx.now), ..row }))
+}
+
 /// Settles what was with a session that is over.
 pub fn take_back(tx: &Tx, item: &ItemRow, finished: bool) -> Result<()> {
     tx.messages(item.id)?.into_iter().try_for_each(|row| {

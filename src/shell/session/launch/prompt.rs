@@ -63,8 +63,7 @@ pub fn take_messages(
     let mut parcel = followed::of(tx, &item)?.parcel(policy, &policy.for_repo(&item.repo), tx.now);
     parcel.round.retain(|piece| !comments.contains(piece));
     if !comments.is_empty() {
-        // Every first prompt holds them all, so they need not be followed to the transcript.
-        tx.add_message(item.id, Body::Comments(comments), Progress::Answered(tx.now), false)?;
+        tx.add_message(item.id, Body::Comments(comments), Progress::Waiting, false)?;
     }
     let delivery = messages::delivery(tx, in_force, &item, &session.conversation, false);
     (!parcel.is_empty()).then(|| messages::hand_over(tx, in_force, &item, &parcel, &delivery)).transpose()

@@ -89,6 +89,7 @@ pub fn confirm(tx: &Tx, session: &mut SessionRow, process: Option<Process>) -> R
     });
     session.enter(stage, tx.now);
     tx.save(session)?;
+    messages::confirm_comments(tx, &item)?;
     (item.dispatched, item.follow_up.asked_for) = (true, None);
     let why = if item.simulated { "simulated" } else { "the worker registered" };
     tx.transition(&mut item, Event::Confirmed, why)?;
