@@ -34,6 +34,9 @@ pub struct Followed {
     pub pulls: Vec<PullState>,
     /// The head of its open pull request, while the standing of that is `ready`.
     pub ready_head: Option<String>,
+    /// The last read of its open pull request failed, so `pieces` may lack some that still stand.
+    #[serde(default)]
+    pub unread: bool,
     pub pieces: Vec<Piece>,
     pub outbox: Outbox,
     /// The newest delivery to its session, until that is answered.

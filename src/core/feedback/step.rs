@@ -118,7 +118,7 @@ impl<'a> Follower<'a> {
             State::AwaitingReview if wanted && !item.memory.halted && (parcel.tells || !self.braked) => {
                 Some(Step::Relaunch)
             }
-            State::Ready if item.queued_for_messages && !wanted => Some(Step::Withdraw),
+            State::Ready if item.queued_for_messages && !wanted && !item.unread => Some(Step::Withdraw),
             _ => None,
         }
     }

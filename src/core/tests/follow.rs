@@ -30,6 +30,7 @@ fn delivered() -> Followed {
         session: Some(idle()),
         pulls: vec![PullState::Open],
         ready_head: None,
+        unread: false,
         pieces: Vec::new(),
         outbox: Outbox::default(),
         unanswered: None,
@@ -146,6 +147,7 @@ fn feedback_relaunches_only_an_item_that_awaits_review_and_is_withdrawn_once_it_
         [steps(queued(), 0), steps(Followed { pieces: Vec::new(), ..queued() }, 0)],
         [vec![], vec![Step::Withdraw]]
     );
+    assert_eq!(steps(Followed { pieces: Vec::new(), unread: true, ..queued() }, 0), [], "a failed read changed it");
 }
 
 #[test]
