@@ -1,18 +1,19 @@
-//! Holds `decide` to the laws: `laws [CASES [SEED]]`.
+//! Holds `decide` and the policy for feedback to their laws: `laws [CASES [SEED]]`.
 //!
 //! A counter-example goes to standard output, alone, so that it can be piped to `robot-army decide`.
 
 use std::process::ExitCode;
 
-use robot_army::harness::{Law, search};
+use robot_army::harness::{Law, search, search_feedback};
 
 fn main() -> ExitCode {
     let Some((cases, seed)) = arguments() else {
         eprintln!("usage: laws [CASES [SEED]], both whole numbers, with CASES at least 1 (default: 100000 1)");
         return ExitCode::from(2);
     };
-    let Some(found) = search(&robot_army::decide, &Law::ALL, cases, seed) else {
-        eprintln!("all {} laws hold on {cases} snapshots (seed {seed})", Law::ALL.len());
+    let Some(found) = search(&robot_army::decide, &Law::ALL, cases, seed).or_else(|| search_feedback(cases, seed))
+    else {
+        eprintln!("all {} laws, and those of feedback, hold on {cases} snapshots each (seed {seed})", Law::ALL.len());
         return ExitCode::SUCCESS;
     };
     eprintln!("{}\nThe shrunk snapshot (seed {seed}), which `robot-army decide` reads:", found.complaint);

@@ -21,7 +21,7 @@ use crate::core::snapshot::{Arrival, Census, OpenSession, Presence, Queued, Repo
 const REPOS: [&str; 3] = ["acme/api", "Acme/Web", "zed/cli"];
 const COLUMNS: [&str; 4] = ["Ready", "Backlog", "Next", "To Do"];
 const LONGEST_QUEUE: u32 = 5;
-const NOW: Timestamp = Timestamp::constant(1_767_268_800, 0);
+pub(super) const NOW: Timestamp = Timestamp::constant(1_767_268_800, 0);
 
 /// The chances that shape one snapshot.
 #[derive(Clone, Copy)]
@@ -101,15 +101,15 @@ fn name(index: usize) -> RepoName {
     REPOS[index].parse().expect("the names are valid")
 }
 
-fn minutes_from_now(minutes: i64) -> Timestamp {
+pub(super) fn minutes_from_now(minutes: i64) -> Timestamp {
     NOW + SignedDuration::from_mins(minutes)
 }
 
-fn past() -> impl Strategy<Value = Timestamp> {
+pub(super) fn past() -> impl Strategy<Value = Timestamp> {
     (-4..0i64).prop_map(minutes_from_now)
 }
 
-fn around_now() -> impl Strategy<Value = Timestamp> {
+pub(super) fn around_now() -> impl Strategy<Value = Timestamp> {
     (-1..4i64).prop_map(minutes_from_now)
 }
 

@@ -61,7 +61,7 @@ pub fn check(decide: Decider, laws: &[Law], snapshot: &Snapshot) -> Result<(), S
     if broken.is_empty() { Ok(()) } else { Err(broken.join("\n")) }
 }
 
-type Verdict = Result<(), String>;
+pub(super) type Verdict = Result<(), String>;
 type Change<'a> = &'a dyn Fn(&mut Snapshot);
 
 macro_rules! require {
@@ -71,6 +71,7 @@ macro_rules! require {
         }
     };
 }
+pub(super) use require;
 
 fn ids(decisions: &[Decision]) -> Vec<i64> {
     decisions.iter().map(|decision| decision.item().0).collect()

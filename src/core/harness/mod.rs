@@ -10,6 +10,7 @@
 //! }
 //! ```
 
+pub(crate) mod feedback;
 mod generate;
 mod laws;
 mod remedy;
@@ -18,7 +19,9 @@ mod sequence;
 
 use std::fmt;
 
+use proptest::strategy::Strategy;
 use proptest::test_runner::{Config, RngAlgorithm, RngSeed, TestCaseError, TestError, TestRunner};
+use strum::VariantArray;
 
 pub use self::generate::snapshots;
 pub use self::laws::{Law, check};
@@ -47,6 +50,22 @@ impl fmt::Display for CounterExample {
 /// Holds a policy to some laws on `cases` snapshots. The same seed gives the same snapshots.
 #[must_use]
 pub fn search(decide: Decider, laws: &[Law], cases: u32, seed: u64) -> Option<CounterExample> {
+    search_among(snapshots(), &|snapshot| check(decide, laws, snapshot), cases, seed)
+}
+
+/// Holds this crate's own policy for feedback, messages and idle sessions to its laws, as [`search`] does.
+#[must_use]
+pub fn search_feedback(cases: u32, seed: u64) -> Option<CounterExample> {
+    let check = |snapshot: &Snapshot| feedback::check(&feedback::plan, feedback::Law::VARIANTS, snapshot);
+    search_among(feedback::snapshots(), &check, cases, seed)
+}
+
+pub(crate) fn search_among(
+    snapshots: impl Strategy<Value = Snapshot>,
+    check: &dyn Fn(&Snapshot) -> Result<(), String>,
+    cases: u32,
+    seed: u64,
+) -> Option<CounterExample> {
     let mut runner = TestRunner::new(Config {
         cases,
         rng_seed: RngSeed::Fixed(seed),
@@ -55,7 +74,7 @@ pub fn search(decide: Decider, laws: &[Law], cases: u32, seed: u64) -> Option<Co
         failure_persistence: None,
         ..Config::default()
     });
-    match runner.run(&snapshots(), |snapshot| check(decide, laws, &snapshot).map_err(TestCaseError::fail)).err()? {
+    match runner.run(&snapshots, |snapshot| check(&snapshot).map_err(TestCaseError::fail)).err()? {
         TestError::Fail(complaint, snapshot) => Some(CounterExample { complaint: complaint.to_string(), snapshot }),
         TestError::Abort(why) => unreachable!("the generators reject nothing, yet: {why}"),
     }

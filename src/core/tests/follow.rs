@@ -17,7 +17,7 @@ use crate::core::snapshot::Presence;
 use crate::core::what_if::follow_through;
 
 /// Item 1, idle since noon with an open pull request.
-fn delivered() -> Followed {
+pub fn delivered() -> Followed {
     Followed {
         item: id(1),
         issue: 1,
@@ -55,7 +55,7 @@ fn sent(seen: bool) -> Option<Unanswered> {
 }
 
 /// With all of it turned on: release and nudge after a minute, and release a stuck session after half an hour.
-fn world(item: Followed, now: i64) -> World {
+pub fn world(item: Followed, now: i64) -> World {
     let world = World::new().with(|snapshot| snapshot.now = at(now)).policy(|policy| {
         (policy.release_idle_seconds, policy.nudge_idle_seconds, policy.retire_idle_seconds) = (Some(60), Some(60), 60);
         policy.release_stuck_seconds = Some(1800);
@@ -65,11 +65,11 @@ fn world(item: Followed, now: i64) -> World {
     world.repo("o/a", |repo| repo.followed.push(item))
 }
 
-fn steps_in(world: World) -> Vec<Step> {
+pub fn steps_in(world: World) -> Vec<Step> {
     follow(&world.0).into_iter().map(|(_, step)| step).collect()
 }
 
-fn steps(item: Followed, now: i64) -> Vec<Step> {
+pub fn steps(item: Followed, now: i64) -> Vec<Step> {
     steps_in(world(item, now))
 }
 
