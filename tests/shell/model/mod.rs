@@ -2,7 +2,8 @@
 //!
 //! Only the surroundings are simulated: GitHub and the user in `plan`, processes and the registry in `computer`, and
 //! the clock. `rig` takes each step by calling the product, one transaction at a time, so that the steps of the
-//! daemon, launchers, panes and commands interleave as they do between processes. `promises` checks after each.
+//! daemon, launchers, panes and commands interleave as they do between processes. `promises` checks after each, and
+//! `talk` follows every message to the worker that hears it.
 //!
 //! `ROBOT_ARMY_SEQUENCES` sets the number of sequences, and `ROBOT_ARMY_SEED` their seed.
 
@@ -10,14 +11,18 @@ mod computer;
 mod plan;
 mod promises;
 mod rig;
+mod talk;
 mod verbs;
 
 use proptest::test_runner::{Config, RngAlgorithm, RngSeed};
 use proptest_state_machine::{StateMachineTest, prop_state_machine};
 
-use self::plan::{Outside, Pick, REPOS, Step, Ticket, Verb};
+use self::plan::{Fate, Outside, Pick, REPOS, Step, Ticket, Verb};
 use self::rig::Rig;
+use crate::core::item::backoff::Fault;
 use crate::core::item::reconcile::Exit;
+use crate::core::policy::EffectLevel;
+use crate::shell::ops::relaunch::Timing;
 
 fn seeded() -> Config {
     let number = |name, default| std::env::var(name).map_or(default, |text| text.parse().expect(name));
@@ -33,7 +38,7 @@ prop_state_machine! {
     #![proptest_config(seeded())]
 
     #[test]
-    fn nothing_is_lost_and_nothing_starts_twice(sequential 1..60 => Rig);
+    fn nothing_is_lost_and_nothing_starts_twice(sequential 1..80 => Rig);
 }
 
 impl StateMachineTest for Rig {
@@ -56,12 +61,14 @@ impl StateMachineTest for Rig {
     }
 }
 
+fn one_issue() -> Outside {
+    let tickets = vec![Ticket { repo: 0, by_stranger: false, open: true, labelled: true }];
+    Outside { cap: 1, repo_cap: 1, wait_for_merge: false, tickets, paused: false, held_repos: [false; REPOS] }
+}
+
 /// Too long a coincidence for random sequences to find often.
 #[test]
 fn a_slow_poll_does_not_close_an_item_that_was_reopened_and_launched_meanwhile() {
-    let tickets = vec![Ticket { repo: 0, by_stranger: false, open: true, labelled: true }];
-    let outside =
-        Outside { cap: 1, repo_cap: 1, wait_for_merge: false, tickets, paused: false, held_repos: [false; REPOS] };
     let (it, turn) = (Pick(0), Step::Turn { commits: true });
     let steps = vec![
         Step::Progress,
@@ -75,5 +82,38 @@ fn a_slow_poll_does_not_close_an_item_that_was_reopened_and_launched_meanwhile()
         Step::Poll { slow: false },
         turn,
     ];
-    Rig::test_sequential(seeded(), outside, steps, None);
+    Rig::test_sequential(seeded(), one_issue(), steps, None);
+}
+
+const COMMENT: Step = Step::Remark { item: Pick(0), by_stranger: false, on_issue: true };
+
+#[test]
+fn a_comment_is_still_heard_after_a_restart_that_held_it_has_failed() {
+    let it = Pick(0);
+    let steps = vec![
+        Step::Progress,
+        Step::Exit(it, Exit::Code(0)),
+        COMMENT,
+        Step::Verb(it, Verb::Restart(Timing::Now)),
+        Step::Prepare(it, Some(Fault::Passing)),
+    ];
+    Rig::test_sequential(seeded(), one_issue(), steps, None);
+}
+
+#[test]
+fn a_rehearsal_sends_no_round_and_queues_no_relaunch() {
+    for rest in [Step::Deliver(Pick(0)), Step::Exit(Pick(0), Exit::Code(0))] {
+        let outside = one_issue();
+        let mut rig = [Step::Progress, rest, Step::Turn { commits: true }, COMMENT]
+            .into_iter()
+            .fold(Rig::new(&outside), |rig, step| Rig::apply(rig, &outside, step));
+        let acts = [EffectLevel::Local, EffectLevel::Live].map(|level| {
+            rig.in_force.level = level;
+            let before = rig.read(|tx| tx.log_end());
+            rig.turn(true);
+            rig.send(&outside, Fate::Read);
+            rig.read(|tx| tx.log_end()) != before
+        });
+        assert_eq!(acts, [false, true], "{rest:?}");
+    }
 }

@@ -10,11 +10,12 @@ use crate::core::ids::RepoName;
 use crate::core::item::backoff::Fault;
 use crate::core::item::issue::Issue;
 use crate::core::item::reconcile::Exit;
-use crate::core::policy::Policy;
+use crate::core::policy::{Feedback, FeedbackPolicy, Policy};
 use crate::shell::ops::relaunch::Timing;
 
 pub const AUTHOR: &str = "me";
 pub const REPOS: usize = 2;
+pub const MAX_ROUNDS: u32 = 1;
 
 pub fn repo_name(repo: usize) -> RepoName {
     format!("o/r{repo}").parse().unwrap()
@@ -68,6 +69,7 @@ impl Outside {
             wait_for_merge: self.wait_for_merge,
             retire_idle_seconds: 60,
             release_idle_seconds: Some(0),
+            feedback: FeedbackPolicy { deliver: vec![Feedback::Reviews], trust: Vec::new(), max_rounds: MAX_ROUNDS },
             label: "go".into(),
             ..Policy::new(AUTHOR)
         }
@@ -117,7 +119,20 @@ pub enum Step {
     Progress,
     /// A worker opens its pull request and goes idle.
     Deliver(Pick),
+    /// It reads what is queued in its inbox.
     BackToWork(Pick),
+    Remark {
+        item: Pick,
+        by_stranger: bool,
+        on_issue: bool,
+    },
+    /// All of an item's remarks cease to stand.
+    Resolve(Pick),
+    /// Every worker delivers if they `rest`, and then what is due to each is stored and sent.
+    Send {
+        rest: bool,
+        fate: Fate,
+    },
     Exit(Pick, Exit),
     KillPane {
         run: Pick,
@@ -143,6 +158,16 @@ pub enum Step {
     },
 }
 
+/// What becomes of a message to a live session, once it is stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fate {
+    Read,
+    /// It is read when the worker next goes to work, if it ever does.
+    Queued,
+    Dropped,
+    DaemonDies,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub enum Verb {
     /// If it `dies`, that is just after storing its intent.
@@ -150,6 +175,7 @@ pub enum Verb {
         dies: bool,
     },
     Restart(Timing),
+    Tell,
     Retry,
     Reset,
     Abandon,
@@ -169,9 +195,11 @@ fn steps() -> BoxedStrategy<Step> {
     let pick = || any::<u8>().prop_map(Pick);
     let faults = [None, None, None, Some(Fault::Passing), Some(Fault::Preparation)];
     let exits = [Exit::Code(0), Exit::Code(0), Exit::Code(1), Exit::Code(143), Exit::Signal(9)];
+    let fates = [Fate::Read, Fate::Read, Fate::Queued, Fate::Dropped, Fate::DaemonDies];
     let verbs = prop_oneof![
         2 => any::<bool>().prop_map(|dies| Verb::Cancel { dies }),
         5 => select(vec![Timing::Now, Timing::Now, Timing::Force, Timing::Wait]).prop_map(Verb::Restart),
+        4 => Just(Verb::Tell),
         2 => Just(Verb::Retry),
         2 => Just(Verb::Reset),
         1 => Just(Verb::Abandon),
@@ -188,9 +216,12 @@ fn steps() -> BoxedStrategy<Step> {
         1 => pick().prop_map(Step::GiveUp),
         8 => pick().prop_map(Step::StartPane),
         4 => (pick(), any::<bool>()).prop_map(|(run, noted)| Step::Register { run, noted }),
-        5 => Just(Step::Progress),
+        7 => Just(Step::Progress),
         3 => pick().prop_map(Step::Deliver),
         2 => pick().prop_map(Step::BackToWork),
+        10 => (pick(), rarely(), any::<bool>()).prop_map(|(item, by_stranger, on_issue)| Step::Remark { item, by_stranger, on_issue }),
+        1 => pick().prop_map(Step::Resolve),
+        8 => (any::<bool>(), select(fates.to_vec())).prop_map(|(rest, fate)| Step::Send { rest, fate }),
         6 => (pick(), select(exits.to_vec())).prop_map(|(pick, exit)| Step::Exit(pick, exit)),
         2 => (pick(), any::<bool>()).prop_map(|(run, worker_survives)| Step::KillPane { run, worker_survives }),
         4 => pick().prop_map(Step::Retire),
@@ -202,7 +233,7 @@ fn steps() -> BoxedStrategy<Step> {
         3 => select(vec![10, 100, 2000, -3600]).prop_map(Step::Seconds),
         3 => any::<bool>().prop_map(Step::Pause),
         2 => (0..REPOS, rarely()).prop_map(|(repo, on)| Step::HoldRepo(repo, on)),
-        14 => (pick(), verbs).prop_map(|(pick, verb)| Step::Verb(pick, verb)),
+        18 => (pick(), verbs).prop_map(|(pick, verb)| Step::Verb(pick, verb)),
         3 => rarely().prop_map(|dies| Step::EndReset { dies }),
     ]
     .boxed()

@@ -36,8 +36,11 @@ pub struct Item {
     pub state: State,
     pub held: bool,
     pub kept: bool,
+    /// In the step that is being checked.
+    pub just_told: bool,
     starts: u32,
-    /// Whether a worker may be started: once when it is found, and once more each time that the user asks.
+    /// Whether a worker may be started: once when it is found, and once more each time that the user asks or a
+    /// message waits.
     may_start: bool,
     /// Whether its issue has been closed at any time since it was found, retried or reset.
     was_closed: bool,
@@ -97,6 +100,7 @@ impl Witness {
                     state: state("to"),
                     held: false,
                     kept: false,
+                    just_told: false,
                     starts: 0,
                     may_start: true,
                     was_closed: false,
@@ -108,7 +112,8 @@ impl Witness {
                 assert_eq!(item.state, from, "a change of state was not logged");
                 assert!(successors(from).contains(&to), "{from} became {to}");
                 let reason = record.detail["reason"].as_str().unwrap();
-                let asked = ["retry", "reset", "restart", "restart --wait"].contains(&reason);
+                let asked = ["retry", "reset", "restart", "restart --wait"].contains(&reason)
+                    || (reason == "a message waits for it" && (from == AwaitingReview || item.just_told));
                 assert!(asked || matches!(from, Ready | Dispatching) || !matches!(to, Ready | Dispatching), "{reason}");
                 assert!(reason == "reset" || !matches!(from, Done | Abandoned), "{reason}");
                 (item.state, item.may_start) = (to, item.may_start || asked);
@@ -125,7 +130,7 @@ impl Witness {
 }
 
 impl Item {
-    fn is_stopped(&self, outside: &Outside) -> bool {
+    pub fn is_stopped(&self, outside: &Outside) -> bool {
         self.held || outside.paused || outside.held_repos[outside.tickets[self.issue as usize].repo]
     }
 }
@@ -140,7 +145,9 @@ impl Rig {
         records.iter().for_each(|record| self.witness.reads(outside, record));
         for item in self.witness.items.values_mut() {
             item.was_closed |= !outside.tickets[item.issue as usize].open;
+            item.just_told = false;
         }
+        self.check_that_no_word_is_lost();
         let (truth, items) = (self.computer.truth(), &self.witness.items);
         let open: Vec<&SessionRow> = seen.machine.sessions.iter().map(|seen| &seen.session).collect();
 
@@ -188,6 +195,7 @@ impl Rig {
     /// Faults stop, and the user lifts what they have placed and closes each issue that has had its turn.
     pub fn check_that_all_eligible_work_starts(&mut self, mut outside: Outside) {
         self.end_faults(&mut outside);
+        self.check_that_every_word_is_heard(&outside);
         self.progress(&outside);
         self.check(&outside);
         let starts =
@@ -208,7 +216,8 @@ impl Rig {
                 assert_eq!(files.count(), 0, "a launch file or an exit record was left");
                 return assert!(self.computer.truth().hooks.is_empty(), "a hook was left running");
             }
-            self.computer.truth().runs.iter_mut().for_each(|run| run.turn(Status::Idle));
+            let runs = self.computer.truth().runs.len();
+            (0..runs).for_each(|run| self.end_turn(run));
             computer::pass(SignedDuration::from_hours(2));
             self.progress(&outside);
             while !self.retirements.is_empty() {

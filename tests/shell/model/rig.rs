@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::fs;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,8 +12,8 @@ use tempfile::TempDir;
 use super::computer::{self, Computer, Run};
 use super::plan::{AUTHOR, Outside, REPOS, Step, repo_name};
 use super::promises::Witness;
+use super::talk::Talk;
 use crate::core::ids::ItemId;
-use crate::core::item::activity::Status;
 use crate::core::item::backoff::{Failure, Fault};
 use crate::core::item::issue::{Issue, PullRequest, PullState};
 use crate::core::item::lifecycle::Mode;
@@ -45,6 +46,7 @@ pub struct Rig {
     pub in_force: InForce,
     pub computer: Arc<Computer>,
     pub witness: Witness,
+    pub talk: Talk,
     pub launchers: Vec<Launcher>,
     /// Asked of tmux, and not running yet.
     pub panes: Vec<SessionRow>,
@@ -82,11 +84,13 @@ impl Rig {
         app.processes = computer.clone();
         Arc::make_mut(&mut app.config).policy = outside.policy();
         app.store.write(|tx| (0..REPOS).try_for_each(|repo| onboard(tx, repo))).unwrap();
+        let claude = serde_json::from_value(serde_json::json!({"home": directory.path().join("home")})).unwrap();
         let mut rig = Self {
-            in_force: app.in_force().unwrap(),
+            in_force: InForce { claude, ..app.in_force().unwrap() },
             app,
             computer,
             witness: Witness::default(),
+            talk: Talk::default(),
             launchers: Vec::new(),
             panes: Vec::new(),
             resets: Vec::new(),
@@ -102,7 +106,13 @@ impl Rig {
     /// The next sequence reuses the store, since making one takes longer than a sequence.
     pub fn put_away(self) {
         self.app.store.empty().unwrap();
+        let _ = fs::remove_dir_all(self.home());
         SPARE.set(Some((self.app, self.directory)));
+    }
+
+    /// It holds the worktrees and the transcripts.
+    pub fn home(&self) -> PathBuf {
+        self.directory.path().join("home")
     }
 
     pub fn read<T>(&self, look: impl FnOnce(&Tx) -> Result<T>) -> T {
@@ -137,9 +147,14 @@ impl Rig {
             Step::Progress => self.progress(outside),
             Step::Deliver(pick) => pick.below(runs).into_iter().for_each(|run| self.deliver(run)),
             Step::BackToWork(pick) => {
-                let mut truth = computer.truth();
-                let registered = truth.runs.iter_mut().filter(|run| run.report.is_some());
-                pick.among(registered).into_iter().for_each(|run| run.turn(Status::Busy));
+                let registered = pick.among((0..runs).filter(|&run| computer.truth().runs[run].report.is_some()));
+                registered.into_iter().for_each(|run| self.begin_turn(run));
+            }
+            Step::Remark { item, by_stranger, on_issue } => self.remark(item, by_stranger, on_issue),
+            Step::Resolve(pick) => self.resolve(pick),
+            Step::Send { rest, fate } => {
+                (0..runs).filter(|_| rest).for_each(|run| self.deliver(run));
+                self.send(outside, fate);
             }
             Step::Exit(pick, exit) => pick.below(runs).into_iter().for_each(|run| self.exit(run, exit)),
             Step::KillPane { run, worker_survives } => {
@@ -257,11 +272,14 @@ impl Rig {
             Ok(stop)
         });
         let stop = called_off.or(eligible.err().map(Stop::Ineligible));
+        let session = session.clone();
+        // A fault may come as late as the request for a pane, with the prompt written.
+        let stop = stop.or_else(|| self.write_prompt(&session));
         match stop.or(fault.map(|fault| Stop::Fault(fault, Failure::new("a fault", "")))) {
             Some(stop) => self.give_up(index, stop),
             None => {
                 fs::write(self.app.state.launch_file(&session.attempt), "the prompt").unwrap();
-                self.panes.push(session.clone());
+                self.panes.push(session);
                 self.launchers[index].awaits_pane = true;
             }
         }
@@ -289,7 +307,7 @@ impl Rig {
     fn register(&mut self, index: usize, noted: bool) {
         let run = self.computer.truth().runs[index].clone();
         if run.report.is_none() {
-            self.computer.truth().runs[index].turn(Status::Busy);
+            self.begin_turn(index);
             if noted && run.pane.is_some() {
                 self.write(|tx| pane::note_registration(tx, run.session.id, &run.worker));
             }
@@ -310,10 +328,10 @@ impl Rig {
         (0..runs).for_each(|run| self.register(run, true));
     }
 
-    fn deliver(&mut self, index: usize) {
-        let run = &mut self.computer.truth().runs[index];
+    pub fn deliver(&mut self, index: usize) {
+        let run = self.computer.truth().runs[index].clone();
         if run.report.is_some() {
-            run.turn(Status::Idle);
+            self.end_turn(index);
             let pull = PullRequest { number: 1, state: PullState::Open, head_sha: String::new(), url: String::new() };
             self.write(|tx| tx.set_pull_requests(run.session.item, &[pull]));
         }
@@ -345,6 +363,8 @@ impl Rig {
             if !intended {
                 return self.retirements.push((item, true));
             }
+            let is_released = self.read(|tx| tx.session(session.id)).ending == Some(Ending::Release);
+            assert!(!is_released || !self.talk.has_unread(&session), "it was released with a message in its inbox");
             let run = self.terminate(&session);
             self.witness.retires(&run.expect("a dead worker was signalled"));
         }

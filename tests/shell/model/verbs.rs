@@ -7,7 +7,7 @@ use crate::core::item::lifecycle::{Mode, State};
 use crate::core::item::reconcile::Phase;
 use crate::shell::error::{Kind, Result};
 use crate::shell::ops::relaunch::{self, Request, Timing};
-use crate::shell::ops::{cancel, requeue, steer};
+use crate::shell::ops::{cancel, requeue, steer, tell};
 use crate::shell::session::{launch, reconcile};
 
 impl Verb {
@@ -17,6 +17,7 @@ impl Verb {
             Self::Restart(_) => matches!(state, State::Interrupted | State::AwaitingReview),
             Self::Retry => state == State::Failed,
             Self::Reset => !matches!(state, State::Ready | State::Dispatching | State::Active),
+            Self::Tell => !state.is_terminal(),
             Self::Abandon | Self::Keep(_) | Self::Hold(_) => true,
         }
     }
@@ -35,6 +36,8 @@ impl Rig {
         if let Err(refusal) = self.run(outside, id, number, verb) {
             assert_eq!(refusal.kind, Kind::Refused, "{refusal}");
             assert_eq!(self.read(|tx| tx.log_end()), before, "it changed something, and said: {refusal}");
+        } else if matches!(verb, Verb::Tell | Verb::Restart(_)) {
+            self.talk.user_steps_in(id);
         }
     }
 
@@ -56,6 +59,11 @@ impl Rig {
                 }
                 let attempt = app.store.write(|tx| relaunch::claim(tx, app, in_force, id, &request))?;
                 self.launch(attempt, false);
+            }
+            Verb::Tell => {
+                app.store.write(|tx| tell::store(tx, app, in_force, id, self.talk.next_text()))?;
+                self.talk.say(id, true, false);
+                self.witness.item(id).just_told = true;
             }
             Verb::Retry | Verb::Reset if issue.may_start(&in_force.policy).is_err() => {}
             Verb::Retry => app.store.write(|tx| requeue::store_retry(tx, app, id, &issue))?,
@@ -80,6 +88,8 @@ impl Rig {
         if let Some((remains, issue)) = self.resets.pop().filter(|_| !dies) {
             // Its worktree is gone by now, so nothing may have come between that refuses it.
             self.write(|tx| requeue::store_reset(tx, remains.item.id, &issue));
+            self.talk.void_remarks(remains.item.id);
+            self.talk.user_steps_in(remains.item.id);
         }
     }
 }

@@ -14,6 +14,8 @@ mod start;
 mod worktree;
 
 pub use self::comment::{post_comment, take_due_comments};
+#[cfg(test)]
+pub use self::prompt::take_messages;
 pub use self::prompt::{comments_on, first_prompt};
 pub use self::record::{abort, called_off, claim, close, confirm, recover, revoke, settle_revoked};
 use crate::core::item::backoff::{Failure, Fault};
