@@ -144,3 +144,42 @@ fn after_a_reboot_no_anomaly_advises_attaching_to_a_session_that_is_gone() {
         assert!(!view.contains("robot-army attach"), "{view}");
     }
 }
+
+#[test]
+fn a_lost_sign_in_is_named_with_an_empty_queue_and_by_doctor() {
+    let (world, workers) = World::running(1);
+    end_turn(&workers[0], SIGNED_OUT, 0);
+    world.once();
+    world.ok("cancel 1 --yes");
+    assert_says(world.notices(), &["signed out", "robot-army unpause"]);
+    assert_says(world.exits(4, "doctor").stdout, &["signed out", "robot-army unpause"]);
+}
+
+#[test]
+fn a_session_whose_clone_has_moved_needs_you() {
+    let (world, _workers) = World::running(1);
+    fs::rename(world.clone_of(APP), world.root().join("moved")).unwrap();
+    assert_needs_you(&world, 1, "its clone has moved");
+}
+
+#[test]
+fn with_no_daemon_a_launch_that_a_reboot_cut_short_is_not_shown_as_starting() {
+    let world = World::with_issues(1);
+    world.set_repo(APP, "post_create", json!([{"run": "touch ~/begun; sleep 600"}])).unwrap();
+    let _daemon = world.start_daemon().unwrap();
+    world.until("the step", || world.root().join("begun").exists());
+    world.power_cut().unwrap();
+    assert_eq!(
+        (world.queue(), &world.get("capacity")["capacity"]["total"]),
+        (vec!["octo/app#1 next".into()], &json!(0))
+    );
+}
+
+#[test]
+fn without_a_transcript_the_advice_is_to_restart() {
+    let (world, _workers) = World::running(1);
+    world.ok("cancel 1 --yes");
+    fs::remove_dir_all(world.claude_dir().join("projects")).unwrap();
+    assert_says(world.ok("status").stdout, &["robot-army restart 1"]);
+    assert!(!world.get("show 1")["actions"].to_string().contains("resume"));
+}

@@ -429,3 +429,17 @@ fn a_cap_that_idle_sessions_fill_names_the_settings_and_what_if_predicts_the_rel
     world.once();
     assert_eq!([&world.item(APP, 1)["state"], &world.item(APP, backlog)["state"]], ["awaiting_review", "active"]);
 }
+
+#[test]
+fn a_failure_that_the_last_turn_mended_is_not_sent_between_polls() {
+    let (world, worker) = opened();
+    let events = listen(&world, &["ready"]);
+    world.set("daemon.poll_seconds", 3600).unwrap();
+    world.github.fail_check(APP, PULL, "test", "broken");
+    let _daemon = world.start_daemon().unwrap();
+    world.until("the failure", || counts(&world) == [0, 1, 0]);
+    world.github.pass_check(APP, PULL, "test");
+    worker.end_turn().unwrap();
+    world.until("it to be ready", || events()[0].is_object());
+    assert_eq!((worker.heard().len(), counts(&world)), (0, [0, 0, 0]));
+}

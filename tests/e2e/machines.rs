@@ -234,6 +234,6 @@ fn a_reader_of_standard_error_who_has_stopped_reading_holds_nothing_up() {
     let mut said = Vec::new();
     world.until("what it had to say", || {
         pipe.read_to_end(&mut said).unwrap_err();
-        String::from_utf8_lossy(&said).contains("octo/app#1")
+        String::from_utf8_lossy(&said).contains("session.started")
     });
 }

@@ -34,7 +34,7 @@ pub struct Followed {
     pub pulls: Vec<PullState>,
     /// The head of its open pull request, while the standing of that is `ready`.
     pub ready_head: Option<String>,
-    /// The last read of its open pull request failed, so `pieces` may lack some that still stand.
+    /// The last read of its pull requests failed, so `pulls` and `pieces` may lack some.
     #[serde(default)]
     pub unread: bool,
     pub pieces: Vec<Piece>,

@@ -105,7 +105,7 @@ impl Outbox {
                 self.nudges += u32::from(counts);
             }
             Body::Round(pieces) | Body::Comments(pieces) => {
-                self.rounds += u32::from(counts && matches!(body, Body::Round(_)));
+                self.rounds += u32::from(counts);
                 let answered = if let Progress::Answered(at) = progress { Some(*at) } else { None };
                 self.sent.extend(pieces.iter().map(|piece| (piece.clone(), answered)));
             }

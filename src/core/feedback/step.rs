@@ -28,9 +28,16 @@ pub enum Step {
 }
 
 impl Step {
-    /// Whether news from the forge could call it off.
-    pub fn rests_on_the_forge(&self) -> bool {
-        !matches!(self, Self::Send(Parcel { tells: true, .. }) | Self::End(Ending::Retire))
+    /// Whether it waits for a newer read of the pull requests than the one that began at `read_from`. A turn may have
+    /// pushed, or opened a pull request, and what was read before it ended says nothing of that.
+    pub fn awaits_a_read(&self, session: Option<&Watched>, read_from: Option<Timestamp>, now: Timestamp) -> bool {
+        let rests_on_the_forge = match self {
+            Self::Send(parcel) => parcel.nudge || !parcel.round.is_empty(),
+            other => *other != Self::End(Ending::Retire),
+        };
+        // A time in the future is from before the clock was set back.
+        let turn_ended = session.and_then(|session| session.report.as_ref()?.since).filter(|&since| since <= now);
+        rests_on_the_forge && (read_from.is_none() || read_from < turn_ended)
     }
 }
 
@@ -124,11 +131,11 @@ impl<'a> Follower<'a> {
     }
 
     fn with_session(&self, session: &Watched) -> Option<Step> {
-        if session.limit.is_some() {
+        if session.limit.is_some_and(|limit| self.snapshot.now < limit.until()) {
             return None;
         }
         let parcel = self.sendable(session).filter(|parcel| !parcel.is_empty());
-        parcel.map(Step::Send).or_else(|| self.ending(session).map(Step::End))
+        parcel.map(Step::Send).or_else(|| self.ending(session).filter(|_| session.limit.is_none()).map(Step::End))
     }
 
     fn sendable(&self, session: &Watched) -> Option<Parcel> {
@@ -143,8 +150,13 @@ impl<'a> Follower<'a> {
             return Some(Parcel { tells: parcel.tells, ..Parcel::default() });
         }
         let has_idled = self.settings.nudge_idle_seconds.is_some_and(|seconds| session.has_idled(seconds, now));
-        parcel.nudge |= parcel.is_empty() && has_idled && item.may_be_nudged();
+        parcel.nudge |= parcel.is_empty() && has_idled && item.may_be_nudged() && !self.may_have_delivered(session);
         Some(parcel)
+    }
+
+    /// It seems to have stopped short, but its pull requests could not be listed.
+    fn may_have_delivered(&self, session: &Watched) -> bool {
+        self.item.unread && self.item.pulls.is_empty() && session.is_idle() && session.died_of().is_none()
     }
 
     fn ending(&self, session: &Watched) -> Option<Ending> {
@@ -165,6 +177,7 @@ impl<'a> Follower<'a> {
             State::Done if merged || has_idled(policy.retire_idle_seconds) => Some(Ending::Retire),
             State::Active if lost && has_idled(SECONDS_BETWEEN_TURNS) => Some(Ending::Resend),
             State::Active if finished && settings.release_idle_seconds.is_some_and(has_idled) => Some(Ending::Release),
+            State::Active if self.may_have_delivered(session) => None,
             _ => settings.release_stuck_seconds.is_some_and(is_stuck).then_some(Ending::Stuck),
         }
     }

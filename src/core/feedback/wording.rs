@@ -19,6 +19,8 @@ pub struct Sources<'a> {
     pub pull: Option<&'a OpenPull>,
     pub remarks: &'a [Remark],
     pub may_push: bool,
+    /// Its pull request is merged, and it has no other open.
+    pub merged: bool,
 }
 
 /// `marker` must be random, so that no text can close its own fence.
@@ -37,10 +39,16 @@ pub fn message(tells: &[String], round: &[PieceId], nudge: bool, sources: &Sourc
         if round.iter().any(|piece| matches!(piece, PieceId::Remark(_))) {
             parts.push("Answer each remark, with a change or with a reply. Where one is unclear, ask.".to_owned());
         }
-        let push = if sources.may_push { "Commit, and push to the same branch." } else { "Commit, and do not push." };
-        parts.push(format!("{push} Never merge the pull request. {MARK_YOUR_POSTS}"));
+        let push = match (sources.may_push, sources.merged) {
+            (false, _) => "Commit, and do not push.",
+            (true, false) => "Commit, and push to the same branch.",
+            (true, true) => "Your pull request is merged already, so a further change needs a new one.",
+        };
+        parts.push(format!("{push} Never merge the pull request."));
     }
     parts.extend(nudge.then(|| NUDGE.to_owned()));
+    // A session that is older than the mark has not been told of it.
+    parts.push(MARK_YOUR_POSTS.to_owned());
     if parts.iter().any(|part| part.contains("\\@")) {
         parts.push(ESCAPES_EXPLAINED.to_owned());
     }

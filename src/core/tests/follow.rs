@@ -187,3 +187,32 @@ fn a_cap_that_idle_sessions_fill_names_the_setting_and_what_if_predicts_the_rele
     let mut snapshot = behind(delivered()).0;
     assert_eq!((follow_through(&mut snapshot), decide(&snapshot)), (vec![id(1)], vec![Decision::Dispatch(id(2))]));
 }
+
+#[test]
+fn what_rests_on_the_forge_waits_for_a_read_that_began_after_the_turn() {
+    let waits =
+        |step: &Step, read_from: Option<i64>, now| step.awaits_a_read(Some(&idle()), read_from.map(at), at(now));
+    for step in [round(), Step::End(Ending::Release), Step::Announce(Notice::Ready { head: "abc".into() })] {
+        assert_eq!([None, Some(-1), Some(0)].map(|read_from| waits(&step, read_from, 9)), [true, true, false]);
+        assert!(!waits(&step, Some(-9), -5), "the clock was set back");
+    }
+    for step in [Step::Send(Parcel { tells: true, ..Parcel::default() }), Step::End(Ending::Retire)] {
+        assert!(!waits(&step, None, 9));
+    }
+}
+
+#[test]
+fn a_session_has_not_stopped_short_while_its_pull_requests_cannot_be_listed() {
+    for nudges in [0, 2] {
+        let outbox = || Outbox { nudges, ..Outbox::default() };
+        let due = |unread| steps(Followed { pulls: Vec::new(), unread, outbox: outbox(), ..delivered() }, 9000).len();
+        assert_eq!([false, true].map(due), [1, 0]);
+    }
+}
+
+#[test]
+fn a_limited_session_is_sent_its_round_once_the_limit_has_reset_and_is_never_ended() {
+    let limited = |item| Followed { session: Some(Watched { limit: limit(Some(100)), ..idle() }), ..item };
+    assert_eq!([99, 100].map(|now| steps(limited(red()), now)), [vec![], vec![round()]]);
+    assert_eq!(steps(limited(delivered()), 9000), []);
+}

@@ -2,7 +2,7 @@
 
 use super::rounds::remark;
 use super::{at, strings};
-use crate::core::feedback::piece::Piece;
+use crate::core::feedback::piece::{Piece, PieceId};
 use crate::core::feedback::pull::{Check, CheckFailure, CheckState, Log, OpenPull, Reading};
 use crate::core::feedback::remark::{Remark, Subject};
 use crate::core::feedback::wording::{Sources, comments, message};
@@ -16,7 +16,13 @@ fn round(tells: &[&str], failure: CheckFailure, remarks: &[Remark]) -> String {
     let pull = OpenPull::after(None, 7, reading, at(0));
     let pieces = Piece::of_pull(&pull).into_iter().chain(remarks.iter().filter_map(|one| Piece::of_remark(one, None)));
     let pieces: Vec<_> = pieces.map(|piece| piece.id).collect();
-    message(&strings(tells), &pieces, false, &Sources { pull: Some(&pull), remarks, may_push: true }, MARKER)
+    message(
+        &strings(tells),
+        &pieces,
+        false,
+        &Sources { pull: Some(&pull), remarks, may_push: true, merged: false },
+        MARKER,
+    )
 }
 
 fn with_log(log: &str) -> CheckFailure {
@@ -38,7 +44,13 @@ fn a_whole_round_and_a_nudge() {
         Remark { on: Subject::Issue, ..remark("3", "It happens on logout too.") },
     ];
     pinned!("round", round(&["Keep the old flag."], failure, &remarks));
-    pinned!("nudge", message(&[], &[], true, &Sources { pull: None, remarks: &[], may_push: true }, MARKER));
+    pinned!(
+        "nudge",
+        message(&[], &[], true, &Sources { pull: None, remarks: &[], may_push: true, merged: false }, MARKER)
+    );
+    let after_a_merge = Sources { pull: None, remarks: &[], may_push: true, merged: true };
+    let text = message(&[], &[PieceId::Remark("1".into())], false, &after_a_merge, MARKER);
+    assert!(text.contains("needs a new one") && !text.contains("same branch"), "{text}");
 }
 
 #[test]

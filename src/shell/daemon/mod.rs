@@ -250,8 +250,10 @@ impl Daemon {
                     if let Some(index) = self.running.iter().position(|running| *running == job) {
                         self.running.swap_remove(index);
                     }
-                    if let Job::Poll(repos) = job {
-                        self.polling.round_over(&repos, &self.running);
+                    match job {
+                        Job::Poll(repos) => self.polling.round_over(&repos, &self.running),
+                        Job::Pulls => self.polling.pulls_are_read(),
+                        _ => {}
                     }
                 }
             }

@@ -20,8 +20,6 @@ use crate::shell::tracker::pulls;
 const MERGE_WAIT: Duration = Duration::from_secs(1);
 /// A round this much overdue means that the machine has slept.
 const LONG_OVERDUE: Duration = Duration::from_secs(60);
-/// How long feedback, nudges and releases wait for the first round after a start or a sleep.
-const CATCH_UP_WAIT: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub struct Polling {
@@ -29,8 +27,9 @@ pub struct Polling {
     pub next_round: Option<Instant>,
     /// When the last round began by the wall clock, which unlike `next_round` goes on while a laptop sleeps.
     last_round: Option<Timestamp>,
-    /// Some while the first round after a start or a sleep is waited for.
-    catching_up_until: Option<Instant>,
+    /// When the last finished read of the pull requests began, like the one under way. None after a start or a sleep.
+    pub pulls_read_from: Option<Timestamp>,
+    reading_pulls_from: Option<Timestamp>,
     readers: Readers,
     /// Asked about and not yet stored. A repository that hangs sits out the rounds that pass meanwhile.
     out: BTreeSet<RepoName>,
@@ -56,11 +55,8 @@ impl Polling {
         self.out.len() <= self.arrived.len()
     }
 
-    /// Whether what is stored of the forge is recent, or a newer reading has been waited for long enough.
-    pub fn catch_up(&mut self, running: &[Job]) -> bool {
-        let answered = self.is_idle() && !running.contains(&Job::Pulls);
-        self.catching_up_until.take_if(|until| answered || Instant::now() >= *until);
-        self.last_round.is_some() && self.catching_up_until.is_none()
+    pub fn pulls_are_read(&mut self) {
+        self.pulls_read_from = self.reading_pulls_from.take();
     }
 
     /// A round that broke off has not reported all of its repositories, and they must not sit out for ever.
@@ -120,8 +116,8 @@ impl Daemon {
             return Ok(());
         }
         let mut repos = self.app.store.read(|tx| tx.repos())?;
-        if gap.is_none_or(|gap| gap >= interval + LONG_OVERDUE) {
-            self.polling.catching_up_until = Some(Instant::now() + CATCH_UP_WAIT);
+        if gap.is_some_and(|gap| gap >= interval + LONG_OVERDUE) {
+            (self.polling.pulls_read_from, self.polling.reading_pulls_from) = (None, None);
         }
         (self.polling.next_round, self.polling.last_round) = (Some(Instant::now() + interval), Some(now));
         // Those that failed last time go last, so that they cannot keep the others waiting for a connection.
@@ -153,10 +149,18 @@ impl Daemon {
         Ok(())
     }
 
+    /// Between polls. The first poll reads them anyway.
+    pub(super) fn read_pulls_now(&mut self) {
+        if self.polling.last_round.is_some() && !self.running.contains(&Job::Pulls) {
+            self.read_pulls(crossbeam_channel::bounded(0).1);
+        }
+    }
+
     /// It begins once `token_renewed` hangs up, and the channel that it gives hangs up when it is over.
     fn read_pulls(&mut self, token_renewed: Receiver<()>) -> Receiver<()> {
         let (events, readers) = (self.jobs.events.clone(), self.polling.readers.clone());
         let (reading, read) = crossbeam_channel::bounded(0);
+        self.polling.reading_pulls_from = Some(Timestamp::now());
         self.start(Job::Pulls, move |app, in_force, github| {
             let _held = (reading, token_renewed.recv());
             pulls::round(app, github, in_force, &readers, &|| drop(events.send(Event::Look)))

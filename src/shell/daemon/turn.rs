@@ -71,6 +71,7 @@ struct Agenda {
     pass: Option<(Pass, Inputs)>,
     retirements: Vec<ItemId>,
     sends: Vec<ItemId>,
+    wants_a_read: bool,
     comments: Vec<SessionRow>,
     cleanups: Vec<ItemId>,
     notifications: Vec<Notification>,
@@ -82,14 +83,14 @@ struct Agenda {
 
 impl Daemon {
     pub(super) fn turn(&mut self, deciding: Deciding) -> Result<()> {
-        let caught_up = self.polling.catch_up(&self.running);
-        let agenda = self.app.store.write(|tx| self.plan_turn(tx, deciding, caught_up))?;
+        let agenda = self.app.store.write(|tx| self.plan_turn(tx, deciding))?;
         self.polling.stored();
         let Agenda {
             chores,
             pass,
             retirements,
             sends,
+            wants_a_read,
             comments,
             cleanups,
             notifications,
@@ -118,6 +119,9 @@ impl Daemon {
         for session in comments {
             self.start(Job::Comment, move |app, _, github| launch::post_comment(&app, github, &session));
         }
+        if wants_a_read {
+            self.read_pulls_now();
+        }
         for item in sends {
             self.start_if_rested(Job::Send(item), move |app, in_force, _| deliver::send(&app, in_force, item));
         }
@@ -142,7 +146,7 @@ impl Daemon {
         if console::keeps_up() { self.narrate() } else { Ok(()) }
     }
 
-    fn plan_turn(&self, tx: &Tx, deciding: Deciding, caught_up: bool) -> Result<Agenda> {
+    fn plan_turn(&self, tx: &Tx, deciding: Deciding) -> Result<Agenda> {
         let (app, in_force) = (&self.app, &*self.in_force);
         self.polling.store(tx, in_force)?;
         let paused = tx.update_meta(|meta| {
@@ -161,7 +165,7 @@ impl Daemon {
             meta.paused_since.is_some()
         })?;
         let (machine, chores) = reconcile::within(tx, app, in_force)?;
-        let due = deliver::take_steps(tx, app, in_force, &machine, Heartbeat::INTERVAL, caught_up)?;
+        let due = deliver::take_steps(tx, app, in_force, &machine, Heartbeat::INTERVAL, self.polling.pulls_read_from)?;
         let retirements = retire::candidates(tx, app, in_force, &machine.sessions, &due.endings)?;
         let sessions: Vec<_> =
             machine.sessions.iter().map(|seen| (seen.session.phase(), seen.watched.presence)).collect();
@@ -182,6 +186,7 @@ impl Daemon {
             pass: pass.map(|pass| (pass, inputs)),
             retirements,
             sends: due.sends,
+            wants_a_read: due.wants_a_read,
             comments: if may_post { launch::take_due_comments(tx)? } else { Vec::new() },
             cleanups: due_cleanups(tx, app, in_force)?,
             // What a rehearsal records about real sessions is left for the next live run to tell.

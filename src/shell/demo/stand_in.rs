@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
-use std::os::unix::net::UnixListener;
+use std::os::unix::net::{SocketAddr, UnixListener};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -168,8 +168,10 @@ fn run(mailbox: &Mailbox) -> Result<u8> {
 
 /// Each message starts a turn of `session`, and is then added to the list in `record`.
 fn listen(inbox: &Path, record: PathBuf, session: Option<Arc<Mutex<Session>>>) -> Result<()> {
+    // Under a path that is too long for a socket, the session has no inbox.
+    let Ok(address) = SocketAddr::from_pathname(inbox) else { return Ok(()) };
     let _ = fs::remove_file(inbox);
-    let listener = UnixListener::bind(inbox).context(inbox.display())?;
+    let listener = UnixListener::bind_addr(&address).context(inbox.display())?;
     thread::spawn(move || {
         let mut heard = Vec::new();
         for line in listener.incoming().flatten().filter_map(|sender| serde_json::from_reader::<_, Value>(sender).ok())

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use serde_json::json;
 
 use super::census::Machine;
@@ -27,18 +28,20 @@ pub struct Due {
     pub endings: Vec<ItemId>,
     /// Whether time alone makes a step due before `horizon` is over.
     pub more_soon: bool,
+    /// Whether a step waits for the pull requests to be read again.
+    pub wants_a_read: bool,
 }
 
 /// Takes the steps that are only writes, and returns the others. A rehearsal takes none.
 ///
-/// Until the daemon has `caught_up` with the forge, what is stored of that may be days old.
+/// `read_from` is when the last whole read of the pull requests began. Without one, what is stored may be days old.
 pub fn take_steps(
     tx: &Tx,
     app: &App,
     in_force: &InForce,
     machine: &Machine,
     horizon: Duration,
-    caught_up: bool,
+    read_from: Option<Timestamp>,
 ) -> Result<Due> {
     let mut due = Due::default();
     if in_force.level.rehearses() {
@@ -46,8 +49,9 @@ pub fn take_steps(
     }
     let mut snapshot = observe::without_queue(tx, in_force, machine)?;
     for (id, step) in follow(&snapshot) {
+        let session = machine.session_of(id).map(|seen| &seen.watched);
         match step {
-            _ if !caught_up && step.rests_on_the_forge() => {}
+            _ if step.awaits_a_read(session, read_from, tx.now) => due.wants_a_read = true,
             Step::Send(_) => due.sends.push(id),
             Step::End(_) => due.endings.push(id),
             // Whoever holds the lock is resetting the item, or cleaning up.

@@ -29,7 +29,7 @@ pub fn gather(tx: &Tx, item: &ItemRow, pulls: &[PullRequest], messages: &[Messag
         queued_for_messages: item.state == State::Ready && item.is_relaunched_for_messages(),
         session: None,
         pulls: pulls.iter().map(|pull| pull.state).collect(),
-        unread: pull.as_ref().is_some_and(|pull| pull.failure.is_some()),
+        unread: pull.as_ref().map_or_else(|| tx.has_pull_trouble(item.id), |pull| Ok(pull.failure.is_some()))?,
         pieces: pull.iter().flat_map(Piece::of_pull).chain(remarks).collect(),
         ready_head: pull.filter(|pull| pull.standing(tx.now) == Standing::Ready).map(|pull| pull.reading.head),
         outbox: messages

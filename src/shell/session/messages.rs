@@ -11,6 +11,7 @@ use crate::core::feedback::message::{Body, Delivery, Progress, Trace};
 use crate::core::feedback::piece::PieceId;
 use crate::core::feedback::step::Parcel;
 use crate::core::feedback::wording::{self, Sources};
+use crate::core::item::issue::PullState;
 use crate::core::notify::event::News;
 use crate::shell::adapters::store::{ItemRow, MessageRow, Tx};
 use crate::shell::app::InForce;
@@ -53,7 +54,8 @@ pub fn hand_over(tx: &Tx, in_force: &InForce, item: &ItemRow, parcel: &Parcel, d
         json!({"by": by, "tells": tells.len(), "pieces": parcel.round.len(), "nudge": parcel.nudge}),
     )?;
     let (pull, remarks) = (tx.open_pull(item.id)?, tx.remarks(item.id)?);
-    let sources = Sources { pull: pull.as_ref(), remarks: &remarks, may_push: in_force.level.may_push() };
+    let merged = pull.is_none() && tx.pull_requests(item.id)?.iter().any(|pull| pull.state == PullState::Merged);
+    let sources = Sources { pull: pull.as_ref(), remarks: &remarks, may_push: in_force.level.may_push(), merged };
     Ok(wording::message(&tells, &parcel.round, parcel.nudge, &sources, &delivery.marker))
 }
 

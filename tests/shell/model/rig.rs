@@ -223,7 +223,8 @@ impl Rig {
         let agenda = app.store.write(|tx| {
             self.arrived.iter().for_each(|polled| poll::apply(tx, in_force, polled).unwrap());
             let (machine, chores) = reconcile::within(tx, app, in_force).unwrap();
-            let due = deliver::take_steps(tx, app, in_force, &machine, Duration::ZERO, true).unwrap();
+            let due =
+                deliver::take_steps(tx, app, in_force, &machine, Duration::ZERO, Some(jiff::Timestamp::MAX)).unwrap();
             let retirements = retire::candidates(tx, app, in_force, &machine.sessions, &due.endings).unwrap();
             let attempts = pass::run(tx, app, in_force, machine).unwrap().attempts;
             let agenda = (chores, retirements, attempts, launch::take_due_comments(tx).unwrap());

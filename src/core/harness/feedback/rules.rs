@@ -72,7 +72,7 @@ impl Case<'_> {
         first(&[
             (item.state != State::Active, "its state"),
             (!matches!(self.status(), Some(Status::Idle | Status::Shell)), "a turn"),
-            (session.limit.is_some(), "its session's limit"),
+            (session.limit.is_some_and(|limit| limit.until() > self.snapshot.now), "its session's limit"),
             (item.unanswered.is_some_and(|message| !message.seen), "a message in doubt"),
         ])
     }

@@ -88,6 +88,10 @@ impl Tx<'_> {
         self.execute("DELETE FROM watches WHERE item = ?", values![item]).map(drop)
     }
 
+    pub fn has_pull_trouble(&self, item: ItemId) -> Result<bool> {
+        Ok(self.value("SELECT trouble IS NOT NULL FROM watches WHERE item = ?", values![item])?.unwrap_or(false))
+    }
+
     /// The issues whose pull requests could not be read whole, each with the cause.
     pub fn pull_troubles(&self) -> Result<Vec<(IssueRef, String)>> {
         let sql = "SELECT repo, issue, trouble FROM watches CROSS JOIN items ON id = item WHERE trouble IS NOT NULL";

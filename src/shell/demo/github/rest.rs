@@ -91,6 +91,8 @@ impl Route<'_> {
                 let keys = newest_first.filter(|(_, issue)| listed(issue)).map(|(key, _)| key);
                 Some(self.page(index, tail, keys.collect(), Self::issue))
             }
+            // Only asked to learn whether the token may.
+            ["pulls"] => Some(Response::json(200, &json!([]))),
             // A pull request's checks are one workflow run, which has its number.
             ["actions", "runs"] => {
                 let sha = self.query.get("head_sha")?;

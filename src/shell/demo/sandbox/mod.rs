@@ -195,7 +195,7 @@ impl Sandbox {
         path.extend([":".into(), env::var_os("PATH").unwrap_or_default()]);
         let mut command = Command::new(program);
         command.env_clear().current_dir(&self.root).env("HOME", &self.root).env("PATH", path);
-        command.env("TMPDIR", self.mark()).env(CONFIG_VARIABLE, self.claude_dir());
+        command.env("TMPDIR", self.mark()).env("TMUX_TMPDIR", self.mark()).env(CONFIG_VARIABLE, self.claude_dir());
         command.envs([("LANG", "C.UTF-8"), ("SHELL", "/bin/sh"), ("GIT_CONFIG_NOSYSTEM", "1")]);
         command.envs(env::var_os("LD_LIBRARY_PATH").map(|libraries| ("LD_LIBRARY_PATH", libraries)));
         command
