@@ -27,7 +27,7 @@ fn assert_no_trace(world: &World) {
 }
 
 #[test]
-fn it_meets_the_six_ways_in_turn_and_touches_nothing_of_the_users() {
+fn it_meets_the_six_ways_in_turn_mends_a_red_check_and_touches_nothing_of_the_users() {
     let world = World::with(&[]);
     world.start_own_session(world.root()).unwrap();
     for broken in [world.config_file(), world.root().join(".gitconfig"), world.root().join(".tmux.conf")] {
@@ -48,6 +48,10 @@ fn it_meets_the_six_ways_in_turn_and_touches_nothing_of_the_users() {
         "#1 is awaiting_review and has not landed",
         "Change issue-1.md",
         "stops  off_column",
+        "PR #4 checks_failed",
+        "> A check failed on your pull request",
+        "> expected 10.80, got 10.79",
+        "PR #4 ready",
         "each is decided as it was then",
     ];
     let at = ways.map(|way| story.find(way));
@@ -79,8 +83,17 @@ fn kept_it_answers_any_command_and_stays_lively_until_interrupted() {
     world.json(&["cancel", &waiting, "--yes", "--config", config]).unwrap();
     world.json(&["resume", &waiting, "--force", "--config", config]).unwrap();
     assert_eq!(files_below(&world.claude_dir().join("sessions")), [""; 0].map(PathBuf::from));
-    world.until("a pull request", || {
-        list(&status()["items"]).iter().any(|item| item["pull_request"]["state"] == "open")
+    let pulls = || {
+        let items = world.json(&["items", "--all", "--config", config]).unwrap();
+        list(&items["items"]).iter().filter(|item| !item["pull_request"].is_null()).cloned().collect::<Vec<_>>()
+    };
+    // The story leaves three: two that are merged, and one that it mended.
+    world.until("a new pull request", || pulls().len() > 3);
+    world.until("the story's last pull request to be merged", || {
+        pulls().iter().any(|item| item["repo"] == "octo/shop" && item["issue"] == 2 && item["state"] == "done")
+    });
+    world.until("another red check to be mended", || {
+        pulls().iter().any(|item| item["feedback"]["rounds"] == 1 && item["pull_request"]["standing"] == "ready")
     });
 
     demo.signal(Signal::INT);

@@ -1,4 +1,4 @@
-//! What goes on under `demo --keep`: sessions deliver, pull requests merge, and new issues arrive.
+//! What goes on under `demo --keep`: sessions deliver, checks fail and are mended, pull requests merge, and issues arrive.
 //!
 //! The user may cancel, hold or reset anything meanwhile, so each turn starts from the status and not from a plan.
 
@@ -24,6 +24,8 @@ const MOBILE: &str = "octo/mobile";
 const TURN: Duration = Duration::from_secs(2);
 const WORKING_TIME: SignedDuration = SignedDuration::from_secs(12);
 const REVIEW_TURNS: u64 = 6;
+/// A check fails on one in this many new pull requests.
+const RED_EVERY: u64 = 3;
 /// Once in this many turns the user's own sessions fill the machine, and later the subscription runs out.
 const CYCLE: u64 = 60;
 
@@ -38,8 +40,9 @@ pub struct Life {
     _web: Background,
     board: u32,
     turn: u64,
-    /// Each open pull request, and the turn in which it is merged.
-    reviews: BTreeMap<Issue, (u32, u64)>,
+    pulls_opened: u64,
+    /// Each pull request that is ready, and the turn in which it is merged.
+    reviews: BTreeMap<(Issue, u32), u64>,
     arrivals: BTreeMap<&'static str, usize>,
     own_sessions: Vec<Worker>,
     limited: Option<Worker>,
@@ -62,6 +65,7 @@ impl Life {
             _web: web,
             board,
             turn: 0,
+            pulls_opened: 0,
             reviews: BTreeMap::new(),
             arrivals: BTreeMap::new(),
             own_sessions: Vec::new(),
@@ -100,7 +104,8 @@ impl Life {
 
     fn take_turn(&mut self, stage: &Stage) -> Step {
         let sandbox = stage.sandbox;
-        let mut working = working(sandbox, &sandbox.json(&["status"])?);
+        let status = sandbox.json(&["status"])?;
+        let mut working = working(sandbox, &status);
         match self.turn % CYCLE {
             20 | 21 => self.own_sessions.push(sandbox.start_own_session(sandbox.root())?),
             28 => self.own_sessions.drain(..).try_for_each(|session| session.exit(0))?,
@@ -115,13 +120,34 @@ impl Life {
         // One at a time, which spreads the sessions out.
         let tired = |(_, worker): &(Issue, Worker)| Timestamp::now().duration_since(worker.started_at) > WORKING_TIME;
         if let Some((issue, _)) = working.into_iter().find(tired) {
-            self.reviews.insert(issue, (stage.deliver(issue)?, self.turn + REVIEW_TURNS));
+            self.finish_turn(stage, issue, &status)?;
         }
+        self.merge_reviewed(sandbox, &status)
+    }
+
+    /// A session that is at work on an open pull request was sent feedback or a `tell`, and adds to that one.
+    fn finish_turn(&mut self, stage: &Stage, issue: Issue, status: &Value) -> Step {
+        if let Some(pull) = items(status).find(|(own, _)| *own == issue).and_then(|(_, item)| open_pull(item)) {
+            return stage.mend(issue, pull);
+        }
+        let pull = stage.deliver(issue)?;
+        self.pulls_opened += 1;
+        if self.pulls_opened % RED_EVERY == 1 {
+            stage.fail_check(issue.0, pull);
+        }
+        Ok(())
+    }
+
+    fn merge_reviewed(&mut self, sandbox: &Sandbox, status: &Value) -> Step {
+        let ready = items(status).filter(|(_, item)| item["pull_request"]["standing"] == "ready");
+        let ready = ready.filter_map(|(issue, item)| Some((issue, open_pull(item)?)));
         let turn = self.turn;
-        let approved: Vec<_> = self.reviews.extract_if(.., |_, (_, due)| *due <= turn).collect();
-        for ((repo, issue), (pull, _)) in approved {
-            self.open_next(sandbox, repo);
+        self.reviews =
+            ready.map(|pull| (pull, self.reviews.get(&pull).map_or(turn + REVIEW_TURNS, |due| *due))).collect();
+        let approved: Vec<_> = self.reviews.extract_if(.., |_, due| *due <= turn).collect();
+        for (((repo, issue), pull), _) in approved {
             sandbox.merge(repo, issue, pull)?;
+            self.open_next(sandbox, repo);
         }
         Ok(())
     }
@@ -185,13 +211,23 @@ fn serve(sandbox: &Sandbox) -> Result<(Background, String)> {
     Ok((web, link))
 }
 
+/// The items whose work has begun, in the repositories where work gets done.
+fn items(status: &Value) -> impl Iterator<Item = (Issue, &Value)> {
+    status["items"].as_array().into_iter().flatten().filter_map(|item| {
+        let repo = [SHOP, API, DOCS].into_iter().find(|repo| item["repo"] == *repo)?;
+        Some(((repo, u32::try_from(item["issue"].as_u64()?).ok()?), item))
+    })
+}
+
+fn open_pull(item: &Value) -> Option<u32> {
+    let pull = Some(&item["pull_request"]).filter(|pull| pull["state"] == "open")?;
+    u32::try_from(pull["number"].as_u64()?).ok()
+}
+
 /// The sessions that are at work.
 fn working(sandbox: &Sandbox, status: &Value) -> Vec<(Issue, Worker)> {
-    let items = status["items"].as_array().into_iter().flatten().filter(|item| item["activity"] == "working");
-    let with_worker = |item: &Value| {
-        let repo = [SHOP, API, DOCS].into_iter().find(|repo| item["repo"] == *repo)?;
-        let issue = u32::try_from(item["issue"].as_u64()?).ok()?;
+    let with_worker = |((repo, issue), _): (Issue, &Value)| {
         Some(((repo, issue), sandbox.workers_of(repo, issue).into_iter().rfind(Worker::is_alive)?))
     };
-    items.filter_map(with_worker).collect()
+    items(status).filter(|(_, item)| item["activity"] == "working").filter_map(with_worker).collect()
 }

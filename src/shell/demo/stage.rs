@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
 use serde_json::Value;
 
 use super::sandbox::{Ran, Sandbox, wait_for};
@@ -29,6 +30,8 @@ pub type Step<T = ()> = Result<T, Halt>;
 pub type Issue = (&'static str, u32);
 
 const READING_TIME: Duration = Duration::from_millis(900);
+const CHECK: &str = "test";
+const FAILED_LOG: &str = "test totals_include_tax ... FAILED\nexpected 10.80, got 10.79";
 
 pub struct Stage<'a> {
     pub sandbox: &'a Sandbox,
@@ -97,8 +100,12 @@ impl<'a> Stage<'a> {
     }
 
     pub fn until_active(&self, issue: Issue) -> Step {
-        self.until(&format!("{}#{} to start", issue.0, issue.1), |status| {
-            find(&status["items"], issue).filter(|item| item["state"] == "active").map(drop)
+        self.until_state(issue, "active")
+    }
+
+    pub fn until_state(&self, issue: Issue, state: &str) -> Step {
+        self.until(&format!("{}#{} to be {state}", issue.0, issue.1), |status| {
+            find(&status["items"], issue).filter(|item| item["state"] == state).map(drop)
         })
     }
 
@@ -112,13 +119,41 @@ impl<'a> Stage<'a> {
         })
     }
 
-    /// Its session commits, pushes, opens a pull request and goes idle. Gives the pull request's number.
+    pub fn until_standing(&self, issue: Issue, standing: &str) -> Step {
+        self.until(&format!("the pull request of {}#{} to be {standing}", issue.0, issue.1), |status| {
+            find(&status["items"], issue).filter(|item| item["pull_request"]["standing"] == standing).map(drop)
+        })
+    }
+
+    /// Its session commits, pushes and opens a pull request, and is still busy. Gives the pull request's number.
+    pub fn propose(&self, (repo, issue): Issue) -> Step<u32> {
+        self.push_work((repo, issue))?;
+        Ok(self.sandbox.open_pull(repo, issue)?)
+    }
+
+    /// The same, and then the session goes idle.
     pub fn deliver(&self, (repo, issue): Issue) -> Step<u32> {
-        let worker = self.sandbox.worker(repo, issue)?;
-        worker.commit(&format!("issue-{issue}.md"), &format!("The work of process {}.\n", worker.pid()))?;
-        worker.push()?;
-        let pull = self.sandbox.open_pull(repo, issue)?;
-        worker.set_status("idle")?;
+        let pull = self.propose((repo, issue))?;
+        self.sandbox.worker(repo, issue)?.end_turn()?;
         Ok(pull)
+    }
+
+    pub fn fail_check(&self, repo: &str, pull: u32) {
+        self.sandbox.github.fail_check(repo, pull, CHECK, FAILED_LOG);
+    }
+
+    /// Its session pushes a commit on which the check passes, and goes idle.
+    pub fn mend(&self, (repo, issue): Issue, pull: u32) -> Step {
+        self.push_work((repo, issue))?;
+        let head = self.sandbox.git(&self.sandbox.worktree_of(repo, issue), &["rev-parse", "HEAD"])?;
+        self.sandbox.github.push_to_pull(repo, pull, &head);
+        self.sandbox.github.pass_check(repo, pull, CHECK);
+        Ok(self.sandbox.worker(repo, issue)?.end_turn()?)
+    }
+
+    fn push_work(&self, (repo, issue): Issue) -> Step {
+        let worker = self.sandbox.worker(repo, issue)?;
+        worker.commit(&format!("issue-{issue}.md"), &format!("The work as it stood at {}.\n", Timestamp::now()))?;
+        Ok(worker.push()?)
     }
 }

@@ -1,5 +1,6 @@
-//! The demo's story: one backlog that meets each of the six ways to wait in turn.
+//! The demo's story: one backlog that meets each of the six ways to wait in turn, and then a failed check.
 
+use super::Line;
 use super::github::FakeGitHub;
 use super::sandbox::{Background, Sandbox};
 use super::stage::{Issue, Stage, Step};
@@ -40,6 +41,7 @@ pub fn tell(stage: &mut Stage) -> Step<Aftermath> {
     capped(stage, &backlog)?;
     awaiting_merge(stage, &backlog)?;
     parked(stage, &backlog)?;
+    red_check(stage, &backlog)?;
     stage.chapter("Afterwards")?;
     stage.say("Every decision was recorded, and can be made again by this binary or under another configuration.")?;
     stage.show("replay")?;
@@ -49,6 +51,7 @@ pub fn tell(stage: &mut Stage) -> Step<Aftermath> {
 fn arrange(sandbox: &Sandbox) -> Step<Backlog> {
     sandbox.set("daemon.max_concurrent_sessions", 3)?;
     sandbox.set("dispatch.release_idle_seconds", 0)?;
+    sandbox.set("feedback.deliver", ["checks", "conflicts", "reviews"])?;
     sandbox.set_repo(SHOP, "wait_for_merge", true)?;
     for repo in [SHOP, API, DOCS] {
         sandbox.add_repo(repo)?;
@@ -139,7 +142,7 @@ fn awaiting_merge(stage: &mut Stage, backlog: &Backlog) -> Step {
     stage.say("You merge. The issue closes, and the next one starts from the merged code.")?;
     let history = ["log", "--oneline", "--graph", "--no-decorate"];
     let output = stage.sandbox.git(&stage.sandbox.worktree_of(SHOP, backlog.receipt.1), &history)? + "\n";
-    stage.tell(super::Line::Command { command: format!("git {}", history.join(" ")), output })
+    stage.tell(Line::Command { command: format!("git {}", history.join(" ")), output })
 }
 
 fn parked(stage: &mut Stage, backlog: &Backlog) -> Step {
@@ -152,5 +155,29 @@ fn parked(stage: &mut Stage, backlog: &Backlog) -> Step {
     stage.say("You drag the card to Ready.")?;
     stage.sandbox.github.place_top(backlog.board, DOCS, backlog.tutorial.1, "Ready");
     stage.until_active(backlog.tutorial)?;
+    stage.show("status")
+}
+
+fn red_check(stage: &mut Stage, backlog: &Backlog) -> Step {
+    stage.chapter("A check goes red")?;
+    stage
+        .say("An open pull request is not finished work. The receipt's session opens one, and a check fails on it.")?;
+    let pull = stage.propose(backlog.receipt)?;
+    stage.fail_check(SHOP, pull);
+    stage.until_standing(backlog.receipt, "checks_failed")?;
+    stage.show("status")?;
+    let worker = stage.sandbox.worker(SHOP, backlog.receipt.1)?;
+    worker.end_turn()?;
+    let message = stage.until("the session to hear of the check", |_| worker.heard().pop())?;
+    stage.say("You type nothing. Once its turn is over, the session gets a message. This is part of it:")?;
+    // The longest paragraph is the one with the check's log.
+    let excerpt = message.split("\n\n").max_by_key(|paragraph| paragraph.lines().count()).unwrap_or_default();
+    stage.say(&excerpt.lines().map(|line| format!("    > {line}")).collect::<Vec<_>>().join("\n"))?;
+    stage.mend(backlog.receipt, pull)?;
+    stage.until_standing(backlog.receipt, "ready")?;
+    stage.until_state(backlog.receipt, "awaiting_review")?;
+    stage.say(
+        "It pushes a fix, the check passes, and it gives up its slot. Conflicts and your reviews go the same way.",
+    )?;
     stage.show("status")
 }

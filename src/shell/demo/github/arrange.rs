@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::FakeGitHub;
-use super::world::{Board, Card, Fate, Head, Issue, IssueKey, Job, Repo, Thread, World, repo_id};
+use super::world::{Board, Card, Fate, Head, Issue, IssueKey, Job, Repo, World, repo_id};
 
 fn owned(words: &[&str]) -> Vec<String> {
     words.iter().map(|&word| word.to_owned()).collect()
@@ -94,11 +94,7 @@ impl FakeGitHub {
         self.head(repo, pull, |head| (head.sha, head.jobs) = (sha.into(), Vec::new()));
     }
 
-    /// This and the next two each replace the check's run on the head with a new one.
-    pub fn start_check(&self, repo: &str, pull: u32, name: &str) {
-        self.run_check(repo, pull, name, None, "");
-    }
-
+    /// This and the next each replace the check's run on the head with a new one.
     pub fn pass_check(&self, repo: &str, pull: u32, name: &str) {
         self.run_check(repo, pull, name, Some("success"), "");
     }
@@ -107,28 +103,11 @@ impl FakeGitHub {
         self.run_check(repo, pull, name, Some("failure"), log);
     }
 
-    fn run_check(&self, repo: &str, pull: u32, name: &str, conclusion: Option<&'static str>, log: &str) {
+    pub(super) fn run_check(&self, repo: &str, pull: u32, name: &str, conclusion: Option<&'static str>, log: &str) {
         let job = Job { id: self.world(World::next_id), name: name.into(), conclusion, log: log.into() };
         self.head(repo, pull, |head| {
             head.jobs.retain(|earlier| earlier.name != name);
             head.jobs.push(job);
-        });
-    }
-
-    /// `state` is `COMMENTED`, `CHANGES_REQUESTED` or `APPROVED`. Each of `lines` opens a thread: path, line and text.
-    pub fn review(&self, repo: &str, pull: u32, author: &str, state: &str, text: &str, lines: &[(&str, u32, &str)]) {
-        let say = |text| self.world(|world| world.say(author, text));
-        let review = (state.to_owned(), say(text));
-        let threads = lines.iter().map(|&(path, line, text)| Thread {
-            path: path.into(),
-            line,
-            said: say(text),
-            resolved: false,
-        });
-        let threads: Vec<_> = threads.collect();
-        self.head(repo, pull, |head| {
-            head.reviews.push(review);
-            head.threads.extend(threads);
         });
     }
 

@@ -6,7 +6,7 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use super::server::{self, Response};
-use super::world::{Card, Fate, Head, Issue, Job};
+use super::world::{Card, Fate, Head, Issue, Job, Thread};
 use super::{FakeGitHub, Shared};
 
 /// A request as it arrived.
@@ -244,6 +244,28 @@ impl FakeGitHub {
     pub fn comment_as(&self, author: &str, repo: &str, number: u32, text: &str) {
         let said = self.world(|world| world.say(author, text));
         self.issue(repo, number, |issue| issue.comments.push(said));
+    }
+
+    /// Replaces the check's run on the head with one that has not finished.
+    pub fn start_check(&self, repo: &str, pull: u32, name: &str) {
+        self.run_check(repo, pull, name, None, "");
+    }
+
+    /// `state` is `COMMENTED`, `CHANGES_REQUESTED` or `APPROVED`. Each of `lines` opens a thread: path, line and text.
+    pub fn review(&self, repo: &str, pull: u32, author: &str, state: &str, text: &str, lines: &[(&str, u32, &str)]) {
+        let say = |text| self.world(|world| world.say(author, text));
+        let review = (state.to_owned(), say(text));
+        let threads = lines.iter().map(|&(path, line, text)| Thread {
+            path: path.into(),
+            line,
+            said: say(text),
+            resolved: false,
+        });
+        let threads: Vec<_> = threads.collect();
+        self.head(repo, pull, |head| {
+            head.reviews.push(review);
+            head.threads.extend(threads);
+        });
     }
 
     /// The threads of a pull request count from 0.
