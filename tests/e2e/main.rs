@@ -17,6 +17,7 @@ mod launch;
 mod limits;
 mod machines;
 mod manual;
+mod night;
 mod outages;
 mod outside;
 mod preparing;
