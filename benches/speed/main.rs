@@ -1,6 +1,7 @@
 //! The speed targets, each measured beside its peer or floor in the same run. `make bench ROWS="decide idle"`.
 
 mod decide;
+mod feedback;
 mod fleet;
 mod handover;
 mod history;
@@ -19,12 +20,13 @@ use self::table::Line;
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 type Row = (&'static str, fn() -> Result<Vec<Line>>);
 
-const ROWS: [Row; 7] = [
+const ROWS: [Row; 8] = [
     ("status", status::measure),
     ("handover", handover::measure),
     ("decide", decide::measure),
     ("poll", poll::measure),
     ("pulls", pulls::measure),
+    ("feedback", feedback::measure),
     ("idle", idle::measure),
     ("history", history::measure),
 ];

@@ -15,18 +15,26 @@ const LATENCY: Duration = Duration::from_millis(200);
 const ROUNDS: usize = 5;
 
 pub fn measure() -> Result<Vec<Line>> {
-    let (busy, quiet) = (world(true)?, world(false)?);
+    let ((busy, pulls), (quiet, _)) = (world(true)?, world(false)?);
     let poll = |sandbox: &Sandbox| time(|| output(&mut sandbox.command(&["run", "--once"])));
     let [ours, floor] = interleaved(ROUNDS, [&mut || poll(&busy), &mut || poll(&quiet)])?;
+    // Only a poll that reads every pull request can know of this.
+    for (repo, pull) in &pulls {
+        busy.github.set_conflicting(repo, *pull, true);
+    }
+    poll(&busy)?;
+    ensure_standing(&busy, "conflicting", ITEMS)?;
     Ok(vec![Line::ratio(format!("{ITEMS} open pull requests"), ours, ("none", floor), 1.5)])
 }
 
 /// Its items await review, each with a green pull request and a comment on that, or else they are all queued.
-fn world(with_pulls: bool) -> Result<Sandbox> {
+fn world(with_pulls: bool) -> Result<(Sandbox, Vec<(String, u32)>)> {
     let sandbox = fleet::sandbox(REPOS, ITEMS)?;
+    sandbox.set("feedback.deliver", ["checks", "conflicts", "reviews"])?;
     sandbox.run(&["pause"])?.success()?;
     sandbox.run(&["run", "--once"])?.success()?;
     let database = rusqlite::Connection::open(sandbox.state_dir().join("state.db"))?;
+    let mut pulls = Vec::new();
     if with_pulls {
         database
             .execute("UPDATE items SET state = 'awaiting_review', dispatched = 1, branch = 'work/' || issue", [])?;
@@ -35,11 +43,18 @@ fn world(with_pulls: bool) -> Result<Sandbox> {
             let pull = sandbox.github.open_pull(&repo, &format!("work/{}", index / REPOS + 1), "abc");
             sandbox.github.pass_check(&repo, pull, "test");
             sandbox.github.comment_as("visitor", &repo, pull, "Thanks!");
+            pulls.push((repo, pull));
         }
     }
     sandbox.run(&["run", "--once"])?.success()?;
-    let read: u32 = database.query_row("SELECT count(*) FROM open_pulls", [], |row| row.get(0))?;
-    ensure(read as usize == if with_pulls { ITEMS } else { 0 }, || format!("{read} pull requests were read"))?;
+    ensure_standing(&sandbox, "ready", pulls.len())?;
     sandbox.github.set_latency(LATENCY);
-    Ok(sandbox)
+    Ok((sandbox, pulls))
+}
+
+fn ensure_standing(sandbox: &Sandbox, standing: &str, expected: usize) -> Result<()> {
+    let items = sandbox.json(&["items", "--all"])?;
+    let items = items["items"].as_array().into_iter().flatten();
+    let found = items.filter(|item| item["pull_request"]["standing"] == standing).count();
+    ensure(found == expected, || format!("{found} pull requests are {standing}, and not {expected}"))
 }
