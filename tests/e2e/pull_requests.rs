@@ -70,6 +70,19 @@ fn a_failed_run_is_looked_into_once_and_a_green_one_is_seen_at_the_next_poll() {
 }
 
 #[test]
+fn a_log_is_waited_for_only_while_another_try_could_bring_it() {
+    let (world, _) = opened();
+    delivering(&world);
+    let waits = || pull(&world)["reading"]["checks"][0]["state"]["failed"]["asks_again"] == true;
+    for (status, expected) in [(502, [true, true, false]), (410, [false; 3])] {
+        world.github.clear_faults();
+        world.github.fail(Fault::on("/logs").status(status));
+        world.github.fail_check(APP, 2, "test", "lost");
+        assert_eq!([waits(), waits(), waits()], expected);
+    }
+}
+
+#[test]
 fn remarks_follow_the_issue_and_the_open_pull_request_and_outlast_a_failed_read() {
     let (world, _) = World::running(1);
     world.github.comment_as("octo", APP, 1, "Use CSV.");
@@ -111,6 +124,15 @@ fn a_token_that_cannot_read_checks_reads_the_jobs_or_says_what_it_lacks() {
     assert!(reading["checks"].is_null() && reading["mergeable"] == false);
     assert_eq!(remarks(&world), ["Still heard."]);
     assert_says(world.notices(), &["may not read checks", "read access to Actions"]);
+
+    world.github.set_conflicting(APP, 2, false);
+    for (state, standing) in [("failure", "checks_failed"), ("success", "unknown")] {
+        let statuses = json!({ "total_count": 1, "statuses": [{ "id": 1, "context": "deploy", "state": state }] });
+        world.github.fail(Fault::on("/status").times(1).answer(200, &[], statuses.to_string()));
+        world.once();
+        assert_eq!(world.item(APP, 1)["pull_request"]["standing"], standing);
+        assert_says(world.notices(), &["may not read checks"]);
+    }
 }
 
 #[test]

@@ -7,7 +7,7 @@ use super::pull::OpenPull;
 use super::remark::Remark;
 use crate::core::policy::{Feedback, Policy};
 
-/// How long a failed check waits for the other checks on its head.
+/// How long a failed check waits for the other checks on its head, and for a log that is asked for again.
 const WAIT_FOR_CHECKS: SignedDuration = SignedDuration::from_mins(10);
 
 /// What makes a piece the same piece. Each is sent once.
@@ -48,7 +48,7 @@ impl Piece {
     pub fn of_remark(remark: &Remark, unmarked_until: Option<Timestamp>) -> Option<Self> {
         // No login holds a space, so nobody can trust this one.
         let author = remark.author.clone().unwrap_or_else(|| "a deleted account".to_owned());
-        let writers = [author].into_iter().chain(remark.editor.clone()).collect();
+        let writers = [author].into_iter().chain(remark.editors.clone()).collect();
         (!remark.is_ours() && Some(remark.made_at) > unmarked_until && !remark.text.trim().is_empty()).then(|| Self {
             id: PieceId::Remark(remark.id.clone()),
             writers,
@@ -62,8 +62,8 @@ impl Piece {
         let head = || reading.head.clone();
         let conflict = pull.conflicting_since.filter(|_| reading.mergeable == Some(false));
         let conflict = conflict.map(|since| piece(PieceId::Conflict { head: head(), since }, None));
-        let ripe_at =
-            pull.failing_since.filter(|_| reading.is_running()).and_then(|at| at.checked_add(WAIT_FOR_CHECKS).ok());
+        let more_to_come = reading.is_running() || reading.failures().any(|(_, failure)| failure.asks_again);
+        let ripe_at = pull.failing_since.filter(|_| more_to_come).and_then(|at| at.checked_add(WAIT_FOR_CHECKS).ok());
         let checks =
             reading.failures().map(|(name, _)| piece(PieceId::Check { head: head(), name: name.into() }, ripe_at));
         conflict.into_iter().chain(checks).filter(|_| pull.failure.is_none()).collect()

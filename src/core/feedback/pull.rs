@@ -16,8 +16,11 @@ pub struct Reading {
     /// None until the forge has worked it out.
     pub mergeable: Option<bool>,
     pub changes_requested: bool,
-    /// The latest run of each check and status on the head. None if the token may not read them.
+    /// The latest run of each check and status on the head. None if the token may read none of them.
     pub checks: Option<Vec<Check>>,
+    /// `checks` holds the statuses, and the token may not read the rest.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub only_statuses: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,6 +48,9 @@ pub struct CheckFailure {
     pub log: Log,
     /// None if the base branch does not run it, or that could not be read.
     pub fails_on_base: Option<bool>,
+    /// Its log or its details met a passing fault, and the next poll asks for them again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub asks_again: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -100,6 +106,11 @@ impl Reading {
         self.checks.iter().flatten().any(|check| check.state == CheckState::Running)
     }
 
+    /// Whether a check could fail unseen.
+    pub fn hides_checks(&self) -> bool {
+        self.checks.is_none() || self.only_statuses
+    }
+
     fn has_checks(&self) -> bool {
         self.checks.as_ref().is_some_and(|checks| !checks.is_empty())
     }
@@ -138,7 +149,7 @@ impl OpenPull {
             (*changes_requested, Standing::ChangesRequested),
             (*draft, Standing::Draft),
             (self.reading.is_running() || expects_checks, Standing::ChecksPending),
-            (mergeable.is_none() || checks.is_none(), Standing::Unknown),
+            (mergeable.is_none() || self.reading.hides_checks(), Standing::Unknown),
         ];
         standings.into_iter().find_map(|(applies, standing)| applies.then_some(standing)).unwrap_or(Standing::Ready)
     }

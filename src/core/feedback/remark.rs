@@ -1,5 +1,7 @@
 //! What people have written on an item's issue and pull request.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -16,8 +18,8 @@ pub struct Remark {
     pub id: String,
     /// A bot is `name[bot]`. None for a deleted account.
     pub author: Option<String>,
-    /// Whoever edited it last, if that was not its author.
-    pub editor: Option<String>,
+    /// All who have ever edited it, apart from its author.
+    pub editors: BTreeSet<String>,
     pub made_at: Timestamp,
     pub on: Subject,
     pub text: String,
@@ -55,8 +57,23 @@ impl Remark {
         Self { text: shortened(&self.text, LONGEST - mark.len()) + &mark, ..self }
     }
 
-    /// A reply that quotes one of ours holds the mark too, but behind a `>`.
+    /// A reply that quotes one of ours holds the mark too, but behind a `>`. One that speaks of it has it in backticks.
     pub fn is_ours(&self) -> bool {
-        self.text.lines().any(|line| line.contains(OWN_MARK) && !line.trim_start().starts_with('>'))
+        self.text.lines().any(|line| !line.trim_start().starts_with('>') && is_marked(line))
     }
+}
+
+/// Whether the mark is outside inline code, which runs from some backticks to the next run of as many.
+fn is_marked(mut line: &str) -> bool {
+    while let Some(mark) = line.find(OWN_MARK) {
+        let mut runs = line.as_bytes().chunk_by(|a, b| (*a == b'`') == (*b == b'`')).scan(0, |end, run| {
+            *end += run.len();
+            Some((run, *end))
+        });
+        let Some((opening, end)) = runs.find(|(run, _)| run[0] == b'`').filter(|&(_, end)| end <= mark) else {
+            return true;
+        };
+        line = &line[runs.find(|(run, _)| *run == opening).map_or(end, |(_, end)| end)..];
+    }
+    false
 }

@@ -80,7 +80,7 @@ impl Sources<'_> {
 }
 
 fn check(name: &str, failure: &CheckFailure, bytes: usize) -> String {
-    let CheckFailure { url, summary, annotations, log, fails_on_base: _ } = failure;
+    let CheckFailure { url, summary, annotations, log, fails_on_base: _, asks_again: _ } = failure;
     let log = match log {
         Log::None => String::new(),
         Log::Unavailable(cause) => format!("Its log could not be read: {cause}"),

@@ -45,9 +45,9 @@ pub enum News {
     #[serde(rename = "anomaly.raised")]
     Anomaly { id: i64, kind: String, reason: String },
     #[serde(rename = "feedback.delivered")]
-    Feedback { kinds: Vec<Feedback>, pieces: usize },
+    Feedback { kinds: Vec<Feedback>, pieces: usize, url: Option<String> },
     #[serde(rename = "feedback.needs_you")]
-    LeftToUser { reason: String },
+    LeftToUser { reason: String, url: Option<String> },
     #[serde(rename = "pull_request.ready")]
     Ready { url: String },
 }
@@ -55,6 +55,7 @@ pub enum News {
 impl News {
     /// The event that it amounts to, if any, and what to say of it.
     pub fn event(self, item: Option<ItemId>) -> Option<(EventKind, String)> {
+        let link = |url: Option<String>| url.map(|url| format!("; {url}")).unwrap_or_default();
         Some(match self {
             Self::Transition { to: State::Active, .. } => (EventKind::Dispatch, "a session has started".to_owned()),
             Self::Transition { to: State::Done, .. } => (EventKind::Completion, "done".to_owned()),
@@ -69,15 +70,32 @@ impl News {
             }
             Self::PullRequest { url, .. } => (EventKind::PullRequest, format!("pull request {url}")),
             Self::UsageLimit { until } => (EventKind::UsageLimit, format!("usage limit reached until {until}")),
-            Self::Feedback { kinds, .. } => {
+            Self::Feedback { kinds, url, .. } => {
                 let kinds: Vec<&str> = kinds.into_iter().map(Into::into).collect();
-                (EventKind::Feedback, format!("its session was told of {}", kinds.join(" and ")))
+                (EventKind::Feedback, format!("its session was told of {}{}", kinds.join(" and "), link(url)))
             }
-            Self::LeftToUser { reason } => {
-                (EventKind::NeedsYou, format!("needs you: {reason}; `robot-army tell {} TEXT`", item?))
+            Self::LeftToUser { reason, url } => {
+                (EventKind::NeedsYou, format!("needs you: {reason}; `robot-army tell {} TEXT`{}", item?, link(url)))
             }
             Self::Ready { url } => (EventKind::Ready, format!("ready to merge: {url}")),
             Self::Anomaly { reason, .. } => (EventKind::Anomaly, reason),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn news_of_feedback_ends_with_the_link_if_there_is_one() {
+        let said = |url: Option<&str>| {
+            let url = || url.map(str::to_owned);
+            let round = News::Feedback { kinds: vec![Feedback::Checks], pieces: 1, url: url() };
+            let left = News::LeftToUser { reason: "spent".into(), url: url() };
+            [round, left].map(|news| news.event(Some(ItemId(4))).unwrap().1)
+        };
+        assert_eq!(said(None), ["its session was told of checks", "needs you: spent; `robot-army tell 4 TEXT`"]);
+        assert_eq!(said(Some("https://pull")), said(None).map(|text| text + "; https://pull"));
     }
 }

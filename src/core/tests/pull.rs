@@ -2,7 +2,8 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::core::feedback::pull::{Check, CheckState, OpenPull, Reading, Standing};
+use crate::core::feedback::piece::Piece;
+use crate::core::feedback::pull::{Check, CheckFailure, CheckState, OpenPull, Reading, Standing};
 use crate::core::feedback::remark::{OWN_MARK, Remark, Subject};
 use crate::core::feedback::watch::{Found, Proof, Watch};
 use crate::core::item::issue::{PullRequest, PullState};
@@ -71,11 +72,37 @@ fn a_failure_and_a_conflict_date_from_their_first_sight_on_the_head() {
 }
 
 #[test]
-fn a_remark_that_is_cut_stays_ours_or_theirs() {
-    let remark = |text: String| {
-        let (id, url) = (String::new(), String::new());
-        Remark { id, author: None, editor: None, made_at: minute(0), on: Subject::Issue, text, url }.shortened()
+fn statuses_alone_can_fail_a_pull_request_but_never_make_it_ready() {
+    let standing = |state| after(&[&Reading { only_statuses: true, ..reading("a", &[state]) }]).standing(minute(0));
+    let states = [CheckState::Failed(Box::default()), CheckState::Passed];
+    assert_eq!(states.map(standing), [Standing::ChecksFailed, Standing::Unknown]);
+}
+
+#[test]
+fn a_failure_waits_for_a_log_that_is_asked_for_again_but_no_longer_than_ten_minutes() {
+    let ripe_at = |asks_again| {
+        let failed = reading("a", &[CheckState::Failed(Box::new(CheckFailure { asks_again, ..Default::default() }))]);
+        Piece::of_pull(&after(&[&failed, &failed]))[0].ripe_at
     };
+    assert_eq!([true, false].map(ripe_at), [Some(minute(10)), None]);
+}
+
+fn remark(text: String) -> Remark {
+    let (id, url) = (String::new(), String::new());
+    Remark { id, author: None, editors: [].into(), made_at: minute(0), on: Subject::Issue, text, url }.shortened()
+}
+
+#[test]
+fn a_mark_in_inline_code_is_only_spoken_of() {
+    let is_ours = |text: &&str| remark(text.replace('M', OWN_MARK)).is_ours();
+    let theirs = ["It drops `M` lines.", "`é` and ``a ` M``", "`M`, `M`", "`` alone, `M`"];
+    let ours = ["M", "`a`M`b`", "`M` M", "`M`\nM", "a ` alone M", "`` M `", "```\ncode\n``` M"];
+    assert_eq!(theirs.into_iter().find(is_ours), None);
+    assert_eq!(ours.into_iter().find(|text| !is_ours(text)), None);
+}
+
+#[test]
+fn a_remark_that_is_cut_stays_ours_or_theirs() {
     for (ending, is_ours) in [(format!("\n{OWN_MARK}"), true), (format!("\n> {OWN_MARK}"), false)] {
         assert_eq!(remark(ending.clone()).text, ending);
         let long = remark("€".repeat(9000) + &ending);

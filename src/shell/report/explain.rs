@@ -67,7 +67,7 @@ impl Why {
         };
         let item = match target {
             None => {
-                why.queue = Entry::all(&seen.snapshot, &decisions);
+                why.queue = Entry::with_pulls(tx, &seen.snapshot, &decisions)?;
                 why.summary = whole_queue(&why.queue, seen);
                 return Ok(why);
             }

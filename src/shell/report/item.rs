@@ -94,6 +94,11 @@ impl PullView {
         pulls.iter().map(view).collect()
     }
 
+    /// The item's open one, or else its newest.
+    pub(super) fn foremost(tx: &Tx, item: ItemId, pulls: &[PullRequest]) -> Result<Option<Self>> {
+        Ok(Self::all(tx, item, pulls)?.into_iter().max_by_key(|pull| pull.state == PullState::Open))
+    }
+
     /// Its standing while it is open, and its state afterwards.
     pub fn word(&self) -> &'static str {
         self.standing.map_or(self.state.name(), Into::into)
@@ -163,9 +168,7 @@ impl ItemView {
             activity_since: activity.as_ref().map(|activity| Time(activity.since)),
             doing: activity.as_ref().map(|activity| activity.doing),
             activity_detail: activity.and_then(|activity| activity.detail),
-            pull_request: PullView::all(tx, item.id, &pulls)?
-                .into_iter()
-                .max_by_key(|pull| pull.state == PullState::Open),
+            pull_request: PullView::foremost(tx, item.id, &pulls)?,
             feedback: FeedbackView::of(&followed, messages, policy, &repo, tx.now),
             asked_for: item.follow_up.asked_for.clone().filter(|_| item.state == State::Interrupted),
             failure: item.failure.clone().filter(|_| item.state == State::Failed),

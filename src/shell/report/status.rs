@@ -1,17 +1,18 @@
 //! `status` and `capacity`: one observation, decided once.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::Serialize;
 
+use super::item::PullView;
 use super::lists::AnomalyView;
 use super::{BoardView, ItemView, Time, notices};
 use crate::core::capacity::{Capacity, Count};
 use crate::core::decide::{Decision, decide};
 use crate::core::ids::{ItemId, RepoName};
 use crate::core::policy::{EffectLevel, Order};
-use crate::core::snapshot::Snapshot;
+use crate::core::snapshot::{Arrival, Snapshot};
 use crate::shell::adapters::store::Tx;
 use crate::shell::app::{App, InForce};
 use crate::shell::error::Result;
@@ -96,6 +97,8 @@ pub struct Entry {
     /// A waiting `resume` or `restart`.
     pub relaunch: bool,
     pub held: bool,
+    /// As an item's. A snapshot holds none, so it is null in what is made from one alone.
+    pub pull_request: Option<PullView>,
 }
 
 impl Entry {
@@ -118,9 +121,21 @@ impl Entry {
                 detail: detail.clone(),
                 relaunch: item.is_relaunch(),
                 held: item.held_since.is_some(),
+                pull_request: None,
             }
         };
         decisions.iter().zip(1..).map(entry).collect()
+    }
+
+    /// Only an item whose work has begun is looked up, so a long backlog costs no queries.
+    pub fn with_pulls(tx: &Tx, snapshot: &Snapshot, decisions: &[Decision]) -> Result<Vec<Self>> {
+        let begun = snapshot.queued().filter(|(_, item)| !matches!(item.arrival, Arrival::Fresh));
+        let begun: BTreeSet<ItemId> = begun.map(|(_, item)| item.id).collect();
+        let mut entries = Self::all(snapshot, decisions);
+        for entry in entries.iter_mut().filter(|entry| begun.contains(&entry.id)) {
+            entry.pull_request = PullView::foremost(tx, entry.id, &tx.pull_requests(entry.id)?)?;
+        }
+        Ok(entries)
     }
 
     /// `owner/name#N`.
@@ -145,7 +160,7 @@ impl Status {
             paused: meta.paused_since.is_some(),
             paused_since: meta.paused_since.map(Time),
             capacity: CapacityView::of(app, snapshot),
-            queue: Entry::all(snapshot, &decide(snapshot)),
+            queue: Entry::with_pulls(tx, snapshot, &decide(snapshot))?,
             items,
             boards: repos
                 .iter()

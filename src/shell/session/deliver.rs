@@ -11,7 +11,6 @@ use super::{messages, observe};
 use crate::core::feedback::followed::Notice;
 use crate::core::feedback::step::{Step, follow};
 use crate::core::ids::ItemId;
-use crate::core::item::issue::PullState;
 use crate::core::item::lifecycle::{Event, Mode};
 use crate::core::notify::event::News;
 use crate::shell::adapters::agent::claude::inbox;
@@ -81,12 +80,10 @@ pub fn withdraw(tx: &Tx, item: &mut ItemRow, why: &str) -> Result<()> {
 }
 
 fn announce(tx: &Tx, mut item: ItemRow, notice: Notice) -> Result<()> {
+    let url = tx.open_pull_url(item.id)?;
     let news = match &notice {
-        Notice::Ready { .. } => {
-            let open = tx.pull_requests(item.id)?.into_iter().rfind(|pull| pull.state == PullState::Open);
-            News::Ready { url: open.map(|pull| pull.url).unwrap_or_default() }
-        }
-        Notice::RoundsSpent | Notice::NotMended(_) => News::LeftToUser { reason: notice.to_string() },
+        Notice::Ready { .. } => News::Ready { url: url.unwrap_or_default() },
+        Notice::RoundsSpent | Notice::NotMended(_) => News::LeftToUser { reason: notice.to_string(), url },
     };
     tx.announce(item.about(), news)?;
     item.follow_up.announced.insert(notice);

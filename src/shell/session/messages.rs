@@ -91,7 +91,7 @@ fn store(tx: &Tx, item: &ItemRow, progress: Progress, mut row: MessageRow) -> Re
         Body::Round(pieces) if arrived => {
             let mut kinds: Vec<_> = pieces.iter().map(PieceId::kind).collect();
             kinds.dedup();
-            tx.announce(item.about(), News::Feedback { kinds, pieces: pieces.len() })?;
+            tx.announce(item.about(), News::Feedback { kinds, pieces: pieces.len(), url: tx.open_pull_url(item.id)? })?;
         }
         _ => {}
     }

@@ -209,3 +209,24 @@ fn no_page_holds_a_character_that_reorders_text() {
         assert!(!web.get(path).body.contains(['\u{202e}', '\u{9b}', '\u{2066}']), "{path}");
     }
 }
+
+#[test]
+fn a_waiting_relaunch_keeps_its_pull_request_in_sight() {
+    let (world, workers) = World::running(1);
+    world.open_pull(APP, 1).unwrap();
+    world.github.fail_check(APP, 2, "test", "broken");
+    world.end(&workers[0], 0);
+    world.once();
+    world.ok("pause");
+    world.ok("tell 1 Again");
+    let pull = &world.get("status")["queue"][0]["pull_request"];
+    let expected = ["PR #2 checks_failed", "https://github.com/octo/app/pull/2"];
+    assert_eq!([&pull["standing"], &pull["url"]], ["checks_failed", expected[1]]);
+    for command in ["status", "why", "why 1"] {
+        assert_says(&world.ok(command).stdout, &expected);
+    }
+    let web = Web::start(&world);
+    for path in ["/queue", "/active"] {
+        assert_says(web.page(path), &expected);
+    }
+}

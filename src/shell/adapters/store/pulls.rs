@@ -21,6 +21,13 @@ impl Tx<'_> {
         })
     }
 
+    /// The link to the item's open pull request.
+    pub fn open_pull_url(&self, item: ItemId) -> Result<Option<String>> {
+        let pulls = self.pull_requests(item)?;
+        let open = open_among(&pulls);
+        Ok(pulls.into_iter().find(|pull| Some(pull.number) == open).map(|pull| pull.url))
+    }
+
     /// What was stored of a pull request that is not the open one among these goes too.
     pub fn set_pull_requests(&self, item: ItemId, pulls: &[PullRequest]) -> Result<()> {
         if self.open_pull(item)?.is_some_and(|open| Some(open.number) != open_among(pulls)) {

@@ -1,7 +1,7 @@
 //! `why`, `what-if`, `decide` and `replay`.
 
 use super::item::commands;
-use super::status::{entry_row, queue};
+use super::status::{entry_row, pull_line, queue};
 use super::{BAD, BOLD, DIM, GOOD, Text, WAITING, cell, plain};
 use crate::core::text::counted;
 use crate::core::what_if::Spot;
@@ -14,6 +14,7 @@ const PASSES_SHOWN: usize = 20;
 impl Report for Why {
     fn text(&self, text: &mut Text) {
         text.line(0, [cell(BOLD, &self.summary)]);
+        self.item.iter().flat_map(|item| &item.pull_request).for_each(|pull| text.line(0, [pull_line(pull)]));
         if !self.daemon_running {
             text.line(0, [cell(BAD, "no daemon is running,"), plain("so nothing starts; run `robot-army run`")]);
         }

@@ -5,6 +5,7 @@ use crate::core::item::activity::Doing;
 use crate::core::item::lifecycle::{State, Verb};
 use crate::core::policy::EffectLevel;
 use crate::core::text::counted;
+use crate::shell::report::item::PullView;
 use crate::shell::report::notices::some_of;
 use crate::shell::report::status::CapacityView;
 use crate::shell::report::{BoardView, CapacityReport, Entry, ItemView, Report, Status};
@@ -155,6 +156,10 @@ pub(super) fn entry_row(entry: &Entry) -> Vec<Cell> {
     vec![cell(BOLD, entry.id), plain(entry.name()), title(&entry.title), cell(DIM, remark)]
 }
 
+pub(super) fn pull_line(pull: &PullView) -> Cell {
+    plain(format!("PR #{} {} {}", pull.number, pull.word(), pull.url))
+}
+
 fn ordinal(number: usize) -> String {
     let suffix = match (number % 100, number % 10) {
         (11..=13, _) => "th",
@@ -177,7 +182,8 @@ pub(super) fn queue(text: &mut Text, queue: &[Entry]) {
         let (shown, more) = text.shorten(&entries, if queue.len() <= SHORT_QUEUE || !waits { SHORT_QUEUE } else { 3 });
         for (detail, entries) in grouped(shown.iter().copied(), |entry| entry.detail.as_deref()) {
             detail.iter().for_each(|detail| text.line(2, [plain(detail)]));
-            text.table(if waits { 4 } else { 2 }, entries.into_iter().map(entry_row));
+            let rows = entries.into_iter().map(|entry| (entry_row(entry), entry.pull_request.as_ref().map(pull_line)));
+            text.table_with_notes(if waits { 4 } else { 2 }, rows);
         }
         text.more(4, more);
     }

@@ -107,7 +107,7 @@ impl Followed {
         if run.has_failed() { self.known(run).map_or(TRIES, |(_, left)| left) } else { 0 }
     }
 
-    fn actions(&mut self, github: &Client, head: &str) -> Result<Option<Vec<Run>>, ApiError> {
+    fn actions(&mut self, github: &Client, head: &str) -> Result<(Vec<Run>, bool), ApiError> {
         let mut cache = Cache::new(self.watch.pages.clone());
         let runs = github.actions(&self.item.repo, head, &mut cache)?;
         for (key, page) in cache.changes(true) {
@@ -131,6 +131,9 @@ impl Followed {
         let incomplete = if fresh.is_empty() { Vec::new() } else { github.explain(&self.item.repo, pull, &mut fresh) };
         for (run, incomplete) in fresh.into_iter().zip(incomplete) {
             let left = if incomplete { self.tries_left(run) - 1 } else { 0 };
+            if let CheckState::Failed(failure) = &mut run.check.state {
+                failure.asks_again = left > 0;
+            }
             explained.push((run.check.name.clone(), (run.id.clone(), left)));
         }
         self.watch.explained = explained.into_iter().collect();
@@ -146,16 +149,18 @@ impl Learned {
     /// Puts the checks into the reading.
     fn read_checks(&mut self, github: &Client, explains: bool) {
         let followed = &mut self.followed;
-        let (Ok(Glance { reading: Some(Reading { head, checks, .. }), runs, .. }), Some(pull)) =
+        let (Ok(Glance { reading: Some(Reading { head, checks, only_statuses, .. }), runs, .. }), Some(pull)) =
             (&mut self.glance, followed.probe.open)
         else {
             return;
         };
-        let mut runs = match runs.take().map_or_else(|| followed.actions(github, head), |runs| Ok(Some(runs))) {
-            Ok(runs) => runs,
-            Err(error) => return self.glance = Err(error),
-        };
-        followed.explain(github, pull, runs.as_deref_mut().filter(|_| explains).unwrap_or_default());
-        *checks = runs.map(|runs| runs.into_iter().map(|run| run.check).collect());
+        let (mut runs, hidden) =
+            match runs.take().map_or_else(|| followed.actions(github, head), |runs| Ok((runs, false))) {
+                Ok(runs) => runs,
+                Err(error) => return self.glance = Err(error),
+            };
+        followed.explain(github, pull, if explains { &mut runs[..] } else { &mut [] });
+        *only_statuses = hidden && !runs.is_empty();
+        *checks = (!hidden || *only_statuses).then(|| runs.into_iter().map(|run| run.check).collect());
     }
 }

@@ -39,7 +39,7 @@ pub fn store(tx: &Tx, Learned { followed, pulls, glance, remarks }: &Learned) ->
             }
             let read = probe.open.zip(glance.reading.clone());
             let open = read.map(|(number, reading)| OpenPull::after(earlier.as_ref(), number, reading, tx.now));
-            let hidden = open.as_ref().is_some_and(|open| open.reading.checks.is_none());
+            let hidden = open.as_ref().is_some_and(|open| open.reading.hides_checks());
             (open, hidden.then(|| CHECKS_HIDDEN.to_owned()), watch.clone())
         }
         Err(error) => {

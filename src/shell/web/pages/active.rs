@@ -1,11 +1,11 @@
-//! `/active`: the open sessions, and the items that have none and wait for the user's decision.
+//! `/active`: the open sessions, the queued items that have a pull request, and those that wait for the user's decision.
 
 use askama::Template;
 use http::StatusCode;
 
 use super::Frame;
 use crate::core::item::activity::Doing;
-use crate::shell::report::ItemView;
+use crate::shell::report::{Entry, ItemView};
 use crate::shell::web::reply::{self, Reply};
 
 #[derive(Template)]
@@ -14,6 +14,7 @@ struct ActivePage<'a> {
     frame: &'a Frame,
     sessions: Vec<&'a ItemView>,
     kept: Vec<&'a ItemView>,
+    queued: Vec<&'a Entry>,
     undecided: Vec<&'a ItemView>,
 }
 
@@ -21,5 +22,6 @@ pub fn page(frame: &Frame) -> Reply {
     let (open, undecided): (Vec<_>, Vec<_>) = frame.status.items.iter().partition(|item| item.doing.is_some());
     // One that needs the user stays at the top, kept or not.
     let (kept, sessions) = open.into_iter().partition(|item| item.kept && item.doing != Some(Doing::NeedsYou));
-    reply::html(StatusCode::OK, &ActivePage { frame, sessions, kept, undecided })
+    let queued = frame.status.queue.iter().filter(|entry| entry.pull_request.is_some()).collect();
+    reply::html(StatusCode::OK, &ActivePage { frame, sessions, kept, queued, undecided })
 }

@@ -67,6 +67,11 @@ pub(super) fn part<T: DeserializeOwned>(answer: &Value, at: &str) -> Result<T, A
     answer.pointer(at).and_then(|part| T::deserialize(part).ok()).ok_or_else(ApiError::unexpected)
 }
 
+/// Whether the same request may succeed at the next poll.
+pub(super) fn may_pass(error: &ApiError) -> bool {
+    matches!(error, ApiError::TimedOut | ApiError::Unreachable(_) | ApiError::RateLimited { .. })
+}
+
 impl Client {
     /// One result for each question. A request that may have been too large is halved and sent again.
     pub(super) fn ask_all(&self, mut asked: Vec<Paged>) -> Vec<Result<Value, ApiError>> {

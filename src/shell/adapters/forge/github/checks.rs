@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::batch::{Paged, part};
+use super::batch::{Paged, may_pass, part};
 use super::pages::with;
 use super::{ApiError, Cache, Client};
 use crate::core::feedback::pull::{Check, CheckFailure, CheckState, Log};
@@ -158,9 +158,9 @@ impl Client {
         Err(ApiError::too_long())
     }
 
-    /// For a token that may not read check runs: the jobs of GitHub Actions and the statuses. None if it may not read
-    /// the jobs either, or if there are none, so that the checks which it was refused are some other program's.
-    pub fn actions(&self, repo: &RepoName, head: &str, cache: &mut Cache) -> Result<Option<Vec<Run>>, ApiError> {
+    /// For a token that may not read check runs: the jobs of GitHub Actions and the statuses, and whether there are
+    /// only statuses. Then it may not read the jobs either, or the checks which it was refused are some other program's.
+    pub fn actions(&self, repo: &RepoName, head: &str, cache: &mut Cache) -> Result<(Vec<Run>, bool), ApiError> {
         let mut allowed = |tail: &[&str], query: &[(&str, &str)]| match self
             .entries(&with(&self.repo_url(repo, tail)?, query), cache)
         {
@@ -177,11 +177,9 @@ impl Client {
             let alone = jobs.is_empty().then(|| workflow.run(workflow.name.clone()));
             runs.extend(jobs.iter().map(of_job).chain(alone).map(|run| run.on_event(workflow.event.as_deref())));
         }
-        if runs.is_empty() {
-            return Ok(None);
-        }
+        let only_statuses = runs.is_empty();
         runs.extend(allowed(&["commits", head, "status"], &[])?.iter().map(|status| status.run(status.name.clone())));
-        Ok(Some(latest(runs)))
+        Ok((latest(runs), only_statuses))
     }
 
     /// Fills in the failures as far as it can. Says for each whether asking again later could bring more.
@@ -212,9 +210,7 @@ impl Client {
                 Some(Err(error)) => Log::Unavailable(error.to_string()),
             };
             timed_out |= log == Some(Err(ApiError::TimedOut));
-            [details.and_then(Result::err), log.and_then(Result::err)].iter().flatten().any(|error| {
-                matches!(error, ApiError::TimedOut | ApiError::Unreachable(_) | ApiError::RateLimited { .. })
-            })
+            [details.and_then(Result::err), log.and_then(Result::err)].iter().flatten().any(may_pass)
         };
         failed.iter_mut().map(explain).collect()
     }

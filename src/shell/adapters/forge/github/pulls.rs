@@ -141,6 +141,7 @@ impl Probe {
                 },
                 changes_requested: opinions.iter().any(|review| review["state"] == "CHANGES_REQUESTED"),
                 checks: None,
+                only_statuses: false,
             });
         }
         Ok(Glance { digest: hex::encode(digest.finalize()), ..glance })
