@@ -124,7 +124,7 @@ fn only_rounds_and_nudges_since_the_user_stepped_in_are_counted() {
         (Body::Nudge, true, (0, 1, 0)),
         (Body::Nudge, false, (0, 0, 0)),
         (Body::Tell("Go on.".into()), true, (0, 0, 0)),
-        (Body::Comments(vec![piece()]), true, (0, 0, 1)),
+        (Body::Comments(vec![piece()]), false, (0, 0, 1)),
     ] {
         let outbox = Outbox::default().with(&body, &Progress::Answered(at(0)), counts);
         assert_eq!((outbox.rounds, outbox.nudges, outbox.sent.len()), expected, "{body:?} {counts}");

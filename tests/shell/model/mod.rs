@@ -117,3 +117,23 @@ fn a_rehearsal_sends_no_round_and_queues_no_relaunch() {
         assert_eq!(acts, [false, true], "{rest:?}");
     }
 }
+
+#[test]
+fn rounds_end_at_the_bound_and_begin_again_with_a_tell_with_or_without_a_transcript() {
+    for keeps_transcripts in [true, false] {
+        let (it, outside) = (Pick(0), one_issue());
+        let mut rig = Rig::apply(Rig::new(&outside), &outside, Step::Progress);
+        let mut relaunched = Vec::new();
+        for news in [COMMENT, COMMENT, Step::Verb(it, Verb::Tell)] {
+            if !keeps_transcripts {
+                rig.turn(true);
+                let _ = std::fs::remove_dir_all(rig.home().join(".claude"));
+            }
+            let steps = [Step::Exit(it, Exit::Code(0)), Step::Turn { commits: true }, news, Step::Progress];
+            rig = steps.into_iter().fold(rig, |rig, step| Rig::apply(rig, &outside, step));
+            relaunched.push(rig.computer.truth().runs.len());
+        }
+        assert_eq!(relaunched, [1, 0, 1], "{keeps_transcripts}");
+        Rig::teardown(rig, outside);
+    }
+}

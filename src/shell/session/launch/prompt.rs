@@ -61,11 +61,12 @@ pub fn take_messages(
 ) -> Result<Option<String>> {
     let (item, policy) = (tx.item(session.item)?, &in_force.policy);
     let mut parcel = followed::of(tx, &item)?.parcel(policy, &policy.for_repo(&item.repo), tx.now);
-    let had_a_round = !parcel.round.is_empty();
+    let is_for_a_round = item.is_relaunched_for_messages() && !parcel.tells && !parcel.round.is_empty();
     parcel.round.retain(|piece| !comments.contains(piece));
     if !comments.is_empty() {
-        let are_the_round = item.is_relaunched_for_messages() && had_a_round && parcel.round.is_empty();
-        tx.add_message(item.id, Body::Comments(comments), Progress::Waiting, are_the_round)?;
+        // Where they are the whole of its round they count as one, or nothing would bound such relaunches.
+        let counts = is_for_a_round && parcel.round.is_empty();
+        tx.add_message(item.id, Body::Comments(comments), Progress::Waiting, counts)?;
     }
     let delivery = messages::delivery(tx, in_force, &item, &session.conversation, false);
     (!parcel.is_empty()).then(|| messages::hand_over(tx, in_force, &item, &parcel, &delivery)).transpose()
