@@ -26,7 +26,9 @@ const PURE: &[&str] = &[
 ];
 /// It draws its snapshots from a seed.
 const PURE_IN_THE_HARNESS: &str = "proptest";
-const MACROS: &[&str] = &["format", "matches", "prop_oneof", "stringify", "unreachable", "vec", "write", "writeln"];
+/// `require` is the harness's own, and is checked where it is defined.
+const MACROS: &[&str] =
+    &["format", "matches", "prop_oneof", "require", "stringify", "unreachable", "vec", "write", "writeln"];
 const PRIMITIVES: &[&str] = &["bool", "char", "str", "f64", "i32", "i64", "u8", "u16", "u32", "u64", "usize"];
 /// Before `!(`, these are not macros.
 const KEYWORDS: &[&str] = &["if", "in", "match", "return", "while"];

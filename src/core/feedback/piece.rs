@@ -48,7 +48,7 @@ impl Piece {
     pub fn of_remark(remark: &Remark, unmarked_until: Option<Timestamp>) -> Option<Self> {
         // No login holds a space, so nobody can trust this one.
         let author = remark.author.clone().unwrap_or_else(|| "a deleted account".to_owned());
-        let writers = [author].into_iter().chain(remark.editors.clone()).collect();
+        let writers = [author].into_iter().chain(remark.editor.clone()).collect();
         (!remark.is_ours() && Some(remark.made_at) > unmarked_until && !remark.text.trim().is_empty()).then(|| Self {
             id: PieceId::Remark(remark.id.clone()),
             writers,

@@ -1,7 +1,5 @@
 //! What people have written on an item's issue and pull request.
 
-use std::collections::BTreeSet;
-
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -18,8 +16,8 @@ pub struct Remark {
     pub id: String,
     /// A bot is `name[bot]`. None for a deleted account.
     pub author: Option<String>,
-    /// All who have ever edited it, apart from its author.
-    pub editors: BTreeSet<String>,
+    /// Whoever edited it last, if that was not its author. An edit saves the whole text, so it vouches for those before.
+    pub editor: Option<String>,
     pub made_at: Timestamp,
     pub on: Subject,
     pub text: String,

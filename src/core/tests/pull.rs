@@ -89,7 +89,7 @@ fn a_failure_waits_for_a_log_that_is_asked_for_again_but_no_longer_than_ten_minu
 
 fn remark(text: String) -> Remark {
     let (id, url) = (String::new(), String::new());
-    Remark { id, author: None, editors: [].into(), made_at: minute(0), on: Subject::Issue, text, url }.shortened()
+    Remark { id, author: None, editor: None, made_at: minute(0), on: Subject::Issue, text, url }.shortened()
 }
 
 #[test]

@@ -45,21 +45,19 @@ pub fn all(app: &App, in_force: &InForce) -> Result<()> {
 /// session that has ended would otherwise go on being shown as running.
 pub fn preview<T>(app: &App, in_force: &InForce, look: impl FnOnce(&Tx, Machine) -> Result<T>) -> Result<T> {
     let mut look = Some(look);
-    let mut show = |tx: &Tx, machine| look.take().map(|look| look(tx, machine));
+    let mut show = |tx: &Tx, machine| look.take().expect("it is shown once")(tx, machine);
     let has_ended = |seen: &Seen| {
         let finding = SessionFacts { launcher_lives: false, ..seen.facts }.finding();
         matches!(finding, Finding::Ended(_) | Finding::Orphaned | Finding::AgentGone)
     };
     let current = app.store.read(|tx| {
         let machine = census::look(tx, app, in_force)?;
-        Ok(if in_force.daemon.is_none() && machine.sessions.iter().any(has_ended) { None } else { show(tx, machine) })
+        let is_outdated = in_force.daemon.is_none() && machine.sessions.iter().any(has_ended);
+        if is_outdated { Ok(None) } else { show(tx, machine).map(Some) }
     })?;
+    let shown = current.map_or_else(|| app.store.try_out(|tx| show(tx, settled(tx, app, in_force)?)), Ok);
     // A full disk or a locked database leaves only what is stored.
-    let shown = current.or_else(|| app.store.try_out(|tx| Ok(show(tx, settled(tx, app, in_force)?))).ok()?);
-    match shown {
-        Some(shown) => shown,
-        None => app.store.read(|tx| show(tx, census::look(tx, app, in_force)?).expect("nothing has been shown yet")),
-    }
+    look.map_or(shown, |look| app.store.read(|tx| look(tx, census::look(tx, app, in_force)?)))
 }
 
 /// Reconciles, and stores what each chore would end in without doing it. Only for a transaction that is rolled back.

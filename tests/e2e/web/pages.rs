@@ -109,7 +109,7 @@ fn active_sorts_sessions_from_kept_ones_and_decisions() {
     world.ok("cancel octo/app#3 --yes");
     world.once();
     let page = Web::start(&world).page("/active");
-    let pull = format!("PR #{pull} open");
+    let pull = format!("PR #{pull} ready");
     assert_says(section(&page, "sessions"), &["Asks", "needs_you", "permission prompt", "robot-army attach", &pull]);
     assert_says(section(&page, "kept"), &["Stays", "working"]);
     assert_says(section(&page, "undecided"), &["Stopped", "interrupted", "action=\"/resume-all\""]);
@@ -126,13 +126,13 @@ fn an_item_has_a_button_for_each_legal_verb_and_no_other() {
         let expected: Vec<String> = verbs.iter().map(|verb| format!("/item/{id}/{verb}")).collect();
         assert_eq!(controls(&web.page(&format!("/item/{id}")))[1..], expected);
     };
-    offers(1, &["cancel", "keep", "hold"]);
+    offers(1, &["tell", "cancel", "keep", "hold"]);
     assert_says(web.page("/item/1"), &["robot-army attach 1", "working", "session.started"]);
-    offers(2, &["abandon", "keep", "hold"]);
+    offers(2, &["tell", "abandon", "keep", "hold"]);
     assert_says(section(&web.page("/item/2"), "subject"), &["wait\">repo_cap", "max_sessions", "paused, held, "]);
     world.ok("cancel 1 --yes");
     world.ok("hold 1");
-    offers(1, &["resume", "restart", "reset", "abandon", "keep", "unhold"]);
+    offers(1, &["tell", "resume", "restart", "reset", "abandon", "keep", "unhold"]);
     world.ok("abandon 2");
     offers(2, &["reset"]);
 }

@@ -1,22 +1,16 @@
 //! What people have written on an issue and a pull request.
 
-use std::collections::BTreeSet;
-
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::batch::{Paged, may_pass, part};
+use super::batch::{Paged, part};
 use super::{ApiError, Cache, Client};
 use crate::core::feedback::remark::{Remark, Subject};
 use crate::core::ids::RepoName;
 
 /// GitHub's name for a deleted account.
 const GHOST: &str = "ghost";
-/// No login holds a space, so nobody can trust this one.
-const UNKNOWN_EDITOR: &str = "an unknown editor";
-/// One page of a remark's edits. A history that fills it may go on.
-const EDITS_READ: usize = 100;
 
 /// One list of remarks.
 #[derive(Clone, Debug)]
@@ -58,31 +52,14 @@ struct Said {
     pull_request_review: Value,
 }
 
-#[derive(Deserialize)]
-struct Edit {
-    editor: Option<Actor>,
-}
-
-/// All who are in the history of an edited remark. A passing fault fails the read, so that it is soon made again.
-fn editors(history: Result<Value, ApiError>) -> Result<BTreeSet<String>, ApiError> {
-    match history.and_then(|history| part::<Vec<Edit>>(&history, "/userContentEdits/nodes")) {
-        Ok(edits) if (1..EDITS_READ).contains(&edits.len()) => {
-            Ok(edits.into_iter().map(|edit| edit.editor.map_or_else(|| GHOST.to_owned(), Actor::name)).collect())
-        }
-        Err(error) if may_pass(&error) => Err(error),
-        _ => Ok([UNKNOWN_EDITOR.to_owned()].into()),
-    }
-}
-
 impl Said {
-    /// Its `editors` are only the last one, who may be its author.
     fn into_remark(self, on: &Subject) -> Option<Remark> {
         let withdrawn = matches!(self.pull_request_review["state"].as_str(), Some("PENDING" | "DISMISSED"));
         let author = self.author.map(Actor::name);
         let editor = self.editor.map(Actor::name).or(self.last_edited_at.map(|_| GHOST.to_owned()));
         (!withdrawn && !self.is_minimized && !self.body.trim().is_empty()).then(|| Remark {
             id: self.id,
-            editors: editor.into_iter().collect(),
+            editor: editor.filter(|editor| Some(editor) != author.as_ref()),
             author,
             made_at: self.published_at.unwrap_or(self.created_at),
             on: on.clone(),
@@ -142,27 +119,7 @@ impl Client {
             remarks.sort_by_key(|remark| remark.made_at);
             Ok(remarks)
         };
-        self.with_every_editor(wanted.iter().map(gather).collect())
-    }
-
-    /// An edit by the author hides another's before it. Only edited remarks are asked about, since a history under
-    /// each comment would cost a point for every list.
-    fn with_every_editor(&self, lists: Vec<Result<Vec<Remark>, ApiError>>) -> Vec<Result<Vec<Remark>, ApiError>> {
-        let is_edited = |remark: &Remark| !remark.editors.is_empty();
-        let edited = lists.iter().flatten().flatten().filter(|remark| is_edited(remark));
-        let ask =
-            |remark: &Remark| Paged::new(include_str!("queries/editors.graphql"), ("edited", json!(remark.id)), None);
-        let mut histories = self.ask_all(edited.map(ask).collect()).into_iter();
-        let complete = |list: Result<Vec<Remark>, ApiError>| {
-            let mut remarks = list?;
-            let edited: Vec<_> = remarks.iter_mut().filter(|remark| is_edited(remark)).zip(&mut histories).collect();
-            for (remark, history) in edited {
-                remark.editors.extend(editors(history)?);
-                remark.editors.retain(|editor| Some(editor) != remark.author.as_ref());
-            }
-            Ok(remarks)
-        };
-        lists.into_iter().map(complete).collect()
+        wanted.iter().map(gather).collect()
     }
 
     /// An issue's comments, oldest first. A launch does not wait for GraphQL to come back: it then asks REST, which
@@ -173,10 +130,8 @@ impl Client {
             let convert = |comment: RestComment| Remark {
                 id: comment.node_id,
                 author: comment.user.map(|user| user.login).filter(|login| login != GHOST),
-                editors: (comment.updated_at > Some(comment.created_at))
-                    .then(|| UNKNOWN_EDITOR.to_owned())
-                    .into_iter()
-                    .collect(),
+                // No login holds a space, so nobody can trust this one.
+                editor: (comment.updated_at > Some(comment.created_at)).then(|| "an unknown editor".to_owned()),
                 made_at: comment.created_at,
                 on: Subject::Issue,
                 text: comment.body,

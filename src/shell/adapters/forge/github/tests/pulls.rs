@@ -3,7 +3,6 @@
 use std::io::Read;
 
 use super::super::job_log::end_of;
-use super::super::remarks::Source;
 use super::super::{Glance, Probe};
 use super::*;
 use crate::core::feedback::pull::{CheckFailure, CheckState, Log};
@@ -80,38 +79,7 @@ fn every_page_of_remarks_is_read_oldest_first() {
     let edited = r#"[{"node_id": "1", "html_url": "", "body": "Hm.", "user": {"login": "octo"},
         "created_at": "2026-01-01T00:00:00Z", "updated_at": "2026-01-01T00:00:09Z"}]"#;
     github.fail(Fault::on("/comments").answer(200, &[], edited));
-    assert!(!client.issue_remarks(&name(APP), 1).unwrap()[0].editors.is_empty(), "anyone may have edited it");
-}
-
-/// The other editors of a comment that its author edited last, when GitHub answers so for its history.
-pub fn editors(github: &FakeGitHub, client: &Client, status: u16, history: &[&str]) -> Result<Vec<String>, ApiError> {
-    let user = |login: &str| serde_json::json!({ "__typename": "User", "login": login });
-    let answer = |answer| serde_json::json!({ "data": { "answer_0": answer } }).to_string();
-    let at = "2026-01-01T00:00:00Z";
-    let comment = serde_json::json!({
-        "id": "IC_1", "url": "", "body": "Hm.", "createdAt": at, "lastEditedAt": at, "isMinimized": false,
-        "author": user("octo"), "editor": user("octo"),
-    });
-    let edits: Vec<_> = history.iter().map(|login| serde_json::json!({ "editor": user(login) })).collect();
-    let comments = answer(serde_json::json!({ "on": { "said": { "nodes": [comment] } } }));
-    let edits = answer(serde_json::json!({ "userContentEdits": { "nodes": edits } }));
-    github.clear_faults();
-    github.fail(Fault::on("comments_0").answer(200, &[], comments));
-    github.fail(Fault::on("edited_0").answer(status, &[], edits));
-    let mut remarks = client.remarks(&[(&name(APP), &[Source::Issue(1)])]).remove(0)?;
-    Ok(remarks.remove(0).editors.into_iter().collect())
-}
-
-#[test]
-fn the_authors_edit_does_not_hide_anothers_before_it() {
-    let (github, client) = start();
-    let editors = |status, history: &[&str]| editors(&github, &client, status, history);
-    assert_eq!(editors(200, &["octo", "mallory", "mate", "octo"]).unwrap(), ["mallory", "mate"]);
-    assert!(editors(200, &["octo"; 99]).unwrap().is_empty());
-    for unread in [editors(200, &["octo"; 100]), editors(200, &[]), editors(404, &["octo"])] {
-        assert_eq!(unread.unwrap(), ["an unknown editor"]);
-    }
-    assert!(editors(502, &["octo"]).is_err(), "it is read again at the next poll");
+    assert!(client.issue_remarks(&name(APP), 1).unwrap()[0].editor.is_some(), "anyone may have edited it");
 }
 
 #[test]

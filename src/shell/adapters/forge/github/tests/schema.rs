@@ -35,7 +35,6 @@ fn sent() -> String {
     (0..101).for_each(|_| other.comment_as("mate", APP, 3, "More."));
     pulls::remarks(&client, &probes);
     pulls::failure(&client, &probes);
-    pulls::editors(&other, &client, 200, &["octo"]).unwrap();
     let posted = [github, other].into_iter().flat_map(|github| github.requests()).filter(|sent| sent.method == "POST");
     format!("[{}]", posted.map(|request| request.body).collect::<Vec<_>>().join(","))
 }
