@@ -213,6 +213,16 @@ fn with_no_transcript_a_fresh_conversation_gets_the_issue_and_the_round() {
 }
 
 #[test]
+fn comments_that_a_fresh_conversation_is_begun_for_are_a_round() {
+    let (world, first) = opened();
+    world.end(&first, 0);
+    fs::remove_dir_all(world.claude_dir().join("projects")).unwrap();
+    world.github.comment_as("octo", APP, 1, "Paint it.");
+    world.once();
+    assert_eq!((counts(&world), world.logged("feedback.delivered").len()), ([1, 0, 0], 1));
+}
+
+#[test]
 fn feedback_does_not_start_an_interrupted_item_and_goes_with_its_next_launch() {
     let (world, _) = opened();
     world.ok("cancel 1 --yes");

@@ -68,7 +68,7 @@ pub fn advance(tx: &Tx, item: &ItemRow, trace: Trace) -> Result<()> {
 pub fn confirm_comments(tx: &Tx, item: &ItemRow) -> Result<()> {
     let waits = |row: &MessageRow| matches!((&row.body, &row.progress), (Body::Comments(_), Progress::Waiting));
     let mut comments = tx.messages(item.id)?.into_iter().filter(waits);
-    comments.try_for_each(|row| tx.save(&MessageRow { progress: Progress::Answered(tx.now), ..row }))
+    comments.try_for_each(|row| store(tx, item, Progress::Answered(tx.now), row))
 }
 
 /// Settles what was with a session that is over.
@@ -85,10 +85,11 @@ fn store(tx: &Tx, item: &ItemRow, progress: Progress, mut row: MessageRow) -> Re
     if progress == row.progress {
         return Ok(());
     }
-    let arrived = matches!(row.progress, Progress::Handed(_)) && progress != Progress::Waiting;
+    let arrived = matches!(row.progress, Progress::Handed(_) | Progress::Waiting) && progress != Progress::Waiting;
     match &mut row.body {
         Body::Tell(text) if arrived => text.clear(),
-        Body::Round(pieces) if arrived => {
+        Body::Comments(_) if !row.counts => {}
+        Body::Round(pieces) | Body::Comments(pieces) if arrived => {
             let mut kinds: Vec<_> = pieces.iter().map(PieceId::kind).collect();
             kinds.dedup();
             tx.announce(item.about(), News::Feedback { kinds, pieces: pieces.len(), url: tx.open_pull_url(item.id)? })?;
