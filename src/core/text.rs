@@ -2,7 +2,8 @@
 
 /// Whether two labels, logins or column names are the same to GitHub, which ignores case.
 pub fn same_name(a: &str, b: &str) -> bool {
-    a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase))
+    // It is asked of every queued item, and nearly always the spelling is the very same.
+    a == b || a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase))
 }
 
 /// Control characters, and the marks that make a terminal draw text in another order than it is stored.
