@@ -14,7 +14,8 @@ use crate::core::text::one_line;
 use crate::shell::error::{Context, Error, Kind, Result};
 
 /// `user_version` counts how many of these have been applied.
-pub const MIGRATIONS: [&str; 2] = [include_str!("migrations/1.sql"), include_str!("migrations/2.sql")];
+pub const MIGRATIONS: [&str; 3] =
+    [include_str!("migrations/1.sql"), include_str!("migrations/2.sql"), include_str!("migrations/3.sql")];
 const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A file's device and inode.
