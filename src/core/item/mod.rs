@@ -6,6 +6,7 @@ pub mod issue;
 pub mod leftovers;
 pub mod lifecycle;
 pub mod naming;
+pub mod outlook;
 pub mod poll;
 pub mod prompt;
 pub mod reconcile;

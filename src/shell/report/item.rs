@@ -15,6 +15,7 @@ use crate::core::ids::{ItemId, RepoName};
 use crate::core::item::activity::Doing;
 use crate::core::item::issue::{PullRequest, PullState};
 use crate::core::item::lifecycle::{Mode, State, Verb};
+use crate::core::item::outlook::Outlook;
 use crate::core::policy::{Policy, RepoPolicy};
 use crate::core::safety::blocker::{self, Blocked};
 use crate::core::text::counted;
@@ -55,6 +56,9 @@ pub struct ItemView {
     pub doing: Option<Doing>,
     #[serde(skip)]
     pub verbs: Vec<Verb>,
+    /// Its group in the report. None once it is abandoned.
+    #[serde(skip)]
+    pub outlook: Option<Outlook>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -152,6 +156,8 @@ impl ItemView {
         let activity = followed.activity(&repo, tx.now);
         let mut verbs = item.situation(seen.map(|seen| seen.session.slot())).verbs();
         verbs.retain(|&verb| verb != Verb::Resume || in_force.can_resume(item));
+        let pull_request = PullView::foremost(tx, item.id, &pulls)?;
+        let standing = pull_request.as_ref().and_then(|pull| pull.standing);
         Ok(Self {
             id: item.id,
             repo: item.repo.clone(),
@@ -168,11 +174,12 @@ impl ItemView {
             activity_since: activity.as_ref().map(|activity| Time(activity.since)),
             doing: activity.as_ref().map(|activity| activity.doing),
             activity_detail: activity.and_then(|activity| activity.detail),
-            pull_request: PullView::foremost(tx, item.id, &pulls)?,
+            pull_request,
             feedback: FeedbackView::of(&followed, messages, policy, &repo, tx.now),
             asked_for: item.follow_up.asked_for.clone().filter(|_| item.state == State::Interrupted),
             failure: item.failure.clone().filter(|_| item.state == State::Failed),
             verbs,
+            outlook: Outlook::of(&followed, standing, policy, &repo, tx.now),
         })
     }
 

@@ -1,0 +1,155 @@
+//! Whose move it is on an item, and which move: the groups of the report, and each row's next step.
+
+use jiff::Timestamp;
+
+use super::activity::Doing;
+use super::issue::PullState;
+use super::lifecycle::{State, Verb};
+use crate::core::feedback::followed::{Followed, Notice};
+use crate::core::feedback::pull::Standing;
+use crate::core::policy::{Feedback, Policy, RepoPolicy};
+
+/// An item's group in the report.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outlook {
+    NeedsYou(Need),
+    Ready,
+    InProgress,
+    Failed,
+    Landed,
+}
+
+/// Why nothing more happens to an item until the user steps in.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Need {
+    /// Its live session's, in the words of its activity.
+    #[error("{0}")]
+    Session(String),
+    #[error("{}", .asked_for.as_ref().map_or("it was interrupted".into(), |what| format!("it was stopped while it waited for you: {what}")))]
+    Interrupted { asked_for: Option<String> },
+    #[error("{0}")]
+    Left(Notice),
+    #[error("its session ended without a pull request")]
+    NoPull,
+    #[error("its pull request was closed without being merged")]
+    PullClosed,
+    #[error("its pull request is merged, and its issue is still open")]
+    IssueOpen,
+    #[error("its pull request {0}, and no session is going to see to that")]
+    Fault(Fault),
+}
+
+/// What keeps a pull request from being merged, and does not pass by itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Fault {
+    #[error("conflicts")]
+    Conflict,
+    #[error("has a failed check")]
+    FailedCheck,
+    #[error("has changes requested")]
+    ChangesRequested,
+    #[error("is a draft")]
+    Draft,
+}
+
+/// What the user would do next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Next {
+    Verb(Verb),
+    Tell,
+    /// Ask why it waits in the queue.
+    Why,
+    Show,
+    /// On the forge, like the next.
+    Merge,
+    CloseIssue,
+}
+
+impl Fault {
+    fn of(standing: Standing) -> Option<Self> {
+        match standing {
+            Standing::Conflicting => Some(Self::Conflict),
+            Standing::ChecksFailed => Some(Self::FailedCheck),
+            Standing::ChangesRequested => Some(Self::ChangesRequested),
+            Standing::Draft => Some(Self::Draft),
+            Standing::ChecksPending | Standing::Unknown | Standing::Ready => None,
+        }
+    }
+
+    /// Whether a round that holds such feedback tells a session of it.
+    fn is_told_by(self, feedback: Feedback) -> bool {
+        match self {
+            Self::Conflict => feedback == Feedback::Conflicts,
+            Self::FailedCheck => feedback == Feedback::Checks,
+            Self::ChangesRequested | Self::Draft => feedback == Feedback::Reviews,
+        }
+    }
+}
+
+impl Outlook {
+    /// `standing` is that of its open pull request. None for an item that was abandoned.
+    pub fn of(
+        item: &Followed,
+        standing: Option<Standing>,
+        policy: &Policy,
+        repo: &RepoPolicy,
+        now: Timestamp,
+    ) -> Option<Self> {
+        if let Some(activity) = item.activity(repo, now).filter(|activity| activity.doing == Doing::NeedsYou) {
+            return Some(Self::NeedsYou(Need::Session(activity.detail.unwrap_or_default())));
+        }
+        let left = || item.left_to_user(policy, repo, now).into_iter().next().map(Need::Left);
+        let need = match item.state {
+            State::Abandoned => return None,
+            State::Done => return Some(Self::Landed),
+            State::Failed => return Some(Self::Failed),
+            State::Interrupted => Some(Need::Interrupted { asked_for: item.memory.asked_for.clone() }),
+            State::AwaitingReview => left().or_else(|| Need::in_review(item, standing, policy, repo)),
+            State::Active => left(),
+            State::Ready | State::Dispatching => None,
+        };
+        Some(match need {
+            Some(need) => Self::NeedsYou(need),
+            None if standing == Some(Standing::Ready) => Self::Ready,
+            None => Self::InProgress,
+        })
+    }
+
+    pub fn need(&self) -> Option<&Need> {
+        if let Self::NeedsYou(need) = self { Some(need) } else { None }
+    }
+
+    /// It names a verb only from among `verbs`, the legal ones.
+    pub fn next(&self, state: State, verbs: &[Verb]) -> Option<Next> {
+        let first_of =
+            |wanted: &[Verb]| wanted.iter().copied().find(|verb| verbs.contains(verb)).map_or(Next::Show, Next::Verb);
+        Some(match self {
+            Self::NeedsYou(Need::Session(_)) => first_of(&[Verb::Attach]),
+            Self::NeedsYou(Need::Interrupted { .. } | Need::NoPull) => first_of(&[Verb::Resume, Verb::Restart]),
+            Self::NeedsYou(Need::Left(_) | Need::Fault(_) | Need::PullClosed) => Next::Tell,
+            Self::NeedsYou(Need::IssueOpen) => Next::CloseIssue,
+            Self::Ready => Next::Merge,
+            Self::InProgress if state == State::Ready => Next::Why,
+            Self::InProgress => first_of(&[Verb::Attach]),
+            Self::Failed => first_of(&[Verb::Retry]),
+            Self::Landed => return None,
+        })
+    }
+}
+
+impl Need {
+    /// Of an item whose session has finished.
+    fn in_review(item: &Followed, standing: Option<Standing>, policy: &Policy, repo: &RepoPolicy) -> Option<Self> {
+        let Some(standing) = standing else {
+            return Some(match item.pulls[..] {
+                [] => Self::NoPull,
+                _ if item.pulls.contains(&PullState::Merged) => Self::IssueOpen,
+                _ => Self::PullClosed,
+            });
+        };
+        let fault = Fault::of(standing)?;
+        let is_owed =
+            item.outbox.tells > 0 || item.waiting(policy, repo).any(|piece| fault.is_told_by(piece.id.kind()));
+        (item.memory.halted || !is_owed).then_some(Self::Fault(fault))
+    }
+}
