@@ -10,7 +10,7 @@ SELECT n, printf('acme/service-%03d', n % repos) AS repo, 10000 + n AS issue,
        printf('00000000-0000-4000-8000-%012d', n) AS uuid
 FROM numbers, given WHERE n <= finished;
 
-INSERT INTO items (id, repo, issue, github_id, simulated, title, author, labels, created_at, state, state_since,
+INSERT INTO items (id, repo, issue, forge_id, simulated, title, author, labels, created_at, state, state_since,
                    dispatched, kept, generation, branch, worktree, conversation, cleanup_due)
 SELECT n, repo, issue, -n, 0, 'Handle the case that an old report describes', 'octo', '["robot-army"]', time, 'done',
        time, 1, 0, 1, 'robot-army/issue-' || issue, printf('/nonexistent/%s/issue-%d', repo, issue), uuid, 0

@@ -8,7 +8,7 @@ use crate::core::policy::{EffectLevel, Policy};
 use crate::shell::adapters::agent::claude::ClaudeHome;
 use crate::shell::adapters::agent::processes::{Processes, ThisMachine};
 use crate::shell::adapters::config::Config;
-use crate::shell::adapters::forge::github::{ApiError, Client};
+use crate::shell::adapters::forge::{ApiError, Forge};
 use crate::shell::adapters::git::{Git, GitError};
 use crate::shell::adapters::host::tmux::Host;
 use crate::shell::adapters::state::{Heartbeat, StateDir, Wake};
@@ -111,10 +111,10 @@ impl App {
     }
 
     /// It honours any rate limit that the daemon has met.
-    pub fn github(&self) -> Result<Client> {
-        let github = &self.config.github;
-        let limits = self.store.read(|tx| tx.meta())?.github;
-        Ok(Client::new(&github.api_base, github.token.resolve(&github.api_base)?, github.timeout, limits))
+    pub fn forge(&self) -> Result<Forge> {
+        let forge = &self.config.forge;
+        let limits = self.store.read(|tx| tx.meta())?.limits;
+        Ok(Forge::new(&forge.api_base, forge.token.resolve(&forge.api_base)?, forge.timeout, limits))
     }
 
     pub fn base_branch(&self, repo: &RepoRow) -> String {

@@ -24,7 +24,7 @@ use self::polling::Polling;
 use self::turn::{Deciding, Memory};
 use crate::core::text::counted;
 use crate::shell::adapters::config::Config;
-use crate::shell::adapters::forge::github::Client;
+use crate::shell::adapters::forge::Forge;
 use crate::shell::adapters::os::{console, memory};
 use crate::shell::adapters::state::{Heartbeat, Wake};
 use crate::shell::adapters::store::{About, LogFilter, LogRow, Source};
@@ -43,7 +43,7 @@ const STOP_DEADLINE: Duration = Duration::from_millis(1700);
 struct Daemon {
     app: App,
     in_force: Arc<InForce>,
-    github: Client,
+    forge: Forge,
     jobs: Jobs,
     events: Receiver<Event>,
     running: Vec<Job>,
@@ -81,7 +81,7 @@ pub fn run(config: Arc<Config>, once: bool, narrate: fn(LogRow) -> String) -> Re
     programs::require(&app, in_force.level)?;
     let jobs = Jobs { config, events: sender };
     let mut daemon = Daemon {
-        github: app.github()?,
+        forge: app.forge()?,
         notifier: Notifier::start(&app.config.notifications, &jobs),
         narrated: app.store.read(|tx| tx.log_end())?,
         app,
@@ -271,10 +271,10 @@ impl Daemon {
         stored.unwrap_or_else(console::warn);
     }
 
-    fn start(&mut self, job: Job, work: impl FnOnce(App, &InForce, &Client) -> Result<()> + Send + 'static) {
-        let (in_force, github) = (self.in_force.clone(), self.github.clone());
+    fn start(&mut self, job: Job, work: impl FnOnce(App, &InForce, &Forge) -> Result<()> + Send + 'static) {
+        let (in_force, forge) = (self.in_force.clone(), self.forge.clone());
         self.running.push(job.clone());
-        self.jobs.start(job, move |app| work(app, &in_force, &github));
+        self.jobs.start(job, move |app| work(app, &in_force, &forge));
     }
 
     fn keep_heartbeat(&mut self) -> Result<()> {

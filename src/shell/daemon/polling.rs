@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::{Daemon, Event, Job};
 use crate::core::ids::RepoName;
-use crate::shell::adapters::forge::github::Client;
+use crate::shell::adapters::forge::Forge;
 use crate::shell::adapters::os::console;
 use crate::shell::adapters::store::{RepoRow, Tx};
 use crate::shell::app::{App, InForce};
@@ -128,14 +128,14 @@ impl Daemon {
         let (events, asked) = (self.jobs.events.clone(), std::mem::take(&mut self.polling.asked));
         let (renewing, renewed) = crossbeam_channel::bounded::<()>(0);
         let pulls_read = (!reading_pulls).then(|| self.read_pulls(renewed));
-        self.start(Job::Poll(names), move |app, in_force, github| {
+        self.start(Job::Poll(names), move |app, in_force, forge| {
             let troubled = |repo: &RepoRow| repo.poll_failure.is_some() || repo.board_problem.is_some();
-            if github.take_refused() || asked || repos.iter().any(troubled) {
-                renew_token(&app, github)?;
+            if forge.take_refused() || asked || repos.iter().any(troubled) {
+                renew_token(&app, forge)?;
             }
             drop(renewing);
             let deadline = Instant::now() + MERGE_WAIT;
-            poll::round(app, github, in_force, &readers, &repos, &|outcomes| {
+            poll::round(app, forge, in_force, &readers, &repos, &|outcomes| {
                 let closes =
                     outcomes.iter().any(|(_, polled)| polled.as_ref().is_ok_and(Polled::finds_an_issue_closed));
                 if let Some(pulls_read) = pulls_read.as_ref().filter(|_| closes) {
@@ -161,18 +161,18 @@ impl Daemon {
         let (events, readers) = (self.jobs.events.clone(), self.polling.readers.clone());
         let (reading, read) = crossbeam_channel::bounded(0);
         self.polling.reading_pulls_from = Some(Timestamp::now());
-        self.start(Job::Pulls, move |app, in_force, github| {
+        self.start(Job::Pulls, move |app, in_force, forge| {
             let _held = (reading, token_renewed.recv());
-            pulls::round(app, github, in_force, &readers, &|| drop(events.send(Event::Look)))
+            pulls::round(app, forge, in_force, &readers, &|| drop(events.send(Event::Look)))
         });
         read
     }
 }
 
 /// The user may have replaced the token's file, signed in again or added a scope. A new token may see other boards.
-fn renew_token(app: &App, github: &Client) -> Result<()> {
-    let settings = &app.config.github;
-    if !settings.token.resolve(&settings.api_base).is_ok_and(|token| github.set_token(&token)) {
+fn renew_token(app: &App, forge: &Forge) -> Result<()> {
+    let settings = &app.config.forge;
+    if !settings.token.resolve(&settings.api_base).is_ok_and(|token| forge.set_token(&token)) {
         return Ok(());
     }
     app.store.write(|tx| {

@@ -13,7 +13,7 @@ use crate::core::item::reconcile::Phase;
 use crate::core::safety::blocker::Check;
 use crate::core::safety::cleanup::{self, Owed};
 use crate::core::snapshot::{Census, Presence};
-use crate::shell::adapters::forge::github::Client;
+use crate::shell::adapters::forge::Forge;
 use crate::shell::adapters::os::{console, crash, process};
 use crate::shell::adapters::state::Heartbeat;
 use crate::shell::adapters::store::{ItemRow, Revision, SessionRow, Tx};
@@ -105,8 +105,8 @@ impl Daemon {
         self.memory.starting = sessions.contains(&(Phase::Started, Presence::Starting)) && process::readable().is_ok();
         if let Some((Pass { attempts, incomplete, record: pass }, inputs)) = pass {
             for attempt in attempts {
-                self.start(Job::Launch(attempt.session.id), |app, in_force, github| {
-                    Launcher { app: &app, in_force, github }.launch(attempt).map(drop)
+                self.start(Job::Launch(attempt.session.id), |app, in_force, forge| {
+                    Launcher { app: &app, in_force, forge }.launch(attempt).map(drop)
                 });
             }
             self.memory.queue_is_empty = pass.outcomes.is_empty();
@@ -117,7 +117,7 @@ impl Daemon {
         let timeless = matches!(self.memory.decided, Some((_, _, None)));
         self.memory.steady = steady.filter(|_| timeless && !blocked);
         for session in comments {
-            self.start(Job::Comment, move |app, _, github| launch::post_comment(&app, github, &session));
+            self.start(Job::Comment, move |app, _, forge| launch::post_comment(&app, forge, &session));
         }
         if wants_a_read {
             self.read_pulls_now();
@@ -150,13 +150,13 @@ impl Daemon {
         let (app, in_force) = (&self.app, &*self.in_force);
         self.polling.store(tx, in_force)?;
         let paused = tx.update_meta(|meta| {
-            let limits = self.github.limits();
+            let limits = self.forge.limits();
             let blocked =
                 |limits: &crate::core::forge::Limits| (limits.rest.blocked_until, limits.graphql.blocked_until);
             // Once a round, and not once a repository: each write waits for the disk.
             let round_over = !self.polling.arrived.is_empty() && self.polling.is_idle();
-            if round_over || blocked(&limits) != blocked(&meta.github) {
-                meta.github = limits;
+            if round_over || blocked(&limits) != blocked(&meta.limits) {
+                meta.limits = limits;
             }
             let is_old = |last: Timestamp| tx.now.duration_since(last).unsigned_abs() >= app.config.daemon.poll;
             if round_over || (!self.polling.arrived.is_empty() && meta.last_poll.is_none_or(is_old)) {
@@ -208,7 +208,7 @@ impl Daemon {
     }
 
     /// For a job that every turn asks for again until it has had its effect.
-    fn start_if_rested(&mut self, job: Job, work: impl FnOnce(App, &InForce, &Client) -> Result<()> + Send + 'static) {
+    fn start_if_rested(&mut self, job: Job, work: impl FnOnce(App, &InForce, &Forge) -> Result<()> + Send + 'static) {
         if self.is_rested(&job) {
             self.memory.tried.push((job.clone(), Instant::now()));
             self.start(job, work);

@@ -19,8 +19,8 @@ use crate::core::text::counted;
 use crate::shell::adapters::agent::claude::sign_in::is_signed_in;
 use crate::shell::adapters::agent::processes::{self, Found};
 use crate::shell::adapters::config::{Config, Step, gh_host};
-use crate::shell::adapters::forge::github::{
-    ApiError, BoardOutcome, BoardRequest, Cache, Client, Repository, TokenKind, Viewer,
+use crate::shell::adapters::forge::{
+    ApiError, BoardOutcome, BoardRequest, Cache, Forge, Repository, TokenKind, Viewer,
 };
 use crate::shell::adapters::git;
 use crate::shell::adapters::host::tmux::Host;
@@ -105,13 +105,13 @@ fn examine(checkup: &mut Checkup, file: &Path) -> Option<()> {
     sign_in(checkup, &app);
     gh(checkup, &app);
     let mut repos = checkup.require("repositories", app.store.read(|tx| tx.repos()))?;
-    let github = app.github();
-    let viewer = github.clone().and_then(|github| Ok(github.viewer()?));
+    let forge = app.forge();
+    let viewer = forge.clone().and_then(|forge| Ok(forge.viewer()?));
     // First, so that the other checks go by today's names and default branches.
     let mut described = BTreeMap::new();
-    if let (Ok(github), Ok(_)) = (&github, &viewer) {
+    if let (Ok(forge), Ok(_)) = (&forge, &viewer) {
         for repo in repos.iter_mut().filter(|repo| repo.onboarded) {
-            let found = verify_repo(github, repo, &mut Cache::default());
+            let found = verify_repo(forge, repo, &mut Cache::default());
             if let Ok(found) = &found {
                 (repo.current_name, repo.base_branch) = (found.full_name.clone(), found.default_branch.clone());
             }
@@ -127,19 +127,19 @@ fn examine(checkup: &mut Checkup, file: &Path) -> Option<()> {
     for repo in &repos {
         blockers(checkup, &app, &in_force, repo);
     }
-    let github = checkup.require("token", github)?;
+    let forge = checkup.require("token", forge)?;
     match checkup.require("token", viewer)? {
         Some(viewer) => token(checkup, &app, &viewer, &repos),
         None => checkup.ok("token", "it belongs to no user, as an app's does, so `author` cannot be compared with it"),
     }
     repos.retain(|repo| {
         let found = checkup.require(&repo.name, described[&repo.name].as_ref());
-        found.inspect(|found| on_github(checkup, &app, &github, repo, found)).is_some()
+        found.inspect(|found| on_forge(checkup, &app, &forge, repo, found)).is_some()
     });
     repos.retain(|repo| app.config.policy.for_repo(&repo.name).project_ordering);
     let requests: Vec<_> = repos.iter().map(|repo| board_request(repo, &app.config.policy, false)).collect();
-    for ((repo, request), outcome) in repos.iter().zip(&requests).zip(github.boards(&requests)) {
-        board(checkup, &app, &github, repo, request, outcome);
+    for ((repo, request), outcome) in repos.iter().zip(&requests).zip(forge.boards(&requests)) {
+        board(checkup, &app, &forge, repo, request, outcome);
     }
     Some(())
 }
@@ -180,7 +180,7 @@ fn sign_in(checkup: &mut Checkup, app: &App) {
 
 /// A session opens its pull request with gh, under gh's own sign-in.
 fn gh(checkup: &mut Checkup, app: &App) {
-    let host = gh_host(&app.config.github.api_base).map(|host| format!(" --hostname {host}")).unwrap_or_default();
+    let host = gh_host(&app.config.forge.api_base).map(|host| format!(" --hostname {host}")).unwrap_or_default();
     let asked = format!("auth status{host}");
     // What gh printed is not repeated: it shows part of the token.
     let fault = match subprocess::run(Command::new("gh").args(asked.split(' ')), GH_DEADLINE) {
@@ -295,13 +295,13 @@ fn token(checkup: &mut Checkup, app: &App, viewer: &Viewer, repos: &[RepoRow]) {
     }
 }
 
-fn on_github(checkup: &mut Checkup, app: &App, github: &Client, repo: &RepoRow, found: &Repository) {
+fn on_forge(checkup: &mut Checkup, app: &App, forge: &Forge, repo: &RepoRow, found: &Repository) {
     let (name, label) = (&repo.name, &app.config.policy.label);
     if !found.has_issues || found.archived {
         checkup.note(name, Warn, "it is archived, or has issues turned off; change that on GitHub, or offboard it");
     }
     let check = format!("{name} label");
-    match checkup.require(&check, github.has_label(name, label)) {
+    match checkup.require(&check, forge.has_label(name, label)) {
         Some(true) => checkup.ok(check, format!("{label:?} exists")),
         Some(false) => checkup.note(
             check,
@@ -311,7 +311,7 @@ fn on_github(checkup: &mut Checkup, app: &App, github: &Client, repo: &RepoRow, 
         None => {}
     }
     let check = format!("{name} pull requests");
-    match github.probe_pull_requests(name) {
+    match forge.probe_pull_requests(name) {
         Ok(()) => checkup.ok(check, "the token can read them"),
         Err(ApiError::NotFound) => checkup.note(
             check,
@@ -329,7 +329,7 @@ fn on_github(checkup: &mut Checkup, app: &App, github: &Client, repo: &RepoRow, 
 fn board(
     checkup: &mut Checkup,
     app: &App,
-    github: &Client,
+    forge: &Forge,
     repo: &RepoRow,
     request: &BoardRequest,
     outcome: BoardOutcome,
@@ -358,7 +358,7 @@ fn board(
     let old = queued && last_read.is_some_and(|time| Timestamp::now().duration_since(time).unsigned_abs() > patience);
     let (status, fix) = if old { (Warn, "; is the daemon running?") } else { (CheckStatus::Ok, "") };
     checkup.note(&name, status, format!("column {column:?} of {}{age}{fix}", read.url));
-    match github.sorted_views(request, column) {
+    match forge.sorted_views(request, column) {
         Ok(views) => views.into_iter().for_each(|sorted| {
             let (view, field) = (sorted.view, sorted.field);
             let detail = format!("the view {view:?} is sorted by {field:?}, so it shows another order than the manual one that is followed; remove its sort");

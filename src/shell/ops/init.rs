@@ -14,7 +14,7 @@ use crate::core::text::counted;
 use crate::shell::adapters::agent::claude::ClaudeHome;
 use crate::shell::adapters::agent::processes::{self, Found};
 use crate::shell::adapters::config::{self, Config, TokenSource};
-use crate::shell::adapters::forge::github::Client;
+use crate::shell::adapters::forge::Forge;
 use crate::shell::adapters::os::console;
 use crate::shell::adapters::store::Source;
 use crate::shell::app::App;
@@ -37,8 +37,8 @@ pub fn init(file: &Path, api_base: Option<&str>, worker: Option<PathBuf>, confir
 fn write_configuration(file: &Path, repo: &RepoName, api_base: Option<&str>, worker: Option<PathBuf>) -> Result<()> {
     let api_base = api_base.map(config::check_api_base).transpose()?;
     let api = api_base.as_deref().unwrap_or("https://api.github.com");
-    let github = Client::new(api, TokenSource::Default.resolve(api)?, Duration::from_secs(20), Limits::default());
-    let login = github.viewer()?.map(|viewer| viewer.login).unwrap_or_else(|| {
+    let forge = Forge::new(api, TokenSource::Default.resolve(api)?, Duration::from_secs(20), Limits::default());
+    let login = forge.viewer()?.map(|viewer| viewer.login).unwrap_or_else(|| {
         // An organisation opens no issues, so a wrong guess starts nothing.
         console::warn(format_args!(
             "the token belongs to no user, as an app's does, so the repository's owner is taken for the author; \

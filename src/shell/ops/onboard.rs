@@ -12,7 +12,7 @@ use crate::core::item::lifecycle::State;
 use crate::core::safety::blocker::{Check, Fingerprint, changed_files, unchecked};
 use crate::core::safety::origin::{origin_matches, repo_of_origin, without_credentials};
 use crate::core::text::counted;
-use crate::shell::adapters::forge::github::{ApiError, Cache, Client};
+use crate::shell::adapters::forge::{ApiError, Cache, Forge};
 use crate::shell::adapters::git::{self, Git, Origin};
 use crate::shell::adapters::os::console;
 use crate::shell::adapters::state::Wake;
@@ -74,13 +74,13 @@ pub fn onboard(app: &App, name: Option<RepoName>, hold: bool, confirm: Confirm) 
         None => clone_here().map(|(name, clone)| (name, Some(clone)))?,
     };
     let repos = app.store.read(|tx| tx.repos())?;
-    let (in_force, github) = (app.in_force()?, app.github()?);
-    let found = github.repository(&typed, &mut Cache::default()).map_err(|error| match error {
+    let (in_force, forge) = (app.in_force()?, app.forge()?);
+    let found = forge.repository(&typed, &mut Cache::default()).map_err(|error| match error {
         ApiError::NotFound => Error::refused(format!("{typed}: {error}")),
         _ => error.into(),
     })?;
     // A renamed repository keeps the name that it was onboarded under, or its issues would be found twice.
-    let earlier = repos.iter().find(|repo| repo.github_id == found.id);
+    let earlier = repos.iter().find(|repo| repo.forge_id == found.id);
     let spelled = if found.full_name == typed { &found.full_name } else { &typed };
     let name = earlier.map_or(spelled, |repo| &repo.name).clone();
     let clone = find_clone(app, &[&name, &typed, &found.full_name], here, earlier)?;
@@ -95,7 +95,7 @@ pub fn onboard(app: &App, name: Option<RepoName>, hold: bool, confirm: Confirm) 
         ..RepoRow::new(name, found.id, clone, found.default_branch, Timestamp::now())
     };
     let held = hold || earlier.is_some_and(|earlier| earlier.held_since.is_some());
-    describe(app, &in_force, &github, &repo, earlier.map(|earlier| &earlier.fingerprint), held)?;
+    describe(app, &in_force, &forge, &repo, earlier.map(|earlier| &earlier.fingerprint), held)?;
     confirm(&format!("Onboard {}?", repo.name))?;
     app.store.write(|tx| store(tx, &repo, hold))?;
     if let Err(error) = ownership::follow_clone(app, &repo) {
@@ -108,13 +108,13 @@ pub fn onboard(app: &App, name: Option<RepoName>, hold: bool, confirm: Confirm) 
 fn describe(
     app: &App,
     in_force: &InForce,
-    github: &Client,
+    forge: &Forge,
     repo: &RepoRow,
     approved: Option<&Fingerprint>,
     held: bool,
 ) -> Result<()> {
     let (name, policy) = (&repo.name, &in_force.policy);
-    let listing = github.labelled_issues(name, &policy.label, &mut Cache::default())?.issues;
+    let listing = forge.labelled_issues(name, &policy.label, &mut Cache::default())?.issues;
     let would_start = app.store.read(|tx| {
         let eligible = listing.iter().filter(|issue| issue.may_start(policy).is_ok());
         let items =
@@ -158,7 +158,7 @@ fn store(tx: &Tx, approved: &RepoRow, hold: bool) -> Result<()> {
     let mut repo = approved.clone();
     match tx.find_repo(name)? {
         None => tx.add_repo(&repo)?,
-        Some(earlier) if earlier.github_id == repo.github_id => {
+        Some(earlier) if earlier.forge_id == repo.forge_id => {
             let RepoRow { held_since, strikes, listed, board, board_problem, board_sought, .. } = earlier;
             repo = RepoRow { held_since, strikes, listed, board, board_problem, board_sought, ..repo };
             repo.strikes.end_wait();

@@ -3,7 +3,7 @@
 use crate::core::ids::{IssueRef, RepoName};
 use crate::core::item::naming;
 use crate::core::item::prompt::Brief;
-use crate::shell::adapters::forge::github::ApiError;
+use crate::shell::adapters::forge::ApiError;
 use crate::shell::adapters::os::console;
 use crate::shell::app::App;
 use crate::shell::error::{Error, Result};
@@ -13,9 +13,9 @@ use crate::shell::tracker::identity;
 pub fn prompt(app: &App, name: &RepoName, number: u32) -> Result<String> {
     let (in_force, repo) = (app.in_force()?, app.store.read(|tx| tx.repo(name))?);
     let named = IssueRef { repo: repo.name.clone(), number };
-    let github = app.github()?;
-    let repo = identity::refresh_repo(&app.store, &github, repo)?;
-    let (issue, body) = github.issue_with_body(name, number).map_err(|error| match error {
+    let forge = app.forge()?;
+    let repo = identity::refresh_repo(&app.store, &forge, repo)?;
+    let (issue, body) = forge.issue_with_body(name, number).map_err(|error| match error {
         ApiError::NotFound | ApiError::Gone => Error::refused(format!("{named}: {error}")),
         _ => error.into(),
     })?;
@@ -42,6 +42,6 @@ pub fn prompt(app: &App, name: &RepoName, number: u32) -> Result<String> {
         may_push: in_force.level.may_push(),
     };
     let head = git.fetched_head(&base)?;
-    let remarks = comments_on(&github, &repo.current_name, &issue)?;
+    let remarks = comments_on(&forge, &repo.current_name, &issue)?;
     Ok(first_prompt(&git, head.as_deref(), &brief, &remarks, &in_force.policy, item.as_ref()).map_err(Error::failed)?.0)
 }

@@ -15,7 +15,7 @@ use crate::core::item::lifecycle::{Event, Mode, State, Verb};
 use crate::core::item::stop::Stop;
 use crate::core::snapshot::Presence;
 use crate::core::text::counted;
-use crate::shell::adapters::forge::github::Client;
+use crate::shell::adapters::forge::Forge;
 use crate::shell::adapters::os::console;
 use crate::shell::adapters::state::Wake;
 use crate::shell::adapters::store::{Closed, ItemRow, Relaunch, SessionRow, Source, Stage, Tx};
@@ -85,14 +85,14 @@ pub fn relaunch(app: &App, target: &Target, request: &Request) -> Result<String>
     // Before anything that can fail for want of a token, so that a refusal is the first thing heard.
     app.store.read(|tx| pass_gate(tx, app, &in_force, id, request))?;
     programs::require(app, in_force.level)?;
-    let github = app.github()?;
+    let forge = app.forge()?;
     let attempt = app.change(|tx| claim(tx, app, &in_force, id, request))?;
     let session = attempt.session.id;
     console::progress(format_args!("starting {}", item.name()));
-    let stop = Launcher { app, in_force: &in_force, github: &github }.launch(attempt);
+    let stop = Launcher { app, in_force: &in_force, forge: &forge }.launch(attempt);
     app.state.wake(Wake::Look);
     match stop? {
-        None => await_outcome(app, &in_force, &github, session),
+        None => await_outcome(app, &in_force, &forge, session),
         Some(stop @ (Stop::Fault(..) | Stop::Failed(_))) => {
             Err(Error::failed(stop).with_hint(format!("item {id} is as it was")))
         }
@@ -149,7 +149,7 @@ pub(in crate::shell) fn claim(
     Ok(attempt)
 }
 
-fn await_outcome(app: &App, in_force: &InForce, github: &Client, session: i64) -> Result<String> {
+fn await_outcome(app: &App, in_force: &InForce, forge: &Forge, session: i64) -> Result<String> {
     loop {
         let (row, stuck, chores) = app.store.write(|tx| {
             let (machine, chores) = reconcile::within(tx, app, in_force)?;
@@ -165,7 +165,7 @@ fn await_outcome(app: &App, in_force: &InForce, github: &Client, session: i64) -
                     app.change(
                         |tx| if in_force.level.may_post() { launch::take_due_comments(tx) } else { Ok(Vec::new()) },
                     )?;
-                comments.iter().try_for_each(|session| launch::post_comment(app, github, session))?;
+                comments.iter().try_for_each(|session| launch::post_comment(app, forge, session))?;
                 return Ok(format!("item {id} is active; join it with `robot-army attach {id}`"));
             }
             SessionRow { closed: Some(Closed { failure, .. }), .. } => {

@@ -36,8 +36,8 @@ fn eligible_issue(app: &App, in_force: &InForce, item: &ItemRow) -> Result<Issue
     require_level(app, in_force, item)?;
     require_unblocked(app, in_force, item, true)?;
     let repo = app.store.read(|tx| tx.repo(&item.repo))?;
-    let github = app.github()?;
-    let read = identity::reread(&github, &repo, item);
+    let forge = app.forge()?;
+    let read = identity::reread(&forge, &repo, item);
     match read.map_err(|error| Error::failed(format!("cannot read {}: {error}", item.name())))? {
         Located::Vanished(why) if item.state.is_terminal() => Err(Error::refused(why)),
         Located::Vanished(why) => {
@@ -48,7 +48,7 @@ fn eligible_issue(app: &App, in_force: &InForce, item: &ItemRow) -> Result<Issue
             // Polls read no cards while nothing is queued, and this item's may have been parked since.
             if in_force.policy.for_repo(&repo.name).project_ordering && repo.board.is_some() {
                 let request = [board_request(&repo, &in_force.policy, true)];
-                for outcome in github.boards(&request) {
+                for outcome in forge.boards(&request) {
                     app.store.write(|tx| store_board(tx, in_force, &request[0], &outcome))?;
                 }
             }

@@ -35,7 +35,7 @@ pub fn install(config: &Config) -> Result<String> {
         let (names, secrets) = (withheld.join(", "), secrets.display());
         lines.push(format!("  what may be secret ({names}): put NAME=value lines in {secrets}, with mode 0600"));
     }
-    if !matches!(config.github.token, TokenSource::File(_)) {
+    if !matches!(config.forge.token, TokenSource::File(_)) {
         lines.push("  a token from your shell's environment: set `token_file`, or sign in with `gh auth login`".into());
     }
     lines.push("  your SSH agent, if git needs one: `systemctl --user import-environment SSH_AUTH_SOCK`".into());
@@ -49,7 +49,7 @@ fn variables(config: &Config) -> (Vec<(String, String)>, Vec<String>) {
     let variables: BTreeMap<_, _> = env::vars_os().filter(|(_, value)| !value.is_empty()).collect();
     for (name, value) in variables {
         let Ok(name) = name.into_string() else { continue };
-        let is_token = matches!(&config.github.token, TokenSource::Env(token) if *token == name);
+        let is_token = matches!(&config.forge.token, TokenSource::Env(token) if *token == name);
         match (treatment(&name, &value.to_string_lossy()), value.into_string()) {
             (Treatment::Ignore, _) if !is_token => {}
             (Treatment::Record, Ok(value)) if !is_token => recorded.push((name, value)),

@@ -1,15 +1,15 @@
-//! What is asked of GitHub about a repository's board, and how the answer is stored.
+//! What is asked of the forge about a repository's board, and how the answer is stored.
 
 use crate::core::board::{Ungoverned, believe};
 use crate::core::policy::Policy;
-use crate::shell::adapters::forge::github::{BoardOutcome, BoardRequest};
+use crate::shell::adapters::forge::{BoardOutcome, BoardRequest};
 use crate::shell::adapters::store::{BoardSought, RepoRow, Tx};
 use crate::shell::app::InForce;
 use crate::shell::error::Result;
 
 pub fn board_request(repo: &RepoRow, policy: &Policy, with_cards: bool) -> BoardRequest {
     let project = policy.for_repo(&repo.name).project.cloned();
-    BoardRequest { repo: repo.name.clone(), repo_id: repo.github_id, project, with_cards }
+    BoardRequest { repo: repo.name.clone(), repo_id: repo.forge_id, project, with_cards }
 }
 
 pub fn store_board(tx: &Tx, in_force: &InForce, request: &BoardRequest, outcome: &BoardOutcome) -> Result<()> {

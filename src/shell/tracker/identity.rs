@@ -1,11 +1,11 @@
-//! Whether what GitHub answers under a name is still the repository or the issue that we know by it.
+//! Whether what the forge answers under a name is still the repository or the issue that we know by it.
 
 use serde_json::json;
 
 use crate::core::ids::RepoName;
 use crate::core::item::issue::Issue;
 use crate::core::item::poll::{Located, Vanished};
-use crate::shell::adapters::forge::github::{ApiError, Cache, Client, Repository};
+use crate::shell::adapters::forge::{ApiError, Cache, Forge, Repository};
 use crate::shell::adapters::store::{About, ItemRow, RepoRow, Store, Tx};
 use crate::shell::error::Result;
 
@@ -21,12 +21,12 @@ pub enum ReadError {
     Replaced(RepoName),
 }
 
-pub fn verify_repo(github: &Client, repo: &RepoRow, cache: &mut Cache) -> Result<Repository, ReadError> {
-    let found = github.repository(&repo.name, cache)?;
-    if found.id == repo.github_id { Ok(found) } else { Err(ReadError::Replaced(repo.name.clone())) }
+pub fn verify_repo(forge: &Forge, repo: &RepoRow, cache: &mut Cache) -> Result<Repository, ReadError> {
+    let found = forge.repository(&repo.name, cache)?;
+    if found.id == repo.forge_id { Ok(found) } else { Err(ReadError::Replaced(repo.name.clone())) }
 }
 
-/// Stores what GitHub now says of a repository: its name and its default branch.
+/// Stores what the forge now says of a repository: its name and its default branch.
 pub fn store_repo(tx: &Tx, name: &RepoName, found: &Repository) -> Result<()> {
     let before = tx.update_repo(name, |repo| {
         repo.current_name = found.full_name.clone();
@@ -39,8 +39,8 @@ pub fn store_repo(tx: &Tx, name: &RepoName, found: &Repository) -> Result<()> {
 }
 
 /// A launch asks, since a new default branch changes no listing. A failed read keeps what was known.
-pub fn refresh_repo(store: &Store, github: &Client, repo: RepoRow) -> Result<RepoRow> {
-    match verify_repo(github, &repo, &mut Cache::default()) {
+pub fn refresh_repo(store: &Store, forge: &Forge, repo: RepoRow) -> Result<RepoRow> {
+    match verify_repo(forge, &repo, &mut Cache::default()) {
         Ok(found) if (&found.full_name, &found.default_branch) != (&repo.current_name, &repo.base_branch) => {
             store.write(|tx| store_repo(tx, &repo.name, &found).and_then(|()| tx.repo(&repo.name)))
         }
@@ -50,24 +50,24 @@ pub fn refresh_repo(store: &Store, github: &Client, repo: RepoRow) -> Result<Rep
 
 /// Interprets one read of an item's issue. `T` is whatever was read along with it.
 pub fn locate<T>(
-    github: &Client,
+    forge: &Forge,
     repo: &RepoRow,
     item: &ItemRow,
     read: Result<(Issue, T), ApiError>,
 ) -> Result<Located<T>, ReadError> {
     let vanished = match read {
-        Ok((issue, rest)) if (issue.id, issue.number) == (item.github_id, item.issue) => {
+        Ok((issue, rest)) if (issue.id, issue.number) == (item.forge_id, item.issue) => {
             return Ok(Located::Here(issue, rest));
         }
         Ok(_) => Vanished::Transferred(item.name()),
         Err(ApiError::Gone) => Vanished::Deleted(item.name()),
         Err(error) => return Err(error.into()),
     };
-    verify_repo(github, repo, &mut Cache::default())?;
+    verify_repo(forge, repo, &mut Cache::default())?;
     Ok(Located::Vanished(vanished))
 }
 
 /// Reads an item's issue afresh, with its body.
-pub fn reread(github: &Client, repo: &RepoRow, item: &ItemRow) -> Result<Located<String>, ReadError> {
-    locate(github, repo, item, github.issue_with_body(&repo.name, item.issue))
+pub fn reread(forge: &Forge, repo: &RepoRow, item: &ItemRow) -> Result<Located<String>, ReadError> {
+    locate(forge, repo, item, forge.issue_with_body(&repo.name, item.issue))
 }

@@ -11,8 +11,8 @@ use crate::shell::report::Status;
 use crate::shell::session::observe;
 
 pub fn reply(app: &App) -> Result<Reply> {
-    let (status, github, now) =
-        observe::now(app, |tx, in_force, seen| Ok((Status::of(tx, app, &in_force, &seen)?, seen.meta.github, tx.now)))?;
+    let (status, limits, now) =
+        observe::now(app, |tx, in_force, seen| Ok((Status::of(tx, app, &in_force, &seen)?, seen.meta.limits, tx.now)))?;
     let capacity = &status.capacity;
     let terms = [
         ("ours", capacity.ours),
@@ -24,7 +24,7 @@ pub fn reply(app: &App) -> Result<Reply> {
     let reasons = Gate::RANKED.map(|gate| (gate.code(), Some(waiting(gate))));
     let needing = status.items.iter().filter(|item| item.doing == Some(Doing::NeedsYou)).count();
     let poll_age = status.last_poll.map(|time| now.duration_since(time.0).as_secs().max(0));
-    let quotas = [("rest", github.rest.remaining), ("graphql", github.graphql.remaining)];
+    let quotas = [("rest", limits.rest.remaining), ("graphql", limits.graphql.remaining)];
     let text = [
         gauge("daemon_running", "Whether a daemon is running.", Some(u8::from(status.daemon.running))),
         gauge("paused", "Whether dispatch is paused.", Some(u8::from(status.paused))),

@@ -170,11 +170,11 @@ impl BaseDirs {
         let directory = file.parent().unwrap_or(file);
         let absolute = |path: &Path| directory.join(self.expand(path)).components().collect::<PathBuf>();
         let is_bare = |program: &Path| !program.as_os_str().as_encoded_bytes().contains(&b'/');
-        let Config { paths, repos, github, worker_binary, notifications, .. } = config;
+        let Config { paths, repos, forge, worker_binary, notifications, .. } = config;
         let mut all = vec![&mut paths.repo_root, &mut paths.worktree_root, &mut paths.state_dir];
         all.extend(repos.values_mut().filter_map(|repo| repo.path.as_mut()));
         all.extend(Some(worker_binary).filter(|program| !is_bare(program)));
-        if let TokenSource::File(path) = &mut github.token {
+        if let TokenSource::File(path) = &mut forge.token {
             all.push(path);
         }
         for path in all {

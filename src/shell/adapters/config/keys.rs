@@ -36,10 +36,10 @@ const SECTIONS: &[(&str, &Keys<Config>)] = &[
     ("github", keys! { |c, v|
         "author" => c.policy.author = rules::author(v)?,
         "label" => c.policy.label = rules::label(v)?.into(),
-        "api_base" => c.github.api_base = rules::api_base(v)?,
-        "timeout_seconds" => c.github.timeout = duration(v)?,
-        "token_env" => c.github.token = rules::token_env(v)?,
-        "token_file" => c.github.token = rules::token_file(v)?,
+        "api_base" => c.forge.api_base = rules::api_base(v)?,
+        "timeout_seconds" => c.forge.timeout = duration(v)?,
+        "token_env" => c.forge.token = rules::token_env(v)?,
+        "token_file" => c.forge.token = rules::token_file(v)?,
     }),
     ("paths", keys! { |c, v|
         "repo_root" => c.paths.repo_root = rules::path(v)?,

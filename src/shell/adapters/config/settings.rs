@@ -16,7 +16,7 @@ pub struct Config {
     /// Absolute.
     pub file: PathBuf,
     pub policy: Policy,
-    pub github: GitHubSettings,
+    pub forge: ForgeSettings,
     pub paths: Paths,
     pub daemon: DaemonSettings,
     /// A bare name, to be looked for on `PATH`, or an absolute path.
@@ -31,8 +31,9 @@ pub struct Config {
     pub(super) repos: BTreeMap<RepoName, RepoSection>,
 }
 
+/// How the forge is reached.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct GitHubSettings {
+pub struct ForgeSettings {
     /// Without a trailing slash.
     pub api_base: String,
     pub timeout: Duration,
@@ -118,7 +119,7 @@ impl Config {
         Self {
             file: PathBuf::new(),
             policy: Policy::new(""),
-            github: GitHubSettings {
+            forge: ForgeSettings {
                 api_base: "https://api.github.com".to_owned(),
                 timeout: Duration::from_secs(20),
                 token: TokenSource::Default,

@@ -1,4 +1,4 @@
-use super::settings::{DaemonSettings, GitHubSettings, Paths, RepoSettings, WebSettings};
+use super::settings::{DaemonSettings, ForgeSettings, Paths, RepoSettings, WebSettings};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -112,7 +112,7 @@ fn every_global_key_reaches_its_setting() {
             release_idle_seconds: Some(1000),
             ..Policy::new("a")
         },
-        github: GitHubSettings {
+        forge: ForgeSettings {
             api_base: "https://h.example/api/v3".into(),
             timeout: secs(1),
             token: TokenSource::Env("T".into()),
@@ -190,10 +190,7 @@ fn friendly_spellings_are_understood() {
     assert_eq!(sound("worker.binary = 'claude-2'").worker_binary, Path::new("claude-2"));
     assert_eq!(sound("worker.binary = './claude'").worker_binary, Path::new("/conf/claude"));
     assert_eq!(sound("worker.args = ['--model', 'opus']").worker_args, ["--model", "opus"]);
-    assert_eq!(
-        sound("github.token_file = 'ghp_work.txt'").github.token,
-        TokenSource::File("/conf/ghp_work.txt".into())
-    );
+    assert_eq!(sound("github.token_file = 'ghp_work.txt'").forge.token, TokenSource::File("/conf/ghp_work.txt".into()));
     assert_eq!(parse(format!("\u{feff}{}", every_key().replace('\n', "\r\n"))).unwrap(), parse(every_key()).unwrap());
 }
 
@@ -353,7 +350,7 @@ fn the_starter_loads_whatever_it_is_given() {
     let worker = Path::new("/o'd \"d\" \\ é/claude");
     let config = parse(starter("octo", 4, Some("http://127.0.0.1:1"), Some(worker))).unwrap();
     assert_eq!(config.policy.max_concurrent_sessions, 4);
-    assert_eq!((config.github.api_base.as_str(), config.worker_binary.as_path()), ("http://127.0.0.1:1", worker));
+    assert_eq!((config.forge.api_base.as_str(), config.worker_binary.as_path()), ("http://127.0.0.1:1", worker));
     let recommended =
         "dispatch = { release_idle_seconds = 120, nudge_idle_seconds = 120, release_stuck_seconds = 1800 }
                        feedback.deliver = ['checks', 'conflicts', 'reviews']";

@@ -1,3 +1,8 @@
 //! The service that holds the issues and the pull requests.
 
-pub mod github;
+mod github;
+
+pub use github::{
+    ApiError, BoardOutcome, BoardRequest, Cache, Client as Forge, Glance, Probe, Probed, Repository, Run, TokenKind,
+    Viewer,
+};

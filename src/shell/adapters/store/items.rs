@@ -23,7 +23,7 @@ table!(
         pub id: ItemId,
         pub repo: RepoName,
         pub issue: u32,
-        pub github_id: i64,
+        pub forge_id: i64,
         pub simulated: bool,
         pub title: String,
         pub author: Option<String>,
@@ -137,7 +137,7 @@ impl Tx<'_> {
             id: ItemId(0),
             repo: repo.clone(),
             issue: issue.number,
-            github_id: issue.id,
+            forge_id: issue.id,
             simulated,
             title: issue.title.clone(),
             author: issue.author.clone(),
@@ -200,7 +200,7 @@ impl Tx<'_> {
 
     pub fn item_of(&self, repo: &RepoName, issue: &Issue, simulated: bool) -> Result<Option<ItemRow>> {
         let key = values![*repo, issue.number, simulated, issue.id];
-        self.first("WHERE repo = ? AND issue = ? AND simulated = ? AND github_id = ?", key)
+        self.first("WHERE repo = ? AND issue = ? AND simulated = ? AND forge_id = ?", key)
     }
 
     /// Those that are not terminal, in no particular order.

@@ -20,7 +20,8 @@ pub struct Meta {
     /// Workers that exited before registering.
     pub strikes: Strikes,
     pub last_poll: Option<Timestamp>,
-    pub github: Limits,
+    #[serde(rename = "github")]
+    pub limits: Limits,
     /// Of the decisions of the last recorded pass.
     pub pass_digest: Option<String>,
     /// The id of the last log record that notifications have considered.

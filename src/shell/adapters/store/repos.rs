@@ -22,7 +22,7 @@ table!(
     pub struct RepoRow {
         /// The name that it was onboarded under, which it keeps.
         pub name: RepoName,
-        pub github_id: i64,
+        pub forge_id: i64,
         /// What GitHub calls it now.
         pub current_name: RepoName,
         pub clone: PathBuf,
@@ -69,11 +69,11 @@ json_columns!(Fingerprint, Strikes, PollFailure, Board, BoardSought, Vec<Withhel
 
 impl RepoRow {
     /// Onboarded, with no settings approved and nothing learned about it yet.
-    pub fn new(name: RepoName, github_id: i64, clone: PathBuf, base_branch: String, now: Timestamp) -> Self {
+    pub fn new(name: RepoName, forge_id: i64, clone: PathBuf, base_branch: String, now: Timestamp) -> Self {
         Self {
             current_name: name.clone(),
             name,
-            github_id,
+            forge_id,
             clone,
             base_branch,
             fingerprint: Fingerprint::new(),

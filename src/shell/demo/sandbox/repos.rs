@@ -106,9 +106,9 @@ impl Sandbox {
         create: impl Fn(&str) -> Result<(i64, PathBuf)>,
     ) -> Result<()> {
         let rows = repos.into_iter().map(|repo| {
-            let (github_id, clone) = create(repo.as_ref())?;
+            let (forge_id, clone) = create(repo.as_ref())?;
             let name: RepoName = repo.as_ref().parse().context(repo.as_ref())?;
-            Ok(RepoRow::new(name, github_id, clone, "main".into(), Timestamp::now()))
+            Ok(RepoRow::new(name, forge_id, clone, "main".into(), Timestamp::now()))
         });
         let rows = rows.collect::<Result<Vec<_>>>()?;
         let store = Store::open(&StateDir::open(&self.state_dir())?.database(), Source::Cli)?;

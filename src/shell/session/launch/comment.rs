@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::core::feedback::remark::OWN_MARK;
-use crate::shell::adapters::forge::github::Client;
+use crate::shell::adapters::forge::Forge;
 use crate::shell::adapters::os::crash;
 use crate::shell::adapters::store::{SessionRow, Tx};
 use crate::shell::app::App;
@@ -17,7 +17,7 @@ pub fn take_due_comments(tx: &Tx) -> Result<Vec<SessionRow>> {
 }
 
 /// A comment that fails is logged, and fails nothing.
-pub fn post_comment(app: &App, github: &Client, session: &SessionRow) -> Result<()> {
+pub fn post_comment(app: &App, forge: &Forge, session: &SessionRow) -> Result<()> {
     let item = app.store.read(|tx| tx.item(session.item))?;
     let body = format!(
         "robot-army started a Claude Code session for this issue.\n\n\
@@ -29,7 +29,7 @@ pub fn post_comment(app: &App, github: &Client, session: &SessionRow) -> Result<
         item.id,
     );
     crash::point("launch.before_comment");
-    let failure = github.comment(&item.repo, item.issue, &body).err().map(|error| error.to_string());
+    let failure = forge.comment(&item.repo, item.issue, &body).err().map(|error| error.to_string());
     crash::point("launch.after_comment");
     let outcome = if failure.is_some() { "failed" } else { "ok" };
     app.store.write(|tx| tx.log_outcome("github.comment", outcome, item.about(), json!({"reason": failure})))

@@ -21,7 +21,7 @@ pub use self::record::{abort, called_off, claim, close, confirm, recover, revoke
 use crate::core::item::backoff::{Failure, Fault};
 use crate::core::item::reconcile::Phase;
 use crate::core::item::stop::Stop;
-use crate::shell::adapters::forge::github::Client;
+use crate::shell::adapters::forge::Forge;
 use crate::shell::adapters::os::crash;
 use crate::shell::adapters::state::ItemLock;
 use crate::shell::adapters::store::{ItemRow, SessionRow, Tx};
@@ -68,7 +68,7 @@ impl Attempt {
 pub struct Launcher<'a> {
     pub app: &'a App,
     pub in_force: &'a InForce,
-    pub github: &'a Client,
+    pub forge: &'a Forge,
 }
 
 /// Trouble with our own state or with tmux is nothing that the item did.
@@ -87,7 +87,7 @@ impl Launcher<'_> {
         let stop = match stop {
             Stop::Fault(fault, Failure { what, output }) => {
                 let secrets = secrets::Secrets::of(&self.app.config.repo(&attempt.item.repo).env);
-                let redact = |text: &str| secrets.redact(self.github.redact(text));
+                let redact = |text: &str| secrets.redact(self.forge.redact(text));
                 Stop::of_fault(fault, Failure::new(redact(&what), redact(&output)))
             }
             other => other,

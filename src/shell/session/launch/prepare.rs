@@ -14,7 +14,7 @@ use crate::core::item::prompt::Brief;
 use crate::core::item::stop::Stop;
 use crate::core::safety::blocker::Blocker;
 use crate::core::snapshot::Census;
-use crate::shell::adapters::forge::github::{ApiError, Cache};
+use crate::shell::adapters::forge::{ApiError, Cache};
 use crate::shell::adapters::git::{Git, GitError};
 use crate::shell::adapters::os::crash;
 use crate::shell::adapters::store::{AnomalyKind, ItemRow, RepoRow};
@@ -48,7 +48,7 @@ impl Launcher<'_> {
         attempt.end_predecessors_leftovers(app)?;
         let repo = app.store.read(|tx| tx.repo(&attempt.item.repo))?;
         let (mut read, mut body) = self.read_issue(attempt, &repo)?;
-        let repo = identity::refresh_repo(&app.store, self.github, repo)?;
+        let repo = identity::refresh_repo(&app.store, self.forge, repo)?;
         // It was checked when the item was queued, which may be hours ago.
         if attempt.item.worktree.is_some() {
             let machine = app.store.read(|tx| census::look(tx, app, in_force))?;
@@ -91,7 +91,7 @@ impl Launcher<'_> {
 
     /// Stores what the issue says now, and returns it with its body if it may be worked on.
     fn read_issue(self, attempt: &mut Attempt, repo: &RepoRow) -> Result<(Issue, String), Stop> {
-        let read = identity::reread(self.github, repo, &attempt.item);
+        let read = identity::reread(self.forge, repo, &attempt.item);
         if matches!(read, Err(ReadError::Api(ApiError::NotFound))) && attempt.session.mode == Mode::Dispatch {
             self.set_aside_if_unlisted(attempt, repo)?;
         }
@@ -111,8 +111,8 @@ impl Launcher<'_> {
     /// whole repository back. It waits as unlabelled instead, until a poll lists it again.
     fn set_aside_if_unlisted(self, attempt: &mut Attempt, repo: &RepoRow) -> Result<(), Stop> {
         let label = &self.in_force.policy.label;
-        let listing = self.github.labelled_issues(&repo.name, label, &mut Cache::default());
-        if !listing.is_ok_and(|listing| listing.issues.iter().all(|issue| issue.id != attempt.item.github_id)) {
+        let listing = self.forge.labelled_issues(&repo.name, label, &mut Cache::default());
+        if !listing.is_ok_and(|listing| listing.issues.iter().all(|issue| issue.id != attempt.item.forge_id)) {
             return Ok(());
         }
         let detail = format!(

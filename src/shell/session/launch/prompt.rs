@@ -13,7 +13,7 @@ use crate::core::item::lifecycle::Mode;
 use crate::core::item::prompt::{self, Brief};
 use crate::core::item::stop::{CalledOff, Stop};
 use crate::core::policy::Policy;
-use crate::shell::adapters::forge::github::Client;
+use crate::shell::adapters::forge::Forge;
 use crate::shell::adapters::git::Git;
 use crate::shell::adapters::os::crash;
 use crate::shell::adapters::store::{ItemRow, SessionRow, Tx};
@@ -24,12 +24,12 @@ use crate::shell::session::{followed, messages};
 const HOUSE_RULES: &str = ".claude/robot-army.md";
 
 /// Most issues have none, which costs no request.
-pub fn comments_on(github: &Client, repo: &RepoName, issue: &Issue) -> Result<Vec<Remark>> {
+pub fn comments_on(forge: &Forge, repo: &RepoName, issue: &Issue) -> Result<Vec<Remark>> {
     if issue.comments == 0 {
         return Ok(Vec::new());
     }
     let unread = |error| Error::failed(format!("reading the comments on {repo}#{}: {error}", issue.number));
-    github.issue_remarks(repo, issue.number).map_err(unread)
+    forge.issue_remarks(repo, issue.number).map_err(unread)
 }
 
 /// The first prompt, with the house rules as they are at `head`, and which of the issue's comments it holds.
@@ -88,7 +88,7 @@ impl Launcher<'_> {
         let (opening, comments) = match session.mode {
             Mode::Resume => (message.clone(), Vec::new()),
             Mode::Dispatch | Mode::Restart => {
-                let remarks = comments_on(self.github, brief.repo, issue)?;
+                let remarks = comments_on(self.forge, brief.repo, issue)?;
                 let (text, comments) =
                     first_prompt(git, Some(head), brief, &remarks, &self.in_force.policy, Some(item))?;
                 (Some(text), comments)

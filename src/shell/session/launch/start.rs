@@ -72,7 +72,7 @@ impl Launcher<'_> {
             environment.remove(OsStr::new(name));
         }
         let repo = app.store.read(|tx| tx.repo(&item.repo))?.current_name;
-        environment.insert("GH_REPO".into(), gh_repo(&app.config.github.api_base, &repo).into());
+        environment.insert("GH_REPO".into(), gh_repo(&app.config.forge.api_base, &repo).into());
         environment.extend(settings.env.iter().map(|(name, value)| (name.into(), value.into())));
         environment.insert(SESSION_VARIABLE.into(), session.attempt.as_str().into());
         environment.insert(WORKTREE_VARIABLE.into(), prepared.worktree.clone().into());

@@ -10,7 +10,7 @@ use crate::core::item::issue::{BlockedBy, Issue, check_author};
 use crate::core::item::lifecycle::{Event, State};
 use crate::core::item::poll::{Conclusion, ItemFacts, Located};
 use crate::core::item::withheld::{Hindrance, Withheld};
-use crate::shell::adapters::forge::github::ApiError;
+use crate::shell::adapters::forge::ApiError;
 use crate::shell::adapters::store::{About, AnomalyKind, ItemRow, PollFailure, Tx};
 use crate::shell::app::InForce;
 use crate::shell::error::Result;
@@ -18,7 +18,7 @@ use crate::shell::tracker::boards::store_board;
 use crate::shell::tracker::identity::{ReadError, store_repo};
 
 pub fn apply(tx: &Tx, in_force: &InForce, polled: &Polled) -> Result<()> {
-    // It may have been offboarded while GitHub was being asked.
+    // It may have been offboarded while the forge was being asked.
     if let Some(listing) = polled.listing.as_ref().filter(|_| tx.repo(&polled.repo).is_ok_and(|repo| repo.onboarded)) {
         store_listing(tx, in_force, polled, listing)?;
     }
@@ -42,7 +42,7 @@ pub fn apply(tx: &Tx, in_force: &InForce, polled: &Polled) -> Result<()> {
 fn store_listing(tx: &Tx, in_force: &InForce, polled: &Polled, listing: &[Issue]) -> Result<()> {
     let simulated = in_force.level.rehearses();
     let live = tx.live_items_in(&polled.repo)?.into_iter().filter(|item| item.simulated == simulated);
-    let mut live: BTreeMap<i64, ItemRow> = live.map(|item| (item.github_id, item)).collect();
+    let mut live: BTreeMap<i64, ItemRow> = live.map(|item| (item.forge_id, item)).collect();
     let gone = tx.items_with(AnomalyKind::IssueGone)?;
     let mut oldest_first: Vec<&Issue> = listing.iter().collect();
     oldest_first.sort_unstable_by_key(|issue| issue.number);
@@ -127,7 +127,7 @@ fn store_health(tx: &Tx, polled: &Polled) -> Result<()> {
         Some(ReadError::Replaced(_) | ReadError::Api(ApiError::Unauthorized)) => {
             tx.clear(AnomalyKind::PollFailing, about)?
         }
-        // GitHub gives these answers only to a token that it accepts.
+        // The forge gives these answers only to a token that it accepts.
         Some(ReadError::Api(ApiError::Forbidden(_) | ApiError::NotFound)) => {
             tx.clear(AnomalyKind::TokenRejected, About::Machine)?
         }

@@ -17,7 +17,7 @@ pub use self::read::Polled;
 pub use self::readers::Readers;
 use crate::core::ids::RepoName;
 use crate::core::item::issue::Issue;
-use crate::shell::adapters::forge::github::{BoardRequest, Client};
+use crate::shell::adapters::forge::{BoardRequest, Forge};
 use crate::shell::adapters::store::{RepoRow, Store, Tx};
 use crate::shell::app::{App, InForce};
 use crate::shell::error::Result;
@@ -31,7 +31,7 @@ pub type Outcome = (RepoName, Result<Polled>);
 /// Polls `repos`, and reports each exactly once. It returns when all have been reported.
 pub fn round(
     app: App,
-    github: &Client,
+    forge: &Forge,
     in_force: &InForce,
     readers: &Readers,
     repos: &[RepoRow],
@@ -49,7 +49,7 @@ pub fn round(
                 let (to_board, waiting) = (to_board.clone(), waiting.clone());
                 scope.spawn(move || {
                     for name in waiting.try_iter() {
-                        match readers.within(hung, || poll(store, github, in_force, name)) {
+                        match readers.within(hung, || poll(store, forge, in_force, name)) {
                             Ok(polled) if polled.board_request.is_some() => drop(to_board.send(polled)),
                             outcome => report(vec![(name.clone(), outcome)]),
                         }
@@ -59,12 +59,12 @@ pub fn round(
         }
         drop(to_board);
         while let Some(batch) = next_batch(&needing_board) {
-            scope.spawn(move || report(with_boards(github, batch)));
+            scope.spawn(move || report(with_boards(forge, batch)));
         }
     });
 }
 
-fn poll(store: &Mutex<Store>, github: &Client, in_force: &InForce, name: &RepoName) -> Result<Polled> {
+fn poll(store: &Mutex<Store>, forge: &Forge, in_force: &InForce, name: &RepoName) -> Result<Polled> {
     fn look<T>(store: &Mutex<Store>, look: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
         store.lock().unwrap_or_else(PoisonError::into_inner).read(look)
     }
@@ -72,13 +72,13 @@ fn poll(store: &Mutex<Store>, github: &Client, in_force: &InForce, name: &RepoNa
     let (repo, simulated) = (known.repo.clone(), in_force.level.rehearses());
     let is_new = |issue: &Issue| !matches!(look(store, |tx| tx.item_of(name, issue, simulated)), Ok(Some(_)));
     let live = known.issue_ids();
-    let mut polled = read::read(github, in_force, known, is_new);
+    let mut polled = read::read(forge, in_force, known, is_new);
     let new: Vec<&Issue> =
         polled.listing.iter().flatten().filter(|issue| !live.contains(&issue.id) && is_new(issue)).collect();
     if !new.is_empty() {
         // Only after the listing: an item that is claimed later finds out about the transfer in its own launch.
         let suspects = look(store, |tx| transfers::suspects(tx, &new, simulated))?;
-        polled.transferred = transfers::withhold(github, &repo, &new, &suspects);
+        polled.transferred = transfers::withhold(forge, &repo, &new, &suspects);
     }
     Ok(polled)
 }
@@ -94,9 +94,9 @@ fn next_batch(listed: &Receiver<Polled>) -> Option<Vec<Polled>> {
     }
 }
 
-fn with_boards(github: &Client, mut batch: Vec<Polled>) -> Vec<Outcome> {
+fn with_boards(forge: &Forge, mut batch: Vec<Polled>) -> Vec<Outcome> {
     let requests: Vec<BoardRequest> = batch.iter_mut().filter_map(|polled| polled.board_request.take()).collect();
-    let outcomes = github.boards(&requests);
+    let outcomes = forge.boards(&requests);
     let answered = batch.into_iter().zip(requests).zip(outcomes);
     answered
         .map(|((polled, request), board)| {

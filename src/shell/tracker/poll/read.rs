@@ -1,4 +1,4 @@
-//! What one poll asks GitHub about one repository. Nothing here writes.
+//! What one poll asks the forge about one repository. Nothing here writes.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,7 +10,7 @@ use crate::core::item::issue::{Issue, check_author, has_label};
 use crate::core::item::lifecycle::State;
 use crate::core::item::poll::Located;
 use crate::core::item::withheld::Withheld;
-use crate::shell::adapters::forge::github::{ApiError, BoardOutcome, BoardRequest, Cache, Client, Repository};
+use crate::shell::adapters::forge::{ApiError, BoardOutcome, BoardRequest, Cache, Forge, Repository};
 use crate::shell::adapters::store::{ItemRow, RepoRow, Tx};
 use crate::shell::app::InForce;
 use crate::shell::error::Result;
@@ -40,7 +40,7 @@ impl Known {
     }
 
     pub fn issue_ids(&self) -> BTreeSet<i64> {
-        self.items.iter().map(|item| item.github_id).collect()
+        self.items.iter().map(|item| item.forge_id).collect()
     }
 }
 
@@ -99,11 +99,11 @@ impl Polled {
 }
 
 /// `is_new` says whether a listed issue would become an item.
-pub fn read(github: &Client, in_force: &InForce, known: Known, is_new: impl Fn(&Issue) -> bool) -> Polled {
+pub fn read(forge: &Forge, in_force: &InForce, known: Known, is_new: impl Fn(&Issue) -> bool) -> Polled {
     let Known { repo, items, mut cache, at } = known;
     let mut polled = Polled::new(repo.name.clone(), at);
     let mut reader = Reader {
-        github,
+        forge,
         in_force,
         repo: &repo,
         items: &items,
@@ -121,7 +121,7 @@ pub fn read(github: &Client, in_force: &InForce, known: Known, is_new: impl Fn(&
 }
 
 struct Reader<'a> {
-    github: &'a Client,
+    forge: &'a Forge,
     in_force: &'a InForce,
     repo: &'a RepoRow,
     items: &'a [ItemRow],
@@ -132,12 +132,12 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn list(&mut self) -> Option<()> {
-        let Self { github, repo, .. } = *self;
-        let listing = self.polled.note(github.labelled_issues(&repo.name, &self.in_force.policy.label, self.cache))?;
+        let Self { forge, repo, .. } = *self;
+        let listing = self.polled.note(forge.labelled_issues(&repo.name, &self.in_force.policy.label, self.cache))?;
         // A listing does not say whose it is, and the name may have passed to another repository.
         // A blocker may be that of a branch which is no longer the default.
         if listing.changed || repo.poll_failure.is_some() || repo.blocker.is_some() {
-            self.polled.described = Some(self.polled.note(verify_repo(github, repo, self.cache))?);
+            self.polled.described = Some(self.polled.note(verify_repo(forge, repo, self.cache))?);
         }
         self.polled.listing = Some(listing.issues);
         Some(())
@@ -145,12 +145,12 @@ impl Reader<'_> {
 
     /// Reads the issues that are missing from the listing.
     fn follow(&mut self) {
-        let Self { github, repo, items, .. } = *self;
+        let Self { forge, repo, items, .. } = *self;
         let listed: BTreeSet<i64> = self.polled.listing.iter().flatten().map(|issue| issue.id).collect();
         let followed = items.iter().filter(|item| repo.onboarded || item.is_unfinished());
-        for item in self.due_for_a_read(followed.filter(|item| !listed.contains(&item.github_id))) {
+        for item in self.due_for_a_read(followed.filter(|item| !listed.contains(&item.forge_id))) {
             let found = self.ask(|cache| {
-                locate(github, repo, item, github.issue(&repo.name, item.issue, cache).map(|issue| (issue, ())))
+                locate(forge, repo, item, forge.issue(&repo.name, item.issue, cache).map(|issue| (issue, ())))
             });
             self.polled.unlisted.extend(found.map(|found| (item.id, found)));
         }
@@ -164,7 +164,7 @@ impl Reader<'_> {
         if unlabelled.len() > UNLABELLED_READS {
             unlabelled.sort_unstable_by_key(|item| (item.issue <= self.repo.reread_through, item.issue));
             for later in unlabelled.split_off(UNLABELLED_READS) {
-                self.github.skip_issue(&self.repo.name, later.issue, self.cache);
+                self.forge.skip_issue(&self.repo.name, later.issue, self.cache);
             }
             self.polled.reread_through = unlabelled.last().map(|item| item.issue);
         }
@@ -174,13 +174,13 @@ impl Reader<'_> {
 
     /// Enterprise Server 3.17 and 3.18 count no dependencies in a listing, and answer 404 when asked for them.
     fn ask_about_dependencies(&mut self, issue: &Issue) {
-        let Self { github, repo, .. } = *self;
+        let Self { forge, repo, .. } = *self;
         let uncounted = issue.open_dependencies.is_none();
         let known_to_lack = repo.lacks_dependencies && self.polled.described.is_none();
         if uncounted && self.polled.lacks_dependencies.unwrap_or(known_to_lack) {
             return;
         }
-        let answer = self.ask(|cache| match github.open_dependencies(&repo.name, issue.number, cache) {
+        let answer = self.ask(|cache| match forge.open_dependencies(&repo.name, issue.number, cache) {
             Err(ApiError::NotFound) if uncounted => Ok(None),
             read => Ok(Some(read?)),
         });
@@ -203,7 +203,7 @@ impl Reader<'_> {
         let Some(listing) = self.polled.listing.take() else { return };
         self.polled.lacks_dependencies = listing.iter().any(|issue| issue.open_dependencies.is_some()).then_some(false);
         let policy = in_force.policy.for_repo(&repo.name);
-        let states: BTreeMap<i64, State> = self.items.iter().map(|item| (item.github_id, item.state)).collect();
+        let states: BTreeMap<i64, State> = self.items.iter().map(|item| (item.forge_id, item.state)).collect();
         let mut has_queue = states.values().any(|&state| state == State::Ready);
         for issue in listing.iter().filter(|issue| check_author(issue.author.as_deref(), &in_force.policy).is_ok()) {
             // A failed item is one `retry` away from the queue.

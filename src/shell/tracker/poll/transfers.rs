@@ -2,7 +2,7 @@
 
 use crate::core::item::issue::Issue;
 use crate::core::item::withheld::{Hindrance, Withheld};
-use crate::shell::adapters::forge::github::{Cache, Client};
+use crate::shell::adapters::forge::{Cache, Forge};
 use crate::shell::adapters::store::{ItemRow, RepoRow, Tx};
 use crate::shell::error::Result;
 use crate::shell::tracker::identity::locate;
@@ -19,7 +19,7 @@ fn resembles(item: &ItemRow, issue: &Issue) -> bool {
 }
 
 /// Those of `new` that must wait. It asks where each suspect's address leads, and so needs no poll of the old place.
-pub fn withhold(github: &Client, repo: &RepoRow, new: &[&Issue], suspects: &[(RepoRow, ItemRow)]) -> Vec<Withheld> {
+pub fn withhold(forge: &Forge, repo: &RepoRow, new: &[&Issue], suspects: &[(RepoRow, ItemRow)]) -> Vec<Withheld> {
     let mut withheld = Vec::new();
     for (home, item) in suspects {
         let waits = |issue: &Issue, cause| Withheld { issue: issue.number, item: item.id, cause };
@@ -28,10 +28,10 @@ pub fn withhold(github: &Client, repo: &RepoRow, new: &[&Issue], suspects: &[(Re
             withheld.push(known);
             continue;
         }
-        let read = github.issue(&home.name, item.issue, &mut Cache::default());
+        let read = forge.issue(&home.name, item.issue, &mut Cache::default());
         if let Some(issue) = new.iter().find(|issue| read.as_ref().is_ok_and(|found| found.id == issue.id)) {
             withheld.push(proved(issue));
-        } else if locate(github, home, item, read.map(|issue| (issue, ()))).is_err() {
+        } else if locate(forge, home, item, read.map(|issue| (issue, ()))).is_err() {
             let alike = new.iter().filter(|issue| resembles(item, issue));
             withheld.extend(alike.map(|issue| waits(issue, Hindrance::PerhapsTransferredFrom(item.name()))));
         }

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::followed::Followed;
 use super::read::Learned;
+use super::watched::Watched;
 use crate::core::feedback::pull::OpenPull;
 use crate::core::feedback::watch::Watch;
 use crate::core::item::issue::PullRequest;
@@ -14,10 +14,10 @@ use crate::shell::error::Result;
 const CHECKS_HIDDEN: &str = "the token may not read checks, so a failed one goes unseen; use a classic token with the \
     `repo` scope, or give a fine-grained one read access to Actions and to commit statuses";
 
-pub fn store(tx: &Tx, Learned { followed, pulls, glance, remarks }: &Learned) -> Result<()> {
-    let Followed { item: asked, watch, probe, renamed, .. } = followed;
+pub fn store(tx: &Tx, Learned { watched, pulls, glance, remarks }: &Learned) -> Result<()> {
+    let Watched { item: asked, watch, probe, renamed, .. } = watched;
     let mut item = tx.item(asked.id)?;
-    // It was reset or cleaned up while GitHub was being asked.
+    // It was reset or cleaned up while the forge was being asked.
     if (item.generation, &item.branch) != (asked.generation, &asked.branch) {
         return Ok(());
     }

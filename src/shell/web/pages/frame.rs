@@ -102,7 +102,7 @@ impl Frame {
         one_line(text)
     }
 
-    /// An address from GitHub becomes a link only if following it can run nothing.
+    /// An address from the forge becomes a link only if following it can run nothing.
     pub fn is_web_address(&self, url: &str) -> bool {
         url.starts_with("https://") || url.starts_with("http://")
     }

@@ -46,7 +46,7 @@ fn gather(visit: &Visit, id: ItemId) -> Result<(Frame, InForce, Stored, Why), Pr
 pub fn page(visit: &Visit, id: ItemId) -> Result<Reply, Problem> {
     let (frame, in_force, item, why) = gather(visit, id)?;
     let show = item.checked(visit.app, &in_force)?;
-    let issue_url = issue_url(visit.app.config.github.api_base.as_str(), &show.item);
+    let issue_url = issue_url(visit.app.config.forge.api_base.as_str(), &show.item);
     Ok(reply::html(StatusCode::OK, &ItemPage { frame: &frame, item: &show.item, show: &show, why: &why, issue_url }))
 }
 

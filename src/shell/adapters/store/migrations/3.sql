@@ -5,4 +5,6 @@
 
 
 -- The forge, and the remotes of a repository.
+ALTER TABLE repos RENAME COLUMN github_id TO forge_id;
+ALTER TABLE items RENAME COLUMN github_id TO forge_id;
 

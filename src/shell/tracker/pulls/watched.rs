@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use crate::core::feedback::pull::OpenPull;
 use crate::core::feedback::watch::{Proof, Watch, open_among};
 use crate::core::item::lifecycle::State;
-use crate::shell::adapters::forge::github::Probe;
+use crate::shell::adapters::forge::Probe;
 use crate::shell::adapters::git::Git;
 use crate::shell::adapters::store::{ItemRow, Tx};
 use crate::shell::app::App;
 use crate::shell::error::Result;
 
 /// What is stored about an item when the round begins.
-pub struct Followed {
+pub struct Watched {
     pub item: ItemRow,
     pub watch: Watch,
     pub earlier: Option<OpenPull>,
@@ -37,8 +37,8 @@ pub fn awaits_proof(tx: &Tx, item: &ItemRow) -> Result<bool> {
 }
 
 /// It also forgets the watch of each item that is over.
-pub fn load(tx: &Tx, app: &App) -> Result<Vec<Followed>> {
-    let (items, mut followed) = (tx.items_to_watch()?, Vec::new());
+pub fn load(tx: &Tx, app: &App) -> Result<Vec<Watched>> {
+    let (items, mut watched) = (tx.items_to_watch()?, Vec::new());
     for item in &items {
         let last = tx.sessions_of(item.id)?.pop();
         let runs = item.state == State::Done && last.as_ref().is_some_and(|session| session.is_open());
@@ -52,10 +52,10 @@ pub fn load(tx: &Tx, app: &App) -> Result<Vec<Followed>> {
         watch.began = watch.began.or(item.branch.as_ref().and(last).map(|session| session.claimed_at));
         let branches: BTreeSet<_> = watch.branches.iter().chain(&item.branch).cloned().collect();
         let siblings = items.iter().filter(|other| other.repo == item.repo).filter_map(|other| other.branch.clone());
-        followed.push(Followed {
+        watched.push(Watched {
             probe: Probe {
                 repo: item.repo.clone(),
-                repo_id: repo.github_id,
+                repo_id: repo.forge_id,
                 issue: item.issue,
                 branches: branches.into_iter().collect(),
                 open: open_among(&tx.pull_requests(item.id)?),
@@ -68,10 +68,10 @@ pub fn load(tx: &Tx, app: &App) -> Result<Vec<Followed>> {
             watch,
         });
     }
-    Ok(followed)
+    Ok(watched)
 }
 
-impl Followed {
+impl Watched {
     /// Adds the branch that the worktree is on. Only a rename makes that the item's branch, which cleanup may delete.
     pub fn look_at_worktree(&mut self) {
         let Some((worktree, own)) = self.item.worktree.as_ref().zip(self.item.branch.as_ref()) else { return };
