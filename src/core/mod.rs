@@ -24,4 +24,5 @@ pub mod snapshot;
 #[cfg(test)]
 mod tests;
 pub mod text;
+pub mod usage;
 pub mod what_if;

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::notices::some_of;
-use super::{LogRecord, Time};
+use super::{LogRecord, Time, UsageView};
 use crate::core::feedback::followed::Followed;
 use crate::core::feedback::message::{Body, Progress};
 use crate::core::feedback::pull::{OpenPull, Standing};
@@ -48,6 +48,7 @@ pub struct ItemView {
     /// Its open one, or else its newest.
     pub pull_request: Option<PullView>,
     pub feedback: FeedbackView,
+    pub usage: UsageView,
     /// What its session needed of the user when it was released for that.
     pub asked_for: Option<String>,
     /// Only while it is `failed`.
@@ -176,6 +177,7 @@ impl ItemView {
             activity_detail: activity.and_then(|activity| activity.detail),
             pull_request,
             feedback: FeedbackView::of(&followed, messages, policy, &repo, tx.now),
+            usage: UsageView(item.usage),
             asked_for: item.follow_up.asked_for.clone().filter(|_| item.state == State::Interrupted),
             failure: item.failure.clone().filter(|_| item.state == State::Failed),
             verbs,

@@ -10,6 +10,7 @@ mod log;
 mod notices;
 mod status;
 pub mod text;
+mod usage;
 
 use std::fmt;
 
@@ -23,6 +24,7 @@ pub use self::lists::{Anomalies, Health, Holds, Items, Repos};
 pub use self::log::LogRecord;
 pub use self::status::{CapacityReport, Entry, Status};
 use self::text::Text;
+pub use self::usage::UsageView;
 use crate::core::text::{instant, steers_a_terminal};
 use crate::shell::ops::age::span;
 

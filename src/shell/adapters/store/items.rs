@@ -14,6 +14,7 @@ use crate::core::item::lifecycle::{self, Event, Situation, State};
 use crate::core::notify::event::News;
 use crate::core::safety::blocker::FailedOn;
 use crate::core::safety::cleanup;
+use crate::core::usage::Usage;
 use crate::shell::adapters::store::items::lifecycle::{Mode, Slot};
 use crate::shell::error::{Error, Result};
 
@@ -54,6 +55,8 @@ table!(
         /// Its issue was closed as not planned, so nothing that its session does is wanted.
         pub unwanted: bool,
         pub follow_up: Memory,
+        /// Of all its sessions.
+        pub usage: Usage,
     }
 );
 
@@ -160,6 +163,7 @@ impl Tx<'_> {
             failed_on: None,
             unwanted: false,
             follow_up: Memory::default(),
+            usage: Usage::default(),
         };
         item.id = ItemId(self.append(&item)?);
         let (issue, to, reason) = (item.issue, item.state, item.failure.clone());

@@ -30,6 +30,7 @@ impl Report for Show {
             ("blocked", blocked.as_ref().map(|blocked| plain(&blocked.text))),
             ("branch", item.branch.as_ref().map(plain)),
             ("worktree", item.worktree.as_ref().map(|worktree| plain(worktree.display()))),
+            ("used", item.usage.words().map(plain)),
             ("only here", (!work.is_empty()).then(|| plain(work.join("; ")))),
         ];
         let facts = facts.into_iter().filter_map(|(name, fact)| Some((name, fact?)));
