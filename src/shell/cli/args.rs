@@ -8,6 +8,7 @@ use jiff::Timestamp;
 
 use crate::core::ids::{ItemId, RepoName};
 use crate::core::policy::EffectLevel;
+use crate::shell::adapters::agent::claude::settings::Hook;
 use crate::shell::ops::age::ago;
 use crate::shell::ops::target::Target;
 
@@ -253,6 +254,9 @@ pub enum Command {
     /// What a session's pane runs
     #[command(hide = true)]
     Pane { launch_file: PathBuf },
+    /// What a session's agent runs
+    #[command(hide = true)]
+    Hook { hook: Hook, files: PathBuf },
 }
 
 #[derive(Debug, Subcommand)]

@@ -8,6 +8,7 @@ use anstyle::{AnsiColor, Style};
 use super::args::Global;
 use super::output::{Reader, print};
 use crate::shell::adapters::os::console;
+use crate::shell::adapters::os::subprocess::shell_word;
 use crate::shell::demo::{self, Audience, Line};
 use crate::shell::error::Result;
 
@@ -68,7 +69,7 @@ fn text(line: &Line) -> String {
         Line::Kept { program, config, web } => {
             let on_path = which::which("robot-army").ok().and_then(|found| found.canonicalize().ok());
             let name = if on_path.as_ref() == Some(program) { Path::new("robot-army") } else { program };
-            let command = format!("{} --config {}", quoted(name), quoted(config));
+            let command = format!("{} --config {}", shell_word(name), shell_word(config));
             format!(
                 "The web view is at\n\n    {BOLD}{web}{BOLD:#}\n\n\
                  In another terminal, `--config` points any command at the demo, `serve` too:\n\n    \
@@ -78,11 +79,4 @@ fn text(line: &Line) -> String {
         }
         Line::End => format!("{WHAT_NEXT}\n"),
     }
-}
-
-/// As one word of a shell command.
-fn quoted(path: &Path) -> String {
-    let path = path.to_string_lossy();
-    let plain = path.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c));
-    if plain { path.into_owned() } else { format!("'{}'", path.replace('\'', r"'\''")) }
 }

@@ -19,6 +19,7 @@ use clap::Parser;
 use self::args::{Cli, Command, Global, Held, Service, TimingFlags};
 use crate::core::ids::ItemId;
 use crate::core::item::lifecycle::Mode;
+use crate::shell::adapters::agent::claude::hook;
 use crate::shell::adapters::config::{self, Config};
 use crate::shell::adapters::os::console;
 use crate::shell::adapters::store::{LogFilter, LogRow, Source};
@@ -160,6 +161,7 @@ fn run(command: Command, global: &Global) -> Result<()> {
         Command::Replay { since, policy, length } => explain::replay(global, &look()?, since.time, &policy, length.all),
 
         Command::Pane { launch_file } => launch::pane::run(&launch_file),
+        Command::Hook { hook, files } => hook::run(hook, &files),
     }
 }
 

@@ -23,7 +23,7 @@ use crate::shell::adapters::store::{Closed, ItemRow, LogFilter, LogRow, MessageR
 use crate::shell::app::{App, InForce};
 use crate::shell::error::Result;
 use crate::shell::session::census::Machine;
-use crate::shell::session::{followed, reconcile};
+use crate::shell::session::{followed, reconcile, said};
 use crate::shell::worktree::{blockers, discard};
 
 const HISTORY: u32 = 50;
@@ -201,6 +201,7 @@ pub struct Show {
     pub failure: Option<String>,
     pub blocked: Option<Blocked>,
     pub actions: Vec<&'static str>,
+    pub last_message: Option<String>,
     pub sessions: Vec<SessionView>,
     pub pull_requests: Vec<PullView>,
     /// What its worktree and branch hold that is nowhere else, as far as can be told offline.
@@ -249,6 +250,7 @@ impl Show {
 /// The part of `Show` that comes from one transaction.
 pub struct Stored {
     pub item: ItemView,
+    last_message: Option<String>,
     row: ItemRow,
     repo: RepoRow,
     pull_requests: Vec<PullView>,
@@ -261,6 +263,7 @@ impl Stored {
         let row = tx.item(id)?;
         Ok(Self {
             item: ItemView::of(tx, in_force, machine, &row)?,
+            last_message: said::last_message(in_force, machine, &row),
             repo: tx.repo(&row.repo)?,
             pull_requests: PullView::all(tx, id, &tx.pull_requests(id)?)?,
             sessions: tx.sessions_of(id)?,
@@ -271,7 +274,7 @@ impl Stored {
 
     /// Runs git, so it is called outside any transaction.
     pub fn checked(self, app: &App, in_force: &InForce) -> Result<Show> {
-        let Self { item, row, repo, pull_requests, sessions, history } = self;
+        let Self { item, last_message, row, repo, pull_requests, sessions, history } = self;
         let blocked = blocker::blocked(row.state, row.failure.as_deref(), row.failed_on.as_ref(), || {
             blockers::check_item(app, &in_force.claude, &repo, &row, false)
         });
@@ -280,6 +283,7 @@ impl Stored {
         Ok(Show {
             actions: item.actions(),
             item,
+            last_message,
             failure: row.failure,
             blocked,
             sessions: sessions.into_iter().map(SessionView::from).collect(),

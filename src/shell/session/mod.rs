@@ -9,3 +9,4 @@ pub mod messages;
 pub mod observe;
 pub mod reconcile;
 pub mod retire;
+pub mod said;

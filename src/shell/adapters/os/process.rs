@@ -219,6 +219,12 @@ pub fn own_program() -> io::Result<PathBuf> {
     Ok(if path.exists() { path } else { format!("/proc/{}/exe", std::process::id()).into() })
 }
 
+/// The path by which this program was installed. Unlike `own_program` it outlasts this process, and follows upgrades.
+pub fn installed_program() -> io::Result<PathBuf> {
+    let path = std::env::current_exe()?;
+    Ok(path.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map_or(path.clone(), PathBuf::from))
+}
+
 /// From now on, orphans among this process's descendants become its children, and so stay in its tree.
 pub fn adopt_orphans() -> io::Result<()> {
     Ok(rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?)

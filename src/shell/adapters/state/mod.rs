@@ -62,6 +62,11 @@ impl StateDir {
         self.root.join("sessions")
     }
 
+    /// How the path of each file of this attempt begins. They are removed once it is over.
+    pub fn session_files(&self, attempt: &str) -> PathBuf {
+        self.sessions().join(attempt)
+    }
+
     pub fn launch_file(&self, attempt: &str) -> PathBuf {
         self.sessions().join(format!("{attempt}.launch"))
     }

@@ -10,7 +10,7 @@ pub(super) fn commands(actions: &[&str], id: ItemId) -> Cell {
 
 impl Report for Show {
     fn text(&self, text: &mut Text) {
-        let Self { item, failure, blocked, actions, sessions, pull_requests, work, history } = self;
+        let Self { item, failure, blocked, actions, last_message, sessions, pull_requests, work, history } = self;
         text.line(0, [cell(BOLD, format!("item {}", item.id)), plain(item.name()), plain(&item.title)]);
         let marks = [(item.simulated, ", simulated"), (item.kept, ", kept"), (item.held, ", held")];
         let marks: String = marks.into_iter().filter_map(|(is, mark)| is.then_some(mark)).collect();
@@ -39,6 +39,10 @@ impl Report for Show {
             .chain(item.feedback.lines().into_iter().map(|line| ("feedback", plain(line))))
             .chain([("you can", commands(actions, item.id))]);
         text.table(2, facts.map(|(name, fact)| vec![cell(DIM, name), fact]));
+        if let Some(message) = last_message {
+            text.section([cell(BOLD, "Last message")]);
+            text.quote('│', PLAIN, message);
+        }
         if !sessions.is_empty() {
             text.section([cell(BOLD, "Sessions")]);
         }

@@ -10,7 +10,7 @@ use std::fmt::{Display, Write};
 use anstyle::{AnsiColor, Style};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use crate::core::text::one_line;
+use crate::core::text::{one_line, printable};
 
 const PLAIN: Style = Style::new();
 const BOLD: Style = Style::new().bold();
@@ -64,6 +64,13 @@ impl Text {
 
     fn say(&mut self, text: impl Display) {
         self.line(0, [plain(text)]);
+    }
+
+    /// Someone else's lines, with their spacing. Each is marked, so that none can pass for a line of ours.
+    fn quote(&mut self, mark: char, style: Style, lines: &str) {
+        for line in printable(lines).lines() {
+            self.line(2, [cell(DIM, mark), Cell(style, line.replace('\t', "    "))]);
+        }
     }
 
     /// A heading, set off from what came before.

@@ -14,6 +14,7 @@ use crate::core::item::lifecycle::Mode;
 use crate::core::item::naming;
 use crate::core::item::stop::Stop;
 use crate::shell::adapters::agent::claude::command::Invocation;
+use crate::shell::adapters::agent::claude::settings::{Helper, Settings};
 use crate::shell::adapters::config::gh_host;
 use crate::shell::adapters::git::REDIRECTING_VARIABLES;
 use crate::shell::adapters::host::tmux::Host;
@@ -57,13 +58,15 @@ impl Launcher<'_> {
     fn launch_file(self, Attempt { session, item, .. }: &Attempt, prepared: Prepared) -> Result<LaunchFile, Stop> {
         let (app, claude) = (self.app, &self.in_force.claude);
         let settings = app.config.repo(&item.repo);
+        let program = process::installed_program().context("cannot find robot-army's own program")?;
+        let helper = Helper { program, files: app.state.session_files(&session.attempt) };
         let invocation = Invocation {
             conversation: &session.conversation,
             resume: session.mode == Mode::Resume,
             name: &naming::session(&item.repo, item.issue),
             permission_mode: &settings.permission_mode,
             model: settings.model.as_deref(),
-            accept_mcp_servers: prepared.approved_mcp_servers,
+            settings: Settings { helper, accept_mcp_servers: prepared.approved_mcp_servers },
             extra: &app.config.worker_args,
         };
         let mut environment = claude.worker_environment();

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::env;
 use std::ffi::{OsStr, OsString};
 
+use super::settings::Settings;
 use super::{CONFIG_VARIABLE, ClaudeHome};
 
 pub struct Invocation<'a> {
@@ -12,8 +13,7 @@ pub struct Invocation<'a> {
     pub name: &'a str,
     pub permission_mode: &'a str,
     pub model: Option<&'a str>,
-    /// Answers the dialog about the worktree's `.mcp.json`.
-    pub accept_mcp_servers: bool,
+    pub settings: Settings,
     pub extra: &'a [String],
 }
 
@@ -25,16 +25,8 @@ impl Invocation<'_> {
         if let Some(model) = self.model {
             arguments.extend(["--model", model]);
         }
-        let mut settings = serde_json::Map::new();
-        if self.accept_mcp_servers {
-            settings.insert("enableAllProjectMcpServers".into(), true.into());
-        }
-        // In this mode alone, Claude Code holds back the messages that are sent to a session.
-        if self.permission_mode == "bypassPermissions" {
-            settings.insert("crossSessionInbound".into(), "accept".into());
-        }
-        let settings = (!settings.is_empty()).then(|| serde_json::Value::Object(settings).to_string());
-        arguments.extend(settings.iter().flat_map(|settings| ["--settings", settings]));
+        let settings = self.settings.json(self.permission_mode).to_string();
+        arguments.extend(["--settings", &settings]);
         arguments.into_iter().map(str::to_owned).chain(self.extra.iter().cloned()).collect()
     }
 }
@@ -65,35 +57,5 @@ impl ClaudeHome {
         variables.remove(OsStr::new(CONFIG_VARIABLE));
         variables.extend(self.config_dir.clone().map(|dir| (CONFIG_VARIABLE.into(), dir.into())));
         variables
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::{Value, json};
-
-    use super::*;
-
-    #[test]
-    fn all_settings_travel_as_one_value() {
-        let settings = |permission_mode, accept_mcp_servers| -> Vec<Value> {
-            let (conversation, name) = ("id", "app#1");
-            let invocation = Invocation {
-                conversation,
-                resume: false,
-                name,
-                permission_mode,
-                model: None,
-                accept_mcp_servers,
-                extra: &[],
-            };
-            let arguments = invocation.arguments();
-            arguments.windows(2).filter(|pair| pair[0] == "--settings").map(|pair| pair[1].parse().unwrap()).collect()
-        };
-        assert!(settings("auto", false).is_empty());
-        assert_eq!(settings("auto", true), [json!({"enableAllProjectMcpServers": true})]);
-        assert_eq!(settings("bypassPermissions", false), [json!({"crossSessionInbound": "accept"})]);
-        let both = json!({"crossSessionInbound": "accept", "enableAllProjectMcpServers": true});
-        assert_eq!(settings("bypassPermissions", true), [both]);
     }
 }

@@ -2,10 +2,13 @@
 
 pub mod command;
 pub mod dialogs;
+pub mod hook;
 pub mod inbox;
 mod json;
 pub mod registry;
+pub mod settings;
 pub mod sign_in;
+mod tail;
 pub mod transcript;
 
 use std::env;

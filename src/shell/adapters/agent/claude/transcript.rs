@@ -1,4 +1,5 @@
-//! Transcripts: whether a conversation can be resumed, how its last request went, and whether a message arrived.
+//! Transcripts: whether a conversation can be resumed, how its last request went, what it last said, and whether a
+//! message arrived.
 //!
 //! The limit is read here, and not through a hook or a status line, so the user's own stay in place.
 
@@ -10,11 +11,14 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::ClaudeHome;
+use super::tail::lines_from_end;
 use crate::core::feedback::message::Trace;
 use crate::core::item::activity::{ErrorKind, Limit, Response, Responses, TurnError};
 
 /// Only bookkeeping follows a refused request, so the end of the file is enough.
 const TAIL: u64 = 256 << 10;
+/// How far back what a session said is looked for. A few images or large files may have come since.
+pub(super) const RECENT: u64 = 8 << 20;
 
 impl ClaudeHome {
     pub fn transcript(&self, directory: &Path, conversation: &str) -> Option<PathBuf> {
@@ -76,6 +80,16 @@ fn parse(line: &[u8]) -> Option<Value> {
 fn is_response(line: &Value) -> bool {
     line["type"] == "assistant"
         && (line["error"].is_string() || line["isApiErrorMessage"] == true || line["message"]["model"] != "<synthetic>")
+}
+
+/// The last thing that the session itself said in words.
+pub fn last_message(transcript: &Path) -> Option<String> {
+    lines_from_end(transcript, RECENT).filter_map(|line| parse(&line)).filter(is_response).find_map(|line| {
+        let content = &line["message"]["content"];
+        let blocks = content.as_array().into_iter().flatten().filter(|block| block["type"] == "text");
+        let texts: Vec<_> = blocks.filter_map(|block| block["text"].as_str()).chain(content.as_str()).collect();
+        Some(texts.join("\n\n").trim().to_owned()).filter(|text| !text.is_empty())
+    })
 }
 
 /// What has become of the message that holds `marker`. It reads from `offset` up to the first response to that.
@@ -147,6 +161,26 @@ mod tests {
         assert_eq!(traced(&[answer, queued, prompt], 0), Trace::Seen);
         assert_eq!(traced(&[mid_turn, answer], 0), Trace::Answered);
         assert_eq!(traced(&[prompt, answer], prompt.len() as u64), Trace::Absent);
+    }
+
+    #[test]
+    fn the_last_message_is_the_sessions_own_last_words_and_costs_no_more_in_a_huge_file() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let lines = [
+            "",
+            r#"{"type":"assistant","message":{"content":[{"type":"text","text":"Earlier."}]}}"#,
+            r#"{"type":"assistant","message":{"content":[{"type":"text","text":"Pushing.\n"},{"type":"new"}]}}"#,
+            r#"{"type":"assistant","message":{"content":[{"type":"tool_use","name":"Bash"}]}}"#,
+            r#"{"type":"assistant","isSidechain":true,"message":{"content":[{"type":"text","text":"A subagent."}]}}"#,
+            r#"{"type":"assistant","message":{"model":"<synthetic>","content":[{"type":"text","text":"Made up."}]}}"#,
+            r#"{"type":"user","message":{"content":"The user."}}"#,
+            r#"{"type":"assistant","message":{"content":[{"type":"text","text":"Tor"#,
+        ];
+        // A terabyte of nothing comes first, which nobody could read.
+        std::os::unix::fs::FileExt::write_all_at(file.as_file(), lines.join("\n").as_bytes(), 1 << 40).unwrap();
+        assert_eq!(last_message(file.path()).as_deref(), Some("Pushing."));
+        file.as_file().set_len(1 << 40).unwrap();
+        assert_eq!(last_message(file.path()), None);
     }
 
     #[test]
