@@ -6,8 +6,10 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::budget::Overspend;
 use super::capacity::{Capacity, Sight};
 use super::feedback::followed::IdleSlots;
+use super::hours::{self, Opening};
 use super::ids::{ItemId, RepoName};
 use super::item::backoff::Backoff;
 use super::item::issue::has_label;
@@ -73,6 +75,8 @@ struct Pass<'a> {
     snapshot: &'a Snapshot,
     queues: Vec<RepoQueue<'a>>,
     exemptions: Exemptions,
+    closed_until: Option<Opening>,
+    overspends: Arc<[Overspend]>,
     machine: MachineLoad,
     /// Whether a launch is under way anywhere, which makes it the probe of a machine that has backed off.
     launching: bool,
@@ -121,6 +125,8 @@ impl<'a> Pass<'a> {
         Self {
             snapshot,
             exemptions: serial::exemptions(&queues),
+            closed_until: hours::closed_until(&snapshot.policy.hours, snapshot.now, snapshot.local_time),
+            overspends: snapshot.overspends().into(),
             machine: MachineLoad { capacity: Capacity::of(snapshot), starting: 0, idle },
             launching: loads.iter().any(|load| load.launching),
             loads,
@@ -162,7 +168,8 @@ impl<'a> Pass<'a> {
         if item.is_relaunch() && !gate.stops_relaunches() && !(gate == Gate::PreparationFailed && faulted) {
             return None;
         }
-        let policy = &self.snapshot.policy;
+        // Any other item is in the queue because the user put it there, or because `follow` did, which minds the budget.
+        let (policy, is_fresh) = (&self.snapshot.policy, item.arrival == Arrival::Fresh);
         let (queue, load) = (&self.queues[repo_index], &self.loads[repo_index]);
         match gate {
             Gate::Paused => brakes.pause(),
@@ -170,7 +177,11 @@ impl<'a> Pass<'a> {
             Gate::NotLabelled => {
                 (!has_label(&item.labels, &policy.label)).then(|| Cause::NotLabelled { label: policy.label.clone() })
             }
+            Gate::OutsideHours => self.closed_until.filter(|_| is_fresh).map(Cause::OutsideHours),
             Gate::UsageLimit => brakes.usage_limit(),
+            Gate::OverBudget => {
+                (is_fresh && !self.overspends.is_empty()).then(|| Cause::OverBudget(self.overspends.clone()))
+            }
             Gate::CapacityUnobservable => match &self.machine.capacity.sight {
                 Sight::Unobservable(cause) => Some(Cause::CapacityUnobservable { cause: cause.clone() }),
                 Sight::Registry | Sight::Degraded => None,

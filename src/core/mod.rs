@@ -5,12 +5,14 @@
 
 pub mod board;
 pub mod brakes;
+pub mod budget;
 pub mod capacity;
 pub mod decide;
 pub mod feedback;
 pub mod forge;
 #[cfg(any(test, feature = "harness"))]
 pub mod harness;
+pub mod hours;
 pub mod ids;
 pub mod item;
 pub mod notify;

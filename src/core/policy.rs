@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 use strum::{IntoStaticStr, VariantArray};
 
 use super::board::ProjectRef;
+use super::budget::Budget;
+use super::hours::Span;
 use super::ids::RepoName;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,6 +26,11 @@ pub struct Policy {
     pub release_idle_seconds: Option<u32>,
     pub nudge_idle_seconds: Option<u32>,
     pub release_stuck_seconds: Option<u32>,
+    /// Empty for any time.
+    #[serde(default)]
+    pub hours: Vec<Span>,
+    #[serde(default)]
+    pub budget: Budget,
     #[serde(default)]
     pub feedback: FeedbackPolicy,
     pub repos: BTreeMap<RepoName, RepoOverrides>,
@@ -176,6 +183,8 @@ impl Policy {
             release_idle_seconds: None,
             nudge_idle_seconds: None,
             release_stuck_seconds: None,
+            hours: Vec::new(),
+            budget: Budget::default(),
             feedback: FeedbackPolicy::default(),
             repos: BTreeMap::new(),
         }
@@ -222,8 +231,11 @@ impl Policy {
             author: "github", label: "github", retire_idle_seconds: "daemon", order: "dispatch",
             default_repo_max_sessions: "dispatch", wait_for_merge: "dispatch", project_ordering: "dispatch",
             respect_dependencies: "dispatch", respect_usage_limit: "dispatch", release_idle_seconds: "dispatch",
-            nudge_idle_seconds: "dispatch", release_stuck_seconds: "dispatch"
-        ], max_concurrent_sessions, feedback, repos)
+            nudge_idle_seconds: "dispatch", release_stuck_seconds: "dispatch", hours: "dispatch"
+        ], max_concurrent_sessions, budget, feedback, repos)
+        .chain(differing!(Budget, &self.budget, other.budget, [
+            daily_usd: "budget", usage_percent: "budget", item_usd: "budget"
+        ]))
         .chain(differing!(FeedbackPolicy, &self.feedback, other.feedback, [
             deliver: "feedback", trust: "feedback", max_rounds: "feedback"
         ]))

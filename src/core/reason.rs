@@ -6,8 +6,10 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use strum::{IntoStaticStr, VariantArray};
 
+use super::budget::Overspend;
 use super::capacity::Capacity;
 use super::feedback::followed::IdleSlots;
+use super::hours::Opening;
 use super::ids::{ItemId, RepoName};
 use super::item::issue::BlockedBy;
 use super::item::lifecycle::State;
@@ -25,7 +27,9 @@ pub enum Gate {
     Held,
     // Before the caps: a free slot would not start an unlabelled item.
     NotLabelled,
+    OutsideHours,
     UsageLimit,
+    OverBudget,
     CapacityUnobservable,
     GlobalCap,
     RepoCap,
@@ -53,6 +57,8 @@ impl Gate {
             | Self::GlobalCap
             | Self::RepoCap => true,
             Self::NotLabelled
+            | Self::OutsideHours
+            | Self::OverBudget
             | Self::NotOnboarded
             | Self::AwaitingMerge
             | Self::OffColumn
@@ -74,7 +80,9 @@ pub enum Cause {
     Paused { since: Timestamp },
     Held(Holds),
     NotLabelled { label: Arc<str> },
+    OutsideHours(Opening),
     UsageLimit { until: Timestamp },
+    OverBudget(Arc<[Overspend]>),
     CapacityUnobservable { cause: Arc<str> },
     GlobalCap(MachineLoad),
     RepoCap(Arc<RepoLoad>),
@@ -141,7 +149,9 @@ impl Reason {
             Cause::Paused { .. } => Gate::Paused,
             Cause::Held(_) => Gate::Held,
             Cause::NotLabelled { .. } => Gate::NotLabelled,
+            Cause::OutsideHours(_) => Gate::OutsideHours,
             Cause::UsageLimit { .. } => Gate::UsageLimit,
+            Cause::OverBudget(_) => Gate::OverBudget,
             Cause::CapacityUnobservable { .. } => Gate::CapacityUnobservable,
             Cause::GlobalCap(_) => Gate::GlobalCap,
             Cause::RepoCap(_) => Gate::RepoCap,
@@ -169,6 +179,12 @@ impl fmt::Display for Reason {
             Cause::NotLabelled { label } => {
                 write!(f, "the issue lacks the label {label:?}; add it on GitHub, or change `[github] label` back")
             }
+            Cause::OutsideHours(opening) => write!(
+                f,
+                "new issues start only within `[dispatch] hours`, which next open at {} ({opening} local time); wait, or change them",
+                instant(opening.at)
+            ),
+            Cause::OverBudget(overspends) => listed(f, overspends, "; also, "),
             Cause::UsageLimit { until } => write!(
                 f,
                 "the Claude usage limit is reached; dispatch tries again at {}, or at once after `robot-army unpause`",

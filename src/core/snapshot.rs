@@ -9,7 +9,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::board::{self, Card};
+use super::budget::{Budget, Overspend, Spending};
 use super::feedback::followed::Followed;
+use super::hours::{self, LocalTime};
 use super::ids::{ItemId, RepoName};
 use super::item::backoff::Backoff;
 use super::item::issue::BlockedBy;
@@ -17,13 +19,18 @@ use super::item::lifecycle::State;
 use super::policy::{Policy, RepoPolicy};
 use super::text::one_line;
 
-const VERSION: u64 = 1;
+/// Version 2 has the hours and the budget, without which a reader of version 1 would decide wrongly.
+const VERSION: u64 = 2;
 
 /// Everything that decides what runs next, as it stood at one moment. It holds no issue body and no secret.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Snapshot {
     pub(crate) now: Timestamp,
+    #[serde(default)]
+    pub(crate) local_time: LocalTime,
     pub(crate) policy: Policy,
+    #[serde(default)]
+    pub(crate) spending: Spending,
     pub(crate) paused_since: Option<Timestamp>,
     pub(crate) usage_limit_until: Option<Timestamp>,
     /// A session was refused for its login, and none has been answered since.
@@ -214,9 +221,10 @@ impl Snapshot {
         Ok(snapshot)
     }
 
-    /// The JSON that `robot-army decide` reads.
+    /// The JSON that `robot-army decide` reads, in the oldest version that can say it.
     pub fn to_json(&self) -> String {
-        serde_json::to_string(&Envelope { schema: VERSION, snapshot: self }).expect("every key is a string")
+        let schema = if self.policy.hours.is_empty() && self.policy.budget == Budget::default() { 1 } else { VERSION };
+        serde_json::to_string(&Envelope { schema, snapshot: self }).expect("every key is a string")
     }
 
     fn check_names(&self) -> Result<(), String> {
@@ -238,9 +246,17 @@ impl Snapshot {
         self.repos.iter().flat_map(|repo| &repo.sessions)
     }
 
+    pub(crate) fn overspends(&self) -> Vec<Overspend> {
+        self.policy.budget.overspends(&self.spending, self.now)
+    }
+
     /// When the decisions may next change with nothing but time passing.
     pub(crate) fn expires_at(&self) -> Option<Timestamp> {
         let backoffs = self.repos.iter().filter_map(|repo| repo.backoff.as_ref()).chain(&self.backoff);
-        backoffs.map(|backoff| backoff.until).chain(self.usage_limit_until).filter(|&time| time > self.now).min()
+        (backoffs.map(|backoff| backoff.until).chain(self.usage_limit_until))
+            .chain(hours::boundaries(&self.policy.hours, self.now, self.local_time))
+            .chain(self.overspends().iter().map(Overspend::until))
+            .filter(|&time| time > self.now)
+            .min()
     }
 }

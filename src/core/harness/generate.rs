@@ -10,6 +10,8 @@ use proptest::prelude::{BoxedStrategy, Just, Strategy, prop_oneof};
 use proptest::sample::select;
 
 use crate::core::board::Card;
+use crate::core::budget::{Allowance, Budget, Cost, Spending, Usd, Window};
+use crate::core::hours::{LocalTime, Span};
 use crate::core::ids::{IssueRef, ItemId, RepoName};
 use crate::core::item::backoff::Backoff;
 use crate::core::item::issue::BlockedBy;
@@ -59,8 +61,9 @@ fn snapshot(climate: Climate) -> BoxedStrategy<Snapshot> {
         backoff(trouble),
         sometimes(trouble / 4.0, past()),
     );
-    (vec(repo(climate), 1..=REPOS.len()), policy(climate), machine)
-        .prop_map(|(repos, mut policy, (paused_since, usage_limit_until, census, backoff, signed_out_since))| {
+    (vec(repo(climate), 1..=REPOS.len()), policy(climate), machine, spending(), select(&[0, 0, 60, -13 * 3600][..]))
+        .prop_map(|(repos, mut policy, machine, spending, offset_seconds)| {
+            let (paused_since, usage_limit_until, census, backoff, signed_out_since) = machine;
             let mut named = Vec::new();
             for (index, (repo, overrides)) in repos.into_iter().enumerate() {
                 policy.repos.extend(overrides.map(|overrides| (name(index), overrides)));
@@ -68,7 +71,9 @@ fn snapshot(climate: Climate) -> BoxedStrategy<Snapshot> {
             }
             Snapshot {
                 now: NOW,
+                local_time: LocalTime { offset_seconds, change: None },
                 policy,
+                spending,
                 paused_since,
                 usage_limit_until,
                 signed_out_since,
@@ -120,8 +125,8 @@ fn cap(tight: f64) -> impl Strategy<Value = u32> {
 
 fn policy(Climate { trouble, tangle }: Climate) -> BoxedStrategy<Policy> {
     let switches = (weighted(tangle), weighted(0.9), weighted(0.2 + tangle * 0.9), weighted(0.8));
-    (cap(0.2 + trouble), cap(0.2 + trouble), select(&Order::ALL[..]), switches)
-        .prop_map(|(max_concurrent_sessions, default_repo_max_sessions, order, switches)| {
+    (cap(0.2 + trouble), cap(0.2 + trouble), select(&Order::ALL[..]), switches, hours(trouble), budget(trouble))
+        .prop_map(|(max_concurrent_sessions, default_repo_max_sessions, order, switches, hours, budget)| {
             let (wait_for_merge, project_ordering, respect_dependencies, respect_usage_limit) = switches;
             Policy {
                 max_concurrent_sessions,
@@ -131,10 +136,32 @@ fn policy(Climate { trouble, tangle }: Climate) -> BoxedStrategy<Policy> {
                 project_ordering,
                 respect_dependencies,
                 respect_usage_limit,
+                hours,
+                budget,
                 ..Policy::new("me")
             }
         })
         .boxed()
+}
+
+/// Now is noon UTC on a Thursday.
+fn hours(chance: f64) -> impl Strategy<Value = Vec<Span>> {
+    let spans = &["12:01-13:00", "11:00-12:01", "thu 22:00-12:30", "wed 22:00-12:30", "sat,sun", "thu 11:00-12:00"];
+    let span = select(&spans[..]).prop_map(|span| span.parse().expect("the spans are valid"));
+    sometimes(chance, vec(span, 1..3)).prop_map(Option::unwrap_or_default)
+}
+
+fn budget(chance: f64) -> impl Strategy<Value = Budget> {
+    (sometimes(chance, (1..4u64).prop_map(Usd)), sometimes(chance, 79..82u32))
+        .prop_map(|(daily_usd, usage_percent)| Budget { daily_usd, usage_percent, item_usd: None })
+}
+
+fn spending() -> impl Strategy<Value = Spending> {
+    let cost = (select(&[0, -60, 1 - 24 * 60, -24 * 60][..]), 0..3u64)
+        .prop_map(|(minutes, usd)| Cost { at: minutes_from_now(minutes), usd: Usd(usd) });
+    let allowance = (select(&[Window::FiveHour, Window::Weekly][..]), 79..82u32, around_now())
+        .prop_map(|(window, used_percent, resets_at)| Allowance { window, used_percent, resets_at });
+    (vec(cost, 0..4), vec(allowance, 0..3)).prop_map(|(costs, allowances)| Spending { costs, allowances })
 }
 
 fn overrides() -> BoxedStrategy<RepoOverrides> {

@@ -1,5 +1,6 @@
 //! What follows a decision: a dispatch is carried out, or the user does what a reason says.
 
+use crate::core::budget::{Overspend, Usd};
 use crate::core::decide::Decision;
 use crate::core::ids::ItemId;
 use crate::core::item::lifecycle::State;
@@ -25,7 +26,7 @@ pub fn applied(snapshot: &Snapshot, decisions: &[Decision]) -> Snapshot {
 
 /// Removes the causes that the reason lists, and no others, so that a reason which leaves one out stays.
 pub fn lift(snapshot: &mut Snapshot, id: ItemId, cause: &Cause) {
-    let Snapshot { policy, paused_since, usage_limit_until, signed_out_since, census, backoff, repos, now: _ } =
+    let Snapshot { policy, paused_since, usage_limit_until, signed_out_since, census, backoff, repos, now, .. } =
         snapshot;
     let position = |repo: &Repo| repo.queue.iter().position(|item| item.id == id);
     let Some((index, repo)) = repos.iter_mut().find_map(|repo| Some((position(repo)?, repo))) else { return };
@@ -38,6 +39,17 @@ pub fn lift(snapshot: &mut Snapshot, id: ItemId, cause: &Cause) {
         }
         Cause::NotLabelled { label } => item.labels = [label.to_string()].into(),
         Cause::UsageLimit { until } => clear(usage_limit_until, |own| *own <= *until),
+        Cause::OutsideHours(opening) => *now = opening.at,
+        Cause::OverBudget(overspends) => {
+            for overspend in overspends.iter() {
+                match overspend {
+                    Overspend::Daily { spent, .. } => policy.budget.daily_usd = Some(Usd(spent.0 + 1)),
+                    Overspend::Allowance { allowance, .. } => {
+                        policy.budget.usage_percent = policy.budget.usage_percent.max(Some(allowance.used_percent + 1));
+                    }
+                }
+            }
+        }
         Cause::CapacityUnobservable { .. } => *census = Census::Registry { others: 0 },
         Cause::GlobalCap(load) => policy.max_concurrent_sessions = load.capacity.count.total().saturating_add(1),
         Cause::RepoCap(load) => {

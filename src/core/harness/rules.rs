@@ -3,6 +3,7 @@
 //! Nothing here may call the code that it checks, or a mistake there would be made here too.
 
 use crate::core::decide::Decision;
+use crate::core::hours::Span;
 use crate::core::ids::ItemId;
 use crate::core::item::backoff::Backoff;
 use crate::core::policy::RepoOverrides;
@@ -14,7 +15,9 @@ pub const RANKING: &[Gate] = &[
     Gate::Paused,
     Gate::Held,
     Gate::NotLabelled,
+    Gate::OutsideHours,
     Gate::UsageLimit,
+    Gate::OverBudget,
     Gate::CapacityUnobservable,
     Gate::GlobalCap,
     Gate::RepoCap,
@@ -66,6 +69,24 @@ pub fn running(snapshot: &Snapshot) -> Option<u64> {
         Census::Registry { others: rest } | Census::Degraded { processes: rest } => Some(u64::from(rest) + open as u64),
         Census::Unobservable { .. } => None,
     }
+}
+
+/// By the minute of the week that the clock shows. No generated snapshot is near a change to summer time.
+fn is_outside_hours(Snapshot { now, local_time, policy, .. }: &Snapshot) -> bool {
+    const DAY: i64 = 24 * 60;
+    let since_a_monday = (now.as_second() + i64::from(local_time.offset_seconds)) / 60 - 4 * DAY;
+    let has_now = |span: &Span| {
+        (0..).zip(span.days).any(|(day, on)| on && span.minutes.contains(&((since_a_monday - day * DAY) % (7 * DAY))))
+    };
+    !policy.hours.is_empty() && !policy.hours.iter().any(has_now)
+}
+
+pub fn is_over_budget(Snapshot { now, policy, spending, .. }: &Snapshot) -> bool {
+    let of_today = spending.costs.iter().filter(|cost| now.duration_since(cost.at).as_secs() < 24 * 60 * 60);
+    let spent: u64 = of_today.map(|cost| cost.usd.0).sum();
+    let used = spending.allowances.iter().filter(|window| *now < window.resets_at).map(|window| window.used_percent);
+    policy.budget.daily_usd.is_some_and(|limit| spent >= limit.0)
+        || policy.budget.usage_percent.is_some_and(|limit| used.max() >= Some(limit))
 }
 
 /// Whether a chain of one or more `waits_for` steps leads from one item to another.
@@ -171,6 +192,8 @@ impl<'a> Entry<'a> {
                 new_work && item.labels.iter().all(|label| label.to_lowercase() != policy.label.to_lowercase())
             }
             Gate::UsageLimit => policy.respect_usage_limit && Some(snapshot.now) < snapshot.usage_limit_until,
+            Gate::OutsideHours => item.arrival == Arrival::Fresh && is_outside_hours(snapshot),
+            Gate::OverBudget => item.arrival == Arrival::Fresh && is_over_budget(snapshot),
             Gate::CapacityUnobservable => running(snapshot).is_none(),
             Gate::GlobalCap => running(snapshot)
                 .is_some_and(|running| running + started.len() as u64 >= policy.max_concurrent_sessions.into()),

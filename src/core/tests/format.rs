@@ -10,6 +10,9 @@ use crate::core::snapshot::{BadSnapshot, Census, Snapshot};
 /// Written by version 1, with every field and variant that one snapshot can hold. Never edit it.
 pub const SAMPLE: &str = include_str!("../../../tests/fixtures/snapshot-v1.json");
 
+/// Has what version 2 added. Never edit it.
+const SAMPLE_V2: &str = include_str!("../../../tests/fixtures/snapshot-v2.json");
+
 /// Whatever a command would do with a snapshot that it has accepted.
 pub fn use_fully(snapshot: &Snapshot) {
     let decisions = decide(snapshot);
@@ -64,6 +67,22 @@ fn a_version_1_snapshot_decides_as_it_did() {
 }
 
 #[test]
+fn a_version_2_snapshot_is_read_whole_and_decides_as_it_did() {
+    let snapshot = Snapshot::from_json(SAMPLE_V2).unwrap();
+    let [stored, written] = [SAMPLE_V2, &snapshot.to_json()].map(|json| serde_json::from_str::<Value>(json).unwrap());
+    for (pointer, value) in leaves(String::new(), &stored) {
+        assert_eq!(written.pointer(&pointer), Some(value), "{pointer}");
+    }
+    let reasons = why(&snapshot, decide(&snapshot)[0].item()).unwrap();
+    pinned!("sample_v2", reasons.iter().map(|reason| format!("{}: {reason}\n", reason.code())).collect::<String>());
+}
+
+#[test]
+fn a_snapshot_without_hours_or_a_budget_can_be_read_by_every_release() {
+    assert!(Snapshot::from_json(SAMPLE).unwrap().to_json().starts_with(r#"{"schema":1,"#));
+}
+
+#[test]
 fn the_variants_that_the_sample_has_no_room_for_still_read() {
     let census = |json| edited(&[("/snapshot/census", json)]).unwrap().census;
     assert_eq!(census(json!({"observation": "degraded", "processes": 2})), Census::Degraded { processes: 2 });
@@ -94,7 +113,7 @@ fn a_snapshot_that_is_cut_anywhere_says_so() {
 fn each_bad_snapshot_gets_its_cause_and_its_fix() {
     let cases = [
         ("empty", Snapshot::from_json(" \n")),
-        ("newer, in another layout", Snapshot::from_json(r#"{"world": 1, "schema": 2}"#)),
+        ("newer, in another layout", Snapshot::from_json(r#"{"world": 1, "schema": 3}"#)),
         ("not JSON", Snapshot::from_json("<html>")),
         ("other JSON", Snapshot::from_json(r#"{"items": []}"#)),
         ("another command's JSON", Snapshot::from_json(r#"{"schema": 1, "queue": []}"#)),

@@ -1,10 +1,11 @@
 //! Every sentence that a waiting item can get, and which reason beats which.
 
-use super::table;
 use super::world::{World, backoff};
+use super::{at, table};
+use crate::core::budget::{Allowance, Window};
 use crate::core::item::lifecycle::State;
 use crate::core::reason::Gate;
-use crate::core::snapshot::{Census, Presence};
+use crate::core::snapshot::{Census, Presence, Snapshot};
 
 fn one() -> World {
     World::behind(&[])
@@ -22,9 +23,20 @@ fn each_variation_of_a_reason_has_its_words() {
     let merged = |state| awaiting(state).repo("o/a", |repo| repo.unfinished[0].merged = true);
     let many = |last| (42..=last).fold(awaiting(State::Active), |world, n| world.unfinished("o/a", n, State::Active));
     let one_each = || one().policy(|policy| policy.default_repo_max_sessions = 1);
+    let used_up = |snapshot: &mut Snapshot| {
+        let allowance = |(window, used_percent, resets)| Allowance { window, used_percent, resets_at: at(resets) };
+        snapshot.policy.budget.usage_percent = Some(80);
+        snapshot.spending.allowances =
+            [(Window::FiveHour, 80, 600), (Window::Weekly, 93, 90_000)].map(allowance).into();
+    };
     let stories = [
         ("a held repository", one().hold_repo("o/a")),
         ("both holds", one().hold_repo("o/a").hold(1)),
+        (
+            "hours in another time zone",
+            World::behind(&[Gate::OutsideHours]).with(|s| s.local_time.offset_seconds = 9 * 3600),
+        ),
+        ("a spent day and two allowances", World::behind(&[Gate::OverBudget]).with(used_up)),
         ("a kept session", one().cap(2).kept("o/b", 8, false).session("o/b", 9, Presence::Registered)),
         ("slots taken in this pass", one().cap(3).census(Census::Registry { others: 1 }).ready("o/a", [2, 3])),
         ("a rehearsal", one().cap(1).session("o/b", 9, Presence::Simulated)),

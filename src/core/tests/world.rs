@@ -2,8 +2,10 @@
 
 use super::at;
 use crate::core::board::Card;
+use crate::core::budget::{Cost, Spending};
 use crate::core::decide::{Decision, decide};
 use crate::core::harness::{Law, check};
+use crate::core::hours::LocalTime;
 use crate::core::ids::ItemId;
 use crate::core::item::backoff::Backoff;
 use crate::core::item::issue::BlockedBy;
@@ -28,6 +30,8 @@ impl World {
     pub fn new() -> Self {
         Self(Snapshot {
             now: at(0),
+            local_time: LocalTime::default(),
+            spending: Spending::default(),
             policy: Policy { max_concurrent_sessions: 9, default_repo_max_sessions: 9, ..Policy::new("me") },
             paused_since: None,
             usage_limit_until: None,
@@ -147,6 +151,10 @@ impl World {
             Gate::Held => world.hold(1),
             Gate::NotLabelled => world.item(1, |item| item.labels = [].into()),
             Gate::UsageLimit => world.with(|snapshot| snapshot.usage_limit_until = Some(at(900))),
+            Gate::OutsideHours => world.policy(|policy| policy.hours = vec!["22:00-07:00".parse().unwrap()]),
+            Gate::OverBudget => world
+                .policy(|policy| policy.budget.daily_usd = Some(5.0.into()))
+                .with(|snapshot| snapshot.spending.costs = vec![Cost { at: at(-3600), usd: 6.25.into() }]),
             Gate::CapacityUnobservable => world.census(Census::Unobservable { cause: "/proc is unreadable".into() }),
             Gate::GlobalCap => world.cap(1).session("o/b", 20, Presence::Registered),
             Gate::RepoCap => world.repo_cap("o/a", 1).session("o/a", 21, Presence::Registered),

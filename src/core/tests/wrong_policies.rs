@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 
+use super::at;
 use super::world::World;
 use crate::core::capacity::Count;
 use crate::core::decide::{Decision, decide, why};
@@ -101,6 +102,14 @@ fn law_3_catches_two_ranks_swapped() {
         });
         caught(Law::HighestReason, &format!("gets {}, and should get {}", lower.code(), higher.code()), &swapped);
     }
+}
+
+#[test]
+fn law_3_catches_hours_in_utc_and_a_budget_that_forgets_a_cost_or_a_reset() {
+    caught(Law::HighestReason, "outside_hours", &misreading(|s| s.local_time.offset_seconds = 0));
+    caught(Law::HighestReason, "should get over_budget", &misreading(|s| s.spending.costs.truncate(1)));
+    let never_resets = |s: &mut Snapshot| s.spending.allowances.iter_mut().for_each(|a| a.resets_at = at(3600));
+    caught(Law::HighestReason, "gets over_budget", &misreading(never_resets));
 }
 
 #[test]

@@ -114,8 +114,10 @@ impl Daemon {
             record = Some(pass);
         }
         self.memory.attentive = !(sessions.is_empty() && self.memory.queue_is_empty);
-        let timeless = matches!(self.memory.decided, Some((_, _, None)));
-        self.memory.steady = steady.filter(|_| timeless && !blocked);
+        // Each heartbeat has its turn, so what expires after the next one needs no watching yet.
+        let is_far = |expiry: Timestamp| expiry > Timestamp::now() + Heartbeat::INTERVAL * 2;
+        let lasts = self.memory.decided.as_ref().is_some_and(|(_, _, expiry)| expiry.is_none_or(is_far));
+        self.memory.steady = steady.filter(|_| lasts && !blocked);
         for session in comments {
             self.start(Job::Comment, move |app, _, forge| launch::post_comment(&app, forge, &session));
         }

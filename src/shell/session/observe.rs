@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::census::{self, Machine, Seen};
 use super::{followed, reconcile};
+use crate::core::budget::Spending;
 use crate::core::feedback::step::{Step, follow};
 use crate::core::ids::{ItemId, RepoName};
 use crate::core::item::activity::hold_after;
@@ -12,6 +13,7 @@ use crate::core::item::issue::{PullRequest, PullState};
 use crate::core::item::lifecycle::State;
 use crate::core::safety::blocker::{Blocker, Obstacle};
 use crate::core::snapshot::{Arrival, OpenSession, Queued, Repo, Snapshot, Unfinished};
+use crate::shell::adapters::os::clock;
 use crate::shell::adapters::store::{ItemRow, Meta, QueuedRow, RepoRow, Tx};
 use crate::shell::app::{App, InForce};
 use crate::shell::error::Result;
@@ -113,7 +115,9 @@ fn begun(
     }
     Ok(Snapshot {
         now: tx.now,
+        local_time: clock::local_time(tx.now),
         policy: in_force.policy.clone(),
+        spending: Spending::default(),
         paused_since: meta.paused_since,
         usage_limit_until,
         signed_out_since: sign_in.lost_since(),

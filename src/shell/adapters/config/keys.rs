@@ -64,6 +64,12 @@ const SECTIONS: &[(&str, &Keys<Config>)] = &[
         "release_idle_seconds" => c.policy.release_idle_seconds = Some(seconds(v)?),
         "nudge_idle_seconds" => c.policy.nudge_idle_seconds = Some(seconds(v)?),
         "release_stuck_seconds" => c.policy.release_stuck_seconds = Some(seconds(v)?),
+        "hours" => c.policy.hours = rules::hours(v)?,
+    }),
+    ("budget", keys! { |c, v|
+        "daily_usd" => c.policy.budget.daily_usd = Some(rules::dollars(v)?),
+        "usage_percent" => c.policy.budget.usage_percent = Some(number(v, 1..=100)?),
+        "item_usd" => c.policy.budget.item_usd = Some(rules::dollars(v)?),
     }),
     ("feedback", keys! { |c, v|
         "deliver" => c.policy.feedback.deliver = feedback(v)?,

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr};
 use std::path::{Component, Path, PathBuf};
 
+use toml::de::DeValue;
 use url::{Host, Url};
 
 use super::TokenSource;
@@ -12,6 +13,8 @@ use super::value::{
     Checked, Value, all, argument, choice, expected, line, list, number, quoted, refuse, string, table, under,
 };
 use crate::core::board::ProjectRef;
+use crate::core::budget::Usd;
+use crate::core::hours::Span;
 use crate::shell::adapters::http::is_loopback;
 use crate::shell::error::{Error, Result};
 
@@ -34,6 +37,29 @@ pub fn author(value: &Value) -> Checked<String> {
         return Ok(login.to_owned());
     }
     refuse(value, format_args!("{} is not a GitHub login; write one login, without @", quoted(login)))
+}
+
+/// A list, or one span by itself.
+pub fn hours(value: &Value) -> Checked<Vec<Span>> {
+    const EXAMPLE: &str = r#"write each span as a string of its own, such as ["22:00-07:00", "sat,sun 00:00-24:00"]"#;
+    let span = |value: &Value| match value.get_ref().as_str() {
+        Some(text) => text.parse().or_else(|bad| refuse(value, format_args!("{} {bad}; {EXAMPLE}", quoted(text)))),
+        None => refuse(value, EXAMPLE),
+    };
+    if value.get_ref().is_array() { list(value, span) } else { Ok(vec![span(value)?]) }
+}
+
+pub fn dollars(value: &Value) -> Checked<Usd> {
+    const MOST: u32 = 1_000_000;
+    let dollars = match value.get_ref() {
+        DeValue::Float(float) => float.as_str().parse().unwrap_or(f64::NAN),
+        DeValue::Integer(_) => number(value, i32::MIN..=i32::MAX).map_or(f64::NAN, f64::from),
+        _ => return expected(value, "a number of dollars, such as 12.50, without quotes or a sign"),
+    };
+    if (0.01..=MOST.into()).contains(&dollars) {
+        return Ok(dollars.into());
+    }
+    refuse(value, format_args!("must be at least 0.01 and at most {MOST}; leave the key out for no limit"))
 }
 
 pub fn label<'a>(value: &'a Value) -> Checked<&'a str> {

@@ -72,6 +72,7 @@ fn every_global_key_reaches_its_setting() {
         worker = { binary = "~/bin/w", permission_mode = "plan", args = ["--add-dir", "x"], model = "m" }
         hooks.post_create = [{ run = "a" }, { run = "b", timeout = 9 }, { copy = "./.env" }, { link = "data/" }]
         cleanup.on_issue_close = true
+        budget = { daily_usd = 50, usage_percent = 80, item_usd = 2.5 }
         web = { bind = "::1", port = 0, allowed_hosts = ["Box.Example"] }
         [notifications]
         events = ["needs_you"]
@@ -93,6 +94,7 @@ fn every_global_key_reaches_its_setting() {
         respect_dependencies = true
         respect_usage_limit = false
         release_idle_seconds = 1_000
+        hours = ["sun"]
         "#,
     );
     let secs = Duration::from_secs;
@@ -110,6 +112,12 @@ fn every_global_key_reaches_its_setting() {
             respect_dependencies: true,
             respect_usage_limit: false,
             release_idle_seconds: Some(1000),
+            hours: vec!["sun".parse().unwrap()],
+            budget: crate::core::budget::Budget {
+                daily_usd: Some(50.0.into()),
+                usage_percent: Some(80),
+                item_usd: Some(2.5.into()),
+            },
             ..Policy::new("a")
         },
         forge: ForgeSettings {
@@ -186,6 +194,8 @@ fn an_empty_list_of_steps_switches_the_global_ones_off() {
 
 #[test]
 fn friendly_spellings_are_understood() {
+    assert_eq!(sound("dispatch.hours = 'Sat, Sun'"), sound("dispatch.hours = ['sat,sun 00:00-24:00']"));
+    assert_eq!(sound("budget.daily_usd = 1_000"), sound("budget.daily_usd = 1_000.00"));
     assert_eq!(sound("web.bind = 'localhost'").web.bind.to_string(), "127.0.0.1");
     assert_eq!(sound("worker.binary = 'claude-2'").worker_binary, Path::new("claude-2"));
     assert_eq!(sound("worker.binary = './claude'").worker_binary, Path::new("/conf/claude"));
@@ -208,6 +218,14 @@ fn each_mistake_gets_its_line_its_key_and_its_fix() {
         ("daemon.order = 'oldest-first'", "daemon.order: unknown key; did you mean `order` under [dispatch]?"),
         ("poll_seconds = 3", "`poll_seconds` under [daemon]"),
         ("deamon.poll_seconds = 3", "did you mean `daemon`?"),
+        (
+            "dispatch.hours = ['9-5']",
+            r#""9-5" does not give two times on a 24-hour clock; write each span as a string"#,
+        ),
+        ("dispatch.hours = 22:00:00", r#"such as ["22:00-07:00", "sat,sun 00:00-24:00"]"#),
+        ("budget.daily_usd = '$50'", "expected a number of dollars, such as 12.50"),
+        ("budget.item_usd = nan", "must be at least 0.01"),
+        ("budget.usage_percent = 101", "at most 100"),
         ("web.zzz = 1", "of bind, port, allowed_hosts"),
         ("daemon = 3", "expected a [section]"),
         ("daemon.max_concurrent_sessions = 0", "at least 1"),

@@ -1,5 +1,6 @@
 //! The operating system: processes, files, standard error and the service manager.
 
+pub mod clock;
 pub mod console;
 pub mod crash;
 pub mod files;
