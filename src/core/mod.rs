@@ -26,5 +26,6 @@ pub mod snapshot;
 #[cfg(test)]
 mod tests;
 pub mod text;
+pub mod timesheet;
 pub mod usage;
 pub mod what_if;

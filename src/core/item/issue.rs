@@ -52,6 +52,16 @@ pub struct PullRequest {
     pub state: PullState,
     pub head_sha: String,
     pub url: String,
+    /// None if the forge does not say.
+    pub size: Option<PullSize>,
+}
+
+/// In lines, and in files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PullSize {
+    pub additions: u32,
+    pub deletions: u32,
+    pub files: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]

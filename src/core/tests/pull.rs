@@ -26,7 +26,7 @@ fn after(readings: &[&Reading]) -> OpenPull {
 }
 
 fn pull(number: u32, state: PullState) -> PullRequest {
-    PullRequest { number, state, head_sha: String::new(), url: String::new() }
+    PullRequest { number, state, head_sha: String::new(), url: String::new(), size: None }
 }
 
 #[test]

@@ -127,7 +127,7 @@ impl Daemon {
             let (level, cap) = (in_force.level, in_force.policy.max_concurrent_sessions);
             tx.log("daemon.start", About::Machine, json!({"pid": pid, "effect_level": level, "cap": cap}))?;
             // A daemon that was killed could not say that it stopped. Its last heartbeat says about when.
-            self.app.state.last_heartbeat().map_or(Ok(()), |last| tx.end_samples(last.time))?;
+            tx.end_observation(self.app.state.last_sign_of_life())?;
             pass::warn_of_unlabelled(tx, in_force)?;
             Ok((tx.meta()?.paused_since.is_some(), tx.repos()?))
         })?;
@@ -321,7 +321,7 @@ impl Daemon {
     fn end(mut self) {
         let unstarted = self.app.store.write(|tx| {
             tx.log("daemon.stop", About::Machine, json!({"pid": std::process::id()}))?;
-            tx.end_samples(tx.now)?;
+            tx.end_observation(self.memory.watched_until(tx.now))?;
             let ours =
                 tx.open_sessions()?.into_iter().filter(|s| s.is_claimed() && self.running.contains(&Job::Launch(s.id)));
             ours.map(|session| launch::revoke(tx, session)).collect::<Result<Vec<_>>>()

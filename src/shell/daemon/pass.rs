@@ -9,6 +9,7 @@ use crate::core::capacity::{Capacity, Count, Sight};
 use crate::core::decide::{Decision, decide};
 use crate::core::item::issue::has_label;
 use crate::core::item::lifecycle::State;
+use crate::core::timesheet::Timesheet;
 use crate::core::what_if::{Outcome, outcomes};
 use crate::shell::adapters::os::crash;
 use crate::shell::adapters::store::{About, AnomalyKind, Load, RecordedPass, Tx};
@@ -52,6 +53,7 @@ pub fn remember(app: &App, pass: &RecordedPass) -> Result<()> {
         *reasons.entry(reason).or_default() += 1;
     }
     let Capacity { cap, count: Count { ours, others, simulated, in_flight, .. }, sight } = Capacity::of(&pass.snapshot);
+    let Timesheet { spells, working, idle } = Timesheet::of(&pass.snapshot, &pass.outcomes);
     app.store.write(|tx| {
         if let Some(data) = data {
             let starts: Vec<_> =
@@ -62,7 +64,8 @@ pub fn remember(app: &App, pass: &RecordedPass) -> Result<()> {
         }
         let blind = if let Sight::Unobservable(cause) = &sight { Some(&**cause) } else { None };
         tx.track(AnomalyKind::CapacityUnobservable, About::Machine, blind)?;
-        tx.record_load(Load { cap, ours, others, simulated, in_flight, reasons })
+        tx.record_spells(&spells)?;
+        tx.record_load(Load { cap, ours, others, simulated, in_flight, working, idle, reasons })
     })
 }
 

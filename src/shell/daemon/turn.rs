@@ -9,6 +9,7 @@ use super::notify::{self, Notification};
 use super::pass::{self, Pass};
 use super::{Daemon, Job, idle};
 use crate::core::ids::ItemId;
+use crate::core::item::activity::Doing;
 use crate::core::item::reconcile::Phase;
 use crate::core::safety::blocker::Check;
 use crate::core::safety::cleanup::{self, Owed};
@@ -42,6 +43,8 @@ struct Inputs {
     revision: Revision,
     census: Census,
     presences: Vec<Presence>,
+    /// No decision rests on these, but a pass is what records them.
+    doings: Vec<Doing>,
 }
 
 /// What one turn tells the next.
@@ -63,6 +66,15 @@ pub struct Memory {
     tried: Vec<(Job, Instant)>,
     /// Still due, because their cleanup is under way or its end could not be stored.
     tried_to_clean: Vec<ItemId>,
+    /// Every heartbeat has its turn, so a long time without one is time in which nothing was seen.
+    last_turn: Option<Timestamp>,
+}
+
+impl Memory {
+    /// `now`, unless the daemon has been away since its last turn, as on a laptop that has slept.
+    pub fn watched_until(&self, now: Timestamp) -> Timestamp {
+        self.last_turn.filter(|&last| Heartbeat::is_missed(last, now)).unwrap_or(now)
+    }
 }
 
 /// What a turn's transaction leaves to be done.
@@ -83,7 +95,8 @@ struct Agenda {
 
 impl Daemon {
     pub(super) fn turn(&mut self, deciding: Deciding) -> Result<()> {
-        let agenda = self.app.store.write(|tx| self.plan_turn(tx, deciding))?;
+        let (agenda, now) = self.app.store.write(|tx| Ok((self.plan_turn(tx, deciding)?, tx.now)))?;
+        self.memory.last_turn = Some(now);
         self.polling.stored();
         let Agenda {
             chores,
@@ -150,6 +163,10 @@ impl Daemon {
 
     fn plan_turn(&self, tx: &Tx, deciding: Deciding) -> Result<Agenda> {
         let (app, in_force) = (&self.app, &*self.in_force);
+        let watched_until = self.memory.watched_until(tx.now);
+        if watched_until != tx.now {
+            tx.end_observation(watched_until)?;
+        }
         self.polling.store(tx, in_force)?;
         let paused = tx.update_meta(|meta| {
             let limits = self.forge.limits();
@@ -171,10 +188,12 @@ impl Daemon {
         let retirements = retire::candidates(tx, app, in_force, &machine.sessions, &due.endings)?;
         let sessions: Vec<_> =
             machine.sessions.iter().map(|seen| (seen.session.phase(), seen.watched.presence)).collect();
+        let activities = machine.sessions.iter().filter_map(|seen| seen.activity(&in_force.policy, tx.now));
         let inputs = Inputs {
             revision: tx.revision()?,
             census: machine.census.clone(),
             presences: sessions.iter().map(|&(_, presence)| presence).collect(),
+            doings: activities.map(|activity| activity.doing).collect(),
         };
         let current = self.memory.decided.as_ref().is_some_and(|(then, made, expiry)| {
             *then == inputs && *made <= tx.now && expiry.is_none_or(|expiry| tx.now < expiry)

@@ -13,7 +13,7 @@ use crate::core::feedback::message::{Body, Progress};
 use crate::core::feedback::pull::{OpenPull, Standing};
 use crate::core::ids::{ItemId, RepoName};
 use crate::core::item::activity::Doing;
-use crate::core::item::issue::{PullRequest, PullState};
+use crate::core::item::issue::{PullRequest, PullSize, PullState};
 use crate::core::item::lifecycle::{Mode, State, Verb};
 use crate::core::item::outlook::Outlook;
 use crate::core::policy::{Policy, RepoPolicy};
@@ -69,6 +69,8 @@ pub struct PullView {
     pub url: String,
     /// Null unless it is open.
     pub standing: Option<Standing>,
+    #[serde(skip)]
+    pub size: Option<PullSize>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -94,7 +96,13 @@ impl PullView {
             let standing = |read: Option<OpenPull>| {
                 read.filter(|read| read.number == pull.number).map_or(Standing::Unknown, |read| read.standing(tx.now))
             };
-            Ok(Self { number: pull.number, state: pull.state, url: pull.url.clone(), standing: read.map(standing) })
+            Ok(Self {
+                number: pull.number,
+                state: pull.state,
+                url: pull.url.clone(),
+                standing: read.map(standing),
+                size: pull.size,
+            })
         };
         pulls.iter().map(view).collect()
     }

@@ -333,7 +333,13 @@ impl Rig {
         let run = self.computer.truth().runs[index].clone();
         if run.report.is_some() {
             self.end_turn(index);
-            let pull = PullRequest { number: 1, state: PullState::Open, head_sha: String::new(), url: String::new() };
+            let pull = PullRequest {
+                number: 1,
+                state: PullState::Open,
+                head_sha: String::new(),
+                url: String::new(),
+                size: None,
+            };
             self.write(|tx| tx.set_pull_requests(run.session.item, &[pull]));
         }
     }

@@ -39,7 +39,12 @@ impl Heartbeat {
 
     /// One from the future is stale too, or a clock that was set back would vouch for a daemon that hangs.
     pub fn is_stale(&self, now: Timestamp) -> bool {
-        now.duration_since(self.time).abs() > Self::STALE_AFTER
+        Self::is_missed(self.time, now)
+    }
+
+    /// Whether a daemon that was last at work at `last` has been away since: asleep, stopped or hung.
+    pub fn is_missed(last: Timestamp, now: Timestamp) -> bool {
+        now.duration_since(last).abs() > Self::STALE_AFTER
     }
 }
 
@@ -57,6 +62,16 @@ impl StateDir {
     /// Its daemon need not be running.
     pub fn last_heartbeat(&self) -> Option<Heartbeat> {
         serde_json::from_slice(&fs::read(self.root.join("heartbeat.json")).ok()?).ok()
+    }
+
+    pub fn last_sign_of_life(&self) -> Timestamp {
+        self.last_heartbeat().map_or(Timestamp::UNIX_EPOCH, |heartbeat| heartbeat.time)
+    }
+
+    /// Until when what a daemon last recorded is known to have held. One that was killed could not record its end.
+    pub fn watched_until(&self, now: Timestamp) -> Timestamp {
+        let last = self.last_sign_of_life();
+        if self.daemon_pid().is_some() && !Heartbeat::is_missed(last, now) { now } else { last.min(now) }
     }
 
     /// Gives a daemon whose heartbeat is stale a moment to renew it, since the clock may only have jumped.

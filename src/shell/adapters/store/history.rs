@@ -48,8 +48,17 @@ pub struct Load {
     pub others: u32,
     pub simulated: u32,
     pub in_flight: u32,
+    /// As in a `Timesheet`.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub working: u32,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub idle: u32,
     /// How many items waited for each reason.
     pub reasons: BTreeMap<String, usize>,
+}
+
+fn is_zero(slots: &u32) -> bool {
+    *slots == 0
 }
 
 json_columns!(Load);
@@ -100,8 +109,9 @@ impl Tx<'_> {
         self.execute("INSERT INTO samples VALUES (?, ?)", values![self.now, load]).map(drop)
     }
 
-    /// Nothing is known of the load from `time` on, or from just after the last sample if that is later.
-    pub fn end_samples(&self, time: Timestamp) -> Result<()> {
+    /// Nothing is known of the load or the items from `time` on, or from just after their last record if that is later.
+    pub fn end_observation(&self, time: Timestamp) -> Result<()> {
+        self.end_spells(time)?;
         let sql = "INSERT INTO samples SELECT max(?, time + 1), NULL FROM samples \
                    WHERE time = (SELECT max(time) FROM samples) AND load IS NOT NULL";
         self.execute(sql, values![time]).map(drop)

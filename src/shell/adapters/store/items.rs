@@ -245,6 +245,11 @@ impl Tx<'_> {
         self.select("ORDER BY id", [])
     }
 
+    /// Those that became `done` at that time or later.
+    pub fn items_done_since(&self, since: Timestamp) -> Result<Vec<ItemRow>> {
+        self.select("INDEXED BY items_done WHERE state = 'done' AND state_since >= ?", values![since])
+    }
+
     pub fn held_items(&self) -> Result<Vec<ItemRow>> {
         self.select("INDEXED BY items_held WHERE held_since IS NOT NULL", [])
     }

@@ -6,18 +6,24 @@ use crate::core::feedback::pull::OpenPull;
 use crate::core::feedback::remark::{Remark, Subject};
 use crate::core::feedback::watch::{Watch, open_among};
 use crate::core::ids::{IssueRef, ItemId};
-use crate::core::item::issue::{PullRequest, PullState};
+use crate::core::item::issue::{PullRequest, PullSize, PullState};
 use crate::shell::error::Result;
 
-json_columns!(OpenPull, Vec<Remark>, Watch);
+json_columns!(OpenPull, PullSize, Vec<Remark>, Watch);
 word_columns!(PullState);
 
 impl Tx<'_> {
     /// Those of the item's present branch.
     pub fn pull_requests(&self, item: ItemId) -> Result<Vec<PullRequest>> {
-        let sql = "SELECT number, state, head_sha, url FROM pull_requests WHERE item = ? ORDER BY number";
+        let sql = "SELECT number, state, head_sha, url, size FROM pull_requests WHERE item = ? ORDER BY number";
         self.query(sql, values![item], |row| {
-            Ok(PullRequest { number: get(row, 0)?, state: get(row, 1)?, head_sha: get(row, 2)?, url: get(row, 3)? })
+            Ok(PullRequest {
+                number: get(row, 0)?,
+                state: get(row, 1)?,
+                head_sha: get(row, 2)?,
+                url: get(row, 3)?,
+                size: get(row, 4)?,
+            })
         })
     }
 
@@ -39,8 +45,8 @@ impl Tx<'_> {
         }
         self.execute("DELETE FROM pull_requests WHERE item = ?", values![item])?;
         for pull in pulls {
-            let row = values![item, pull.number, pull.state, pull.head_sha, pull.url];
-            self.execute("INSERT OR REPLACE INTO pull_requests VALUES (?, ?, ?, ?, ?)", row)?;
+            let row = values![item, pull.number, pull.state, pull.head_sha, pull.url, pull.size];
+            self.execute("INSERT OR REPLACE INTO pull_requests VALUES (?, ?, ?, ?, ?, ?)", row)?;
         }
         Ok(())
     }

@@ -62,6 +62,7 @@ impl Batch<'_> {
                     "number": number, "state": state.map_or("CLOSED", |(_, name)| name), "headRefOid": head.sha,
                     "url": format!("https://github.com/{}/pull/{number}", world.repos[repo].name),
                     "isCrossRepository": head.in_fork, "createdAt": head.opened_at, "closedAt": head.opened_at,
+                    "additions": 24, "deletions": 7, "changedFiles": 2,
                 }))
             });
             json!({ "pullRequests": self.page(at, listed) })

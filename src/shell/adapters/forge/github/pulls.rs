@@ -12,7 +12,7 @@ use super::{ApiError, Client};
 use crate::core::feedback::pull::Reading;
 use crate::core::feedback::watch::Found;
 use crate::core::ids::RepoName;
-use crate::core::item::issue::{PullRequest, PullState};
+use crate::core::item::issue::{PullRequest, PullSize, PullState};
 
 pub struct Probe {
     pub repo: RepoName,
@@ -53,6 +53,9 @@ struct Listed {
     is_cross_repository: bool,
     created_at: Timestamp,
     closed_at: Option<Timestamp>,
+    additions: u32,
+    deletions: u32,
+    changed_files: u32,
 }
 
 #[derive(Deserialize)]
@@ -157,8 +160,9 @@ fn listed(branch: &str, answer: &Value) -> Result<Vec<Found>, ApiError> {
             "MERGED" => PullState::Merged,
             _ => PullState::Closed,
         };
+        let size = Some(PullSize { additions: pull.additions, deletions: pull.deletions, files: pull.changed_files });
         Found {
-            pull: PullRequest { number: pull.number, state, head_sha: pull.head_ref_oid, url: pull.url },
+            pull: PullRequest { number: pull.number, state, head_sha: pull.head_ref_oid, url: pull.url, size },
             branch: branch.to_owned(),
             opened_at: pull.created_at,
             closed_at: pull.closed_at.filter(|_| state != PullState::Open),

@@ -186,7 +186,7 @@ fn a_merged_pull_request_is_proof_of_the_commits_that_it_contains() {
     world.in_tree(&format!("{COMMIT}; c a; git push origin HEAD"));
     let head_sha = world.sh("cd upstream; U=$(git commit-tree -p $BRANCH -p main -m update $BRANCH^{tree})
          git update-ref refs/pull/3/head $U; git branch -qD $BRANCH; echo $U");
-    let merged = [PullRequest { number: 3, state: PullState::Merged, head_sha, url: String::new() }];
+    let merged = [PullRequest { number: 3, state: PullState::Merged, head_sha, url: String::new(), size: None }];
     assert_eq!((world.work().unpushed_commits, branch_work(&world.work_after(&merged))), (1, None));
     world.sh("mv upstream away");
     assert_eq!(branch_work(&world.work_after(&merged)), None);

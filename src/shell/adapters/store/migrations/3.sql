@@ -17,6 +17,20 @@ CREATE TABLE spending (
 
 -- What sessions ask for, and how long items waited.
 
+-- How long an item has worked, or waited for one reason, while a daemon looked on.
+CREATE TABLE times (
+    item    INTEGER NOT NULL REFERENCES items (id) ON DELETE CASCADE,
+    kind    TEXT NOT NULL,
+    spent   INTEGER NOT NULL, -- in the spells that have ended
+    since   INTEGER NOT NULL, -- when the latest began
+    running INTEGER NOT NULL,
+    PRIMARY KEY (item, kind)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX times_running ON times (item) WHERE running;
+
+CREATE INDEX items_done ON items (state_since) WHERE state = 'done';
+ALTER TABLE pull_requests ADD COLUMN size TEXT; -- JSON
+
 
 -- The forge, and the remotes of a repository.
 ALTER TABLE repos RENAME COLUMN github_id TO forge_id;
