@@ -74,6 +74,9 @@ pub struct Memory {
     /// A relaunch failed or was withdrawn, so no message starts another until the user steps in.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub halted: bool,
+    /// If it is `interrupted`, that is because the user cancelled it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub cancelled: bool,
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub announced: BTreeSet<Notice>,
     /// What its last session needed of the user when it was ended for that.

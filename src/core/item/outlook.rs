@@ -27,6 +27,8 @@ pub enum Need {
     Session(String),
     #[error("{}", .asked_for.as_ref().map_or("it was interrupted".into(), |what| format!("it was stopped while it waited for you: {what}")))]
     Interrupted { asked_for: Option<String> },
+    #[error("you cancelled it")]
+    Cancelled,
     #[error("{0}")]
     Left(Notice),
     #[error("its session ended without a pull request")]
@@ -103,6 +105,7 @@ impl Outlook {
             State::Abandoned => return None,
             State::Done => return Some(Self::Landed),
             State::Failed => return Some(Self::Failed),
+            State::Interrupted if item.memory.cancelled => Some(Need::Cancelled),
             State::Interrupted => Some(Need::Interrupted { asked_for: item.memory.asked_for.clone() }),
             State::AwaitingReview => left().or_else(|| Need::in_review(item, standing, policy, repo)),
             State::Active => left(),
@@ -125,7 +128,9 @@ impl Outlook {
             |wanted: &[Verb]| wanted.iter().copied().find(|verb| verbs.contains(verb)).map_or(Next::Show, Next::Verb);
         Some(match self {
             Self::NeedsYou(Need::Session(_)) => first_of(&[Verb::Attach]),
-            Self::NeedsYou(Need::Interrupted { .. } | Need::NoPull) => first_of(&[Verb::Resume, Verb::Restart]),
+            Self::NeedsYou(Need::Interrupted { .. } | Need::Cancelled | Need::NoPull) => {
+                first_of(&[Verb::Resume, Verb::Restart])
+            }
             Self::NeedsYou(Need::Left(_) | Need::Fault(_) | Need::PullClosed) => Next::Tell,
             Self::NeedsYou(Need::IssueOpen) => Next::CloseIssue,
             Self::Ready => Next::Merge,

@@ -140,7 +140,7 @@ fn run(command: Command, global: &Global) -> Result<()> {
         }
         Command::Tell { item, text } => global.done(tell::tell(&app()?, &item.target, &text_or_input(text)?)),
         Command::Cancel(item) => global.done(cancel::cancel(&app()?, &item.target, confirm)),
-        Command::Resume { item: None, message, .. } => global.done(relaunch::resume_all(&app()?, message)),
+        Command::Resume { item: None, message, .. } => global.done(relaunch::resume_all(&app()?, message, &|_| Ok(()))),
         Command::Resume { item: Some(item), message, timing, .. } => {
             global.done(relaunch::relaunch(&app()?, &item, &request(Mode::Resume, message, &timing)))
         }

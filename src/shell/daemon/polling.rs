@@ -55,6 +55,11 @@ impl Polling {
         self.out.len() <= self.arrived.len()
     }
 
+    /// Whether any of the answers that have arrived is more than a failure.
+    pub fn has_a_listing(&self) -> bool {
+        self.arrived.iter().any(|(_, polled)| polled.as_ref().is_ok_and(|polled| polled.listing.is_some()))
+    }
+
     pub fn pulls_are_read(&mut self) {
         self.pulls_read_from = self.reading_pulls_from.take();
     }

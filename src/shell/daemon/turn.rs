@@ -178,7 +178,7 @@ impl Daemon {
                 meta.limits = limits;
             }
             let is_old = |last: Timestamp| tx.now.duration_since(last).unsigned_abs() >= app.config.daemon.poll;
-            if round_over || (!self.polling.arrived.is_empty() && meta.last_poll.is_none_or(is_old)) {
+            if self.polling.has_a_listing() && (round_over || meta.last_poll.is_none_or(is_old)) {
                 meta.last_poll = Some(tx.now);
             }
             meta.paused_since.is_some()

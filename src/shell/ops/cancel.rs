@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
+use super::stamp::Stamp;
 use super::{Confirm, item_for, legal};
 use crate::core::ids::ItemId;
-use crate::core::item::lifecycle::{Event, Verb};
+use crate::core::item::lifecycle::{Event, State, Verb};
 use crate::core::item::reconcile::{Ending, Phase, Process};
 use crate::shell::adapters::os::{crash, process};
 use crate::shell::adapters::state::ItemLock;
@@ -28,8 +29,9 @@ pub fn cancel(app: &App, target: &Target, confirm: Confirm) -> Result<String> {
         Err(error) => return end_unrecorded(app, target, error, ask),
     };
     let id = item.id;
+    let asked_about = app.store.read(|tx| Stamp::of(tx, id))?;
     ask(&item)?;
-    let intent = app.change(|tx| store_intent(tx, app, id));
+    let intent = app.change(|tx| asked_about.require(tx, id).and_then(|()| store_intent(tx, app, id)));
     crash::point("cancel.before_signal");
     match intent {
         Err(error) => return end_unrecorded(app, target, error, |_| Ok(())),
@@ -79,9 +81,11 @@ pub(in crate::shell) fn store_intent(tx: &Tx, app: &App, id: ItemId) -> Result<O
     let Some(mut session) = tx.open_session(id)? else {
         // Otherwise what waits to be said would queue it again at once.
         item.follow_up.halted = item.is_relaunched_for_messages();
+        item.follow_up.cancelled = item.relaunch.as_ref().is_some_and(|waiting| waiting.from == State::Interrupted);
         return deliver::withdraw(tx, &mut item, "its waiting relaunch was withdrawn").map(|()| None);
     };
-    session.ending = Some(Ending::Cancel);
+    (session.ending, item.follow_up.cancelled) = (Some(Ending::Cancel), true);
+    tx.save(&item)?;
     if session.phase() == Phase::Simulated {
         launch::close(tx, &app.state, &mut session, &mut item, Closed { at: tx.now, exit: None, failure: None })?;
         return tx.transition(&mut item, Event::Interrupted, "cancelled").map(|_| None);

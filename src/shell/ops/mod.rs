@@ -13,6 +13,7 @@ pub mod relaunch;
 pub mod requeue;
 pub mod service;
 mod service_environment;
+pub mod stamp;
 pub mod steer;
 pub mod target;
 pub mod tell;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::requeue::require_unblocked;
-use super::{item_for, legal, require_daemons_level, require_level};
+use super::{Confirm, item_for, legal, require_daemons_level, require_level};
 
 use crate::core::decide::launch_gate;
 use crate::core::ids::ItemId;
@@ -33,7 +33,7 @@ use crate::shell::worktree::discard::busy;
 pub struct Request {
     /// `Resume` or `Restart`.
     pub mode: Mode,
-    /// The next prompt of a resumed session.
+    /// The next prompt of a resumed session, or the end of the first prompt of a restarted one.
     pub message: Option<String>,
     pub timing: Timing,
 }
@@ -196,29 +196,39 @@ pub(in crate::shell) fn enqueue(app: &App, in_force: &InForce, id: ItemId, reque
     Ok(format!("item {id} waits ahead of the queue for a slot{daemon}"))
 }
 
-/// Queues every interrupted item. One that is refused does not stop the others.
-pub fn resume_all(app: &App, message: Option<String>) -> Result<String> {
+/// Queues every interrupted item, and those that the user cancelled only if `confirm` agrees.
+pub fn resume_all(app: &App, message: Option<String>, confirm: Confirm) -> Result<String> {
     let in_force = app.in_force()?;
     require_daemons_level(app, &in_force)?;
     reconcile::all(app, &in_force)?;
     let mut items = app.store.read(|tx| tx.live_items())?;
     items.retain(|item| item.state == State::Interrupted && item.simulated == in_force.level.rehearses());
     items.sort_unstable_by_key(|item| item.id);
-    let request = Request { mode: Mode::Resume, message, timing: Timing::Wait };
+    let cancelled = items.iter().filter(|item| item.follow_up.cancelled);
+    let cancelled = cancelled.map(|item| item.name().to_string()).collect::<Vec<_>>().join(", ");
+    if !cancelled.is_empty() && confirm(&format!("Also resume what you cancelled ({cancelled})?")).is_err() {
+        items.retain(|item| !item.follow_up.cancelled);
+    }
+    resume_each(app, items.iter().map(|item| (item.id, message.clone())))
+}
+
+/// Queues each item with its message. One that is refused does not stop the others.
+pub fn resume_each(app: &App, items: impl IntoIterator<Item = (ItemId, Option<String>)>) -> Result<String> {
     let (mut lines, mut queued) = (Vec::new(), 0);
-    for item in &items {
-        match relaunch(app, &Target::Id(item.id), &request) {
+    for (id, message) in items {
+        match relaunch(app, &Target::Id(id), &Request { mode: Mode::Resume, message, timing: Timing::Wait }) {
             Ok(_) => queued += 1,
             Err(refusal) if refusal.kind == Kind::Refused => {
-                lines.push(format!("item {} is left as it is: {refusal}", item.id))
+                lines.push(format!("item {id} is left as it is: {refusal}"))
             }
             Err(error) => return Err(error),
         }
     }
-    if queued == 0 && !items.is_empty() {
+    if queued == 0 && !lines.is_empty() {
         return Err(Error::refused(lines.join("\n")));
     }
-    let daemon = if in_force.daemon.is_some() || queued == 0 { "" } else { "; start the daemon with `robot-army run`" };
+    let alone = queued > 0 && app.in_force()?.daemon.is_none();
+    let daemon = if alone { "; start the daemon with `robot-army run`" } else { "" };
     lines.push(format!("{} queued to resume{daemon}", counted(queued, "interrupted item")));
     Ok(lines.join("\n"))
 }

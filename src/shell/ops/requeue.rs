@@ -1,5 +1,6 @@
 //! `retry` and `reset`: the ways back into the queue. Both pass the checks that a new issue passes.
 
+use super::stamp::Stamp;
 use super::{Confirm, item_for, legal, require_level};
 use crate::core::ids::ItemId;
 use crate::core::item::issue::{BlockedBy, Issue};
@@ -18,6 +19,7 @@ use crate::shell::tracker::boards::{board_request, store_board};
 use crate::shell::tracker::identity;
 use crate::shell::worktree::blockers;
 use crate::shell::worktree::discard::{Discarded, Remains, busy};
+use crate::shell::worktree::stakes::Stakes;
 
 /// Refuses in the words that `show` uses.
 pub(super) fn require_unblocked(app: &App, in_force: &InForce, item: &ItemRow, fetch: bool) -> Result<()> {
@@ -110,8 +112,11 @@ pub fn reset(app: &App, target: &Target, force: bool, confirm: Confirm) -> Resul
     let (in_force, item) = item_for(app, target, Verb::Reset)?;
     let (id, issue) = (item.id, eligible_issue(app, &in_force, &item)?);
     let stake = if force { ", with any work that is only there" } else { "" };
-    confirm(&format!("Start item {id} ({}) over? Its worktree and local branch are discarded{stake}.", item.name()))?;
-    let mut remains = app.store.write(|tx| claim_for_reset(tx, app, &in_force, id))?;
+    let (asked_about, stakes) = (app.store.read(|tx| Stamp::of(tx, id))?, Stakes::of(app, id)?);
+    let name = item.name();
+    confirm(&format!("{stakes}Start item {id} ({name}) over? Its worktree and local branch are discarded{stake}."))?;
+    let claim = |tx: &Tx| asked_about.require(tx, id).and_then(|()| claim_for_reset(tx, app, &in_force, id));
+    let mut remains = app.store.write(claim)?;
     let left = match remains.discard(app, force, &|tx, _| resettable(tx, app, &in_force, id).map(drop))? {
         Discarded::All => String::new(),
         // A branch that is checked out elsewhere is the user's from now on. The next one has another name anyway.

@@ -15,7 +15,7 @@ use crate::core::ids::{ItemId, RepoName};
 use crate::core::item::activity::Doing;
 use crate::core::item::issue::{PullRequest, PullSize, PullState};
 use crate::core::item::lifecycle::{Mode, State, Verb};
-use crate::core::item::outlook::Outlook;
+use crate::core::item::outlook::{Need, Outlook};
 use crate::core::policy::{Policy, RepoPolicy};
 use crate::core::safety::blocker::{self, Blocked};
 use crate::core::text::counted;
@@ -39,6 +39,8 @@ pub struct ItemView {
     pub simulated: bool,
     pub kept: bool,
     pub held: bool,
+    /// It is `interrupted` because the user cancelled it.
+    pub cancelled: bool,
     pub branch: Option<String>,
     pub worktree: Option<PathBuf>,
     /// Null without an open session, like the next two.
@@ -118,13 +120,19 @@ impl PullView {
     }
 }
 
+/// The user's own words that have not arrived: those of a waiting relaunch, and what the item was told.
+pub(super) fn unheard(item: &ItemRow, messages: Vec<MessageRow>) -> Vec<String> {
+    let told = |row: MessageRow| match (row.body, row.progress) {
+        (Body::Tell(text), Progress::Waiting | Progress::Handed(_)) if !item.state.is_terminal() => Some(text),
+        _ => None,
+    };
+    let with_relaunch = item.relaunch.as_ref().and_then(|relaunch| relaunch.message.clone());
+    with_relaunch.into_iter().chain(messages.into_iter().filter_map(told)).collect()
+}
+
 impl FeedbackView {
-    fn of(followed: &Followed, messages: Vec<MessageRow>, policy: &Policy, repo: &RepoPolicy, now: Timestamp) -> Self {
+    fn of(followed: &Followed, messages: Vec<String>, policy: &Policy, repo: &RepoPolicy, now: Timestamp) -> Self {
         let untrusted = || followed.pieces.iter().filter(|piece| !piece.is_trusted(policy));
-        let told = |row: MessageRow| match (row.body, row.progress) {
-            (Body::Tell(text), Progress::Waiting | Progress::Handed(_)) if !followed.state.is_terminal() => Some(text),
-            _ => None,
-        };
         Self {
             rounds: followed.outbox.rounds,
             waiting: followed.waiting(policy, repo).count(),
@@ -134,7 +142,7 @@ impl FeedbackView {
                 .filter(|login| !policy.trusts(login))
                 .cloned()
                 .collect(),
-            messages: messages.into_iter().filter_map(told).collect(),
+            messages,
             left_to_you: followed.left_to_user(policy, repo, now).iter().map(ToString::to_string).collect(),
         }
     }
@@ -177,6 +185,7 @@ impl ItemView {
             simulated: item.simulated,
             kept: item.kept,
             held: item.held_since.is_some(),
+            cancelled: item.state == State::Interrupted && item.follow_up.cancelled,
             branch: item.branch.clone(),
             worktree: item.worktree.clone(),
             activity: activity.as_ref().map(|activity| activity.doing.name()),
@@ -184,7 +193,7 @@ impl ItemView {
             doing: activity.as_ref().map(|activity| activity.doing),
             activity_detail: activity.and_then(|activity| activity.detail),
             pull_request,
-            feedback: FeedbackView::of(&followed, messages, policy, &repo, tx.now),
+            feedback: FeedbackView::of(&followed, unheard(item, messages), policy, &repo, tx.now),
             usage: UsageView(item.usage),
             asked_for: item.follow_up.asked_for.clone().filter(|_| item.state == State::Interrupted),
             failure: item.failure.clone().filter(|_| item.state == State::Failed),
@@ -196,6 +205,11 @@ impl ItemView {
     /// `owner/name#N`.
     pub fn name(&self) -> String {
         format!("{}#{}", self.repo, self.issue)
+    }
+
+    /// Why it waits for the user, if it does.
+    pub fn need(&self) -> Option<&Need> {
+        self.outlook.as_ref()?.need()
     }
 
     pub fn actions(&self) -> Vec<&'static str> {
@@ -252,6 +266,16 @@ impl Show {
         let in_force = app.in_force()?;
         reconcile::preview(app, &in_force, |tx, machine| Stored::read(tx, &in_force, &machine, id))?
             .checked(app, &in_force)
+    }
+
+    /// Why it failed, and what blocks it now, each with its name. A failure that is over blocks nothing.
+    pub fn troubles(&self) -> Vec<(&'static str, &str)> {
+        let blocked = self.blocked.as_ref().map(|blocked| blocked.text.as_str());
+        let named = match self.item.failure.as_deref() {
+            Some(failure) => [Some(("failure", failure)), blocked.map(|text| ("blocked", text))],
+            None => [blocked.map(|text| ("last failure", text)), None],
+        };
+        named.into_iter().flatten().collect()
     }
 }
 

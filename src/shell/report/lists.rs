@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{ItemView, Time};
 use crate::core::ids::{ItemId, RepoName};
-use crate::shell::adapters::store::{AnomalyRow, Tx};
+use crate::shell::adapters::store::{AnomalyRow, ItemRow, Tx};
 use crate::shell::app::App;
 use crate::shell::error::Result;
 use crate::shell::session::reconcile;
@@ -32,6 +32,14 @@ impl Items {
 #[derive(Debug, Serialize)]
 pub struct Holds {
     pub holds: Vec<Hold>,
+    pub keeps: Vec<Keep>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Keep {
+    pub item: ItemId,
+    /// As a hold's.
+    pub subject: String,
 }
 
 /// On an item or on a repository; the other is null.
@@ -51,14 +59,17 @@ impl Holds {
             Some(Hold { item: None, repo: Some(repo.name), since, subject })
         });
         let items = tx.held_items()?.into_iter().filter_map(|item| {
-            let mark = if item.simulated { ", simulated" } else { "" };
-            let (since, subject) = (Time(item.held_since?), format!("{} ({}{mark})", item.name(), item.state));
-            Some(Hold { item: Some(item.id), repo: None, since, subject })
+            Some(Hold { item: Some(item.id), repo: None, since: Time(item.held_since?), subject: subject(&item) })
         });
         let mut holds: Vec<Hold> = repos.chain(items).collect();
         holds.sort_by_key(|hold| hold.since);
-        Ok(Self { holds })
+        let keeps = tx.kept_items()?.iter().map(|item| Keep { item: item.id, subject: subject(item) }).collect();
+        Ok(Self { holds, keeps })
     }
+}
+
+fn subject(item: &ItemRow) -> String {
+    format!("{} ({}{})", item.name(), item.state, if item.simulated { ", simulated" } else { "" })
 }
 
 #[derive(Debug, Serialize)]

@@ -15,16 +15,23 @@ pub struct LogRecord {
     pub source: Source,
     pub item: Option<ItemId>,
     pub repo: Option<RepoName>,
+    pub issue: Option<u32>,
     pub detail: serde_json::Value,
 }
 
 impl From<LogRow> for LogRecord {
-    fn from(LogRow { id, time, action, outcome, source, item, repo, detail }: LogRow) -> Self {
-        Self { id, time: Time(time), action, outcome, source, item, repo, detail }
+    fn from(LogRow { id, time, action, outcome, source, item, repo, issue, detail }: LogRow) -> Self {
+        Self { id, time: Time(time), action, outcome, source, item, repo, issue, detail }
     }
 }
 
 impl LogRecord {
+    /// The issue that it is about, or else the repository.
+    pub fn subject(&self) -> Option<String> {
+        let repo = self.repo.as_ref()?;
+        Some(self.issue.map_or_else(|| repo.to_string(), |issue| format!("{repo}#{issue}")))
+    }
+
     /// Its detail as a phrase.
     pub fn summary(&self) -> String {
         let plain = |value: &serde_json::Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);

@@ -22,7 +22,7 @@ pub use self::explain::{Decided, Replay, WhatIf, Why};
 pub use self::item::{ItemView, Show, Stored};
 pub use self::lists::{Anomalies, Health, Holds, Items, Repos};
 pub use self::log::LogRecord;
-pub use self::status::{CapacityReport, Entry, Status};
+pub use self::status::{CapacityReport, DaemonView, Entry, Status};
 use self::text::Text;
 pub use self::usage::UsageView;
 use crate::core::text::{instant, steers_a_terminal};

@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use serde::Serialize;
 
-use super::item::PullView;
+use super::item::{PullView, unheard};
 use super::lists::AnomalyView;
 use super::{BoardView, ItemView, Time, notices};
 use crate::core::capacity::{Capacity, Count};
@@ -32,12 +33,15 @@ pub struct Status {
     pub anomalies: Vec<AnomalyView>,
     pub notices: Vec<String>,
     pub label: String,
+    /// When a repository's issues were last listed. A poll that fails does not count.
     pub last_poll: Option<Time>,
 }
 
 #[derive(Debug, Serialize)]
 pub struct DaemonView {
     pub running: bool,
+    /// False too while it runs and its heartbeat is stale, as when it is frozen.
+    pub responding: bool,
     pub effect_level: EffectLevel,
     pub pid: Option<u32>,
 }
@@ -45,7 +49,17 @@ pub struct DaemonView {
 impl DaemonView {
     pub fn of(in_force: &InForce) -> Self {
         let pid = in_force.daemon.as_ref().map(|daemon| daemon.pid);
-        Self { running: pid.is_some(), effect_level: in_force.level, pid }
+        let heartbeat = in_force.daemon.as_ref().and_then(|daemon| daemon.heartbeat.as_ref());
+        let responding = pid.is_some() && !heartbeat.is_some_and(|beat| beat.is_stale(Timestamp::now()));
+        Self { running: pid.is_some(), responding, effect_level: in_force.level, pid }
+    }
+
+    pub fn word(&self) -> &'static str {
+        match (self.running, self.responding) {
+            (false, _) => "not running",
+            (true, false) => "not responding",
+            (true, true) => "running",
+        }
     }
 }
 
@@ -99,6 +113,9 @@ pub struct Entry {
     pub held: bool,
     /// As an item's. A snapshot holds none, so it is null in what is made from one alone.
     pub pull_request: Option<PullView>,
+    /// What the user has told a waiting relaunch.
+    #[serde(skip)]
+    pub messages: Vec<String>,
 }
 
 impl Entry {
@@ -122,6 +139,7 @@ impl Entry {
                 relaunch: item.is_relaunch(),
                 held: item.held_since.is_some(),
                 pull_request: None,
+                messages: Vec::new(),
             }
         };
         decisions.iter().zip(1..).map(entry).collect()
@@ -134,6 +152,9 @@ impl Entry {
         let mut entries = Self::all(snapshot, decisions);
         for entry in entries.iter_mut().filter(|entry| begun.contains(&entry.id)) {
             entry.pull_request = PullView::foremost(tx, entry.id, &tx.pull_requests(entry.id)?)?;
+            if entry.relaunch {
+                entry.messages = unheard(&tx.item(entry.id)?, tx.messages(entry.id)?);
+            }
         }
         Ok(entries)
     }

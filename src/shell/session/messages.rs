@@ -101,10 +101,16 @@ fn store(tx: &Tx, item: &ItemRow, progress: Progress, mut row: MessageRow) -> Re
 
 /// The user has stepped in, so rounds and nudges are counted afresh. The caller saves the item.
 pub fn start_afresh(tx: &Tx, item: &mut ItemRow) -> Result<()> {
-    item.follow_up.halted = false;
+    (item.follow_up.halted, item.follow_up.cancelled) = (false, false);
     item.follow_up.announced.remove(&Notice::RoundsSpent);
     let mut counted = tx.messages(item.id)?.into_iter().filter(|row| row.counts);
     counted.try_for_each(|row| tx.save(&MessageRow { counts: false, ..row }))
+}
+
+/// The message of a waiting relaunch that came to nothing goes with the next launch. The caller saves the item.
+pub fn keep_for_next_launch(tx: &Tx, item: &mut ItemRow, message: String) -> Result<()> {
+    item.follow_up.halted = true;
+    tx.add_message(item.id, Body::Tell(message), Progress::Waiting, false)
 }
 
 /// For an item that starts over. Only the user's words that still wait are kept. The caller saves the item.

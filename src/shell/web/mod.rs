@@ -7,6 +7,7 @@ mod connections;
 mod guard;
 mod metrics;
 mod pages;
+mod repeats;
 mod reply;
 mod route;
 mod secret;
@@ -45,7 +46,7 @@ pub fn serve(config: Arc<Config>, announce: impl FnOnce(&str) -> Result<()>) -> 
     }
     announce(&format!("http://{}/?{}", reachable(address), secret.query()))?;
 
-    let (site, connections) = (Site { config, secret }, Arc::new(Connections::default()));
+    let (site, connections) = (Site { config, secret, repeats: Default::default() }, Arc::new(Connections::default()));
     let accepting = connections.clone();
     thread::Builder::new()
         .spawn(move || accepting.serve(&listener, &|request| site.answer(request)))

@@ -32,6 +32,8 @@ pub enum Action {
     HoldRepo(RepoName, bool),
     Item(ItemId, Verb),
     Tell(ItemId),
+    /// Changes nothing: it shows the item's page with a message back in its box.
+    Draft(ItemId),
     ResumeAll,
     Acknowledge(i64),
 }
@@ -67,6 +69,7 @@ impl Action {
             ["resume-all"] => Self::ResumeAll,
             ["item", id, verb @ ("hold" | "unhold")] => Self::HoldItem(ItemId(id.parse().ok()?), verb == "hold"),
             ["item", id, "tell"] => Self::Tell(ItemId(id.parse().ok()?)),
+            ["item", id, "draft"] => Self::Draft(ItemId(id.parse().ok()?)),
             ["item", id, name] => {
                 Self::Item(ItemId(id.parse().ok()?), Verb::VARIANTS.iter().copied().find(|verb| verb.name() == name)?)
             }
@@ -96,6 +99,20 @@ impl Fields {
     /// A field left blank is not there.
     pub fn get(&self, name: &str) -> Option<&str> {
         self.0.iter().find(|(key, value)| key == name && !value.trim().is_empty()).map(|(_, value)| value.as_str())
+    }
+
+    pub fn pairs(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(key, value)| (key.as_str(), value.as_str()))
+    }
+
+    /// The ids in every field of this name.
+    pub fn items(&self, name: &str) -> Vec<ItemId> {
+        self.pairs().filter(|(key, _)| *key == name).filter_map(|(_, id)| id.parse().ok().map(ItemId)).collect()
+    }
+
+    /// A browser sends each line break of a text area as CR LF.
+    pub fn message(&self) -> Option<String> {
+        self.get("message").map(|message| message.replace("\r\n", "\n"))
     }
 
     pub fn is_set(&self, name: &str) -> bool {

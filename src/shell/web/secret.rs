@@ -45,6 +45,14 @@ impl Secret {
         self.token.as_bytes().ct_eq(given.as_bytes()).into()
     }
 
+    /// Whether what was typed or pasted is the token, or a link that holds it.
+    pub fn is_in(&self, pasted: &str) -> bool {
+        let pasted = pasted.trim();
+        let query = pasted.split_once('?').and_then(|(_, rest)| rest.split('#').next()).unwrap_or_default();
+        let linked = form_urlencoded::parse(query.as_bytes()).find(|(key, _)| key == "token");
+        self.is_token(pasted) || linked.is_some_and(|(_, token)| self.is_token(&token))
+    }
+
     pub fn is_cookie(&self, given: &str) -> bool {
         self.cookie.as_bytes().ct_eq(given.as_bytes()).into()
     }

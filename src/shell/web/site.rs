@@ -8,6 +8,7 @@ use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode
 
 use super::guard::{self, Caller};
 use super::pages::{self, Problem, Visit};
+use super::repeats::Repeats;
 use super::reply::{self, Reply, With};
 use super::route::{Fields, Route};
 use super::secret::Secret;
@@ -28,6 +29,7 @@ const ASSETS: [(&str, &str, &str); 3] = [
 pub struct Site {
     pub config: Arc<Config>,
     pub secret: Secret,
+    pub repeats: Repeats,
 }
 
 impl Site {
@@ -42,20 +44,18 @@ impl Site {
             return turn_away(StatusCode::FORBIDDEN, error);
         }
         let (route, query) = (Route::of(path), Fields::parse(request.uri().query().unwrap_or_default().as_bytes()));
-        let caller = match query.get("token").filter(|_| reads) {
-            Some(token) if self.secret.is_token(token.trim()) => {
-                let readable = matches!(route, Some(Route::Page(_) | Route::Json(_) | Route::Metrics));
-                let signed_in = reply::see_other(&query.address(if readable { path } else { "/" }), "signed in");
+        let wanted = if matches!(route, Some(Route::Page(_) | Route::Json(_) | Route::Metrics)) { path } else { "/" };
+        let given = query.get("token").filter(|_| reads);
+        let caller = match given {
+            Some(given) if self.secret.is_in(given) => {
+                let signed_in = reply::see_other(&query.address(wanted), "signed in");
                 return signed_in.with(SET_COOKIE, &self.secret.set_cookie());
             }
             _ => guard::caller(request, &self.secret),
         };
         let Some(caller) = caller else {
-            let error = Error::refused("this page can start agents, so it needs its token").with_hint(
-                "open the link that `robot-army serve` printed, or give what is in `web-token` in the state \
-                 directory. Scripts send it as `Authorization: Bearer`",
-            );
-            return turn_away(StatusCode::UNAUTHORIZED, error).with(WWW_AUTHENTICATE, "Bearer");
+            let page = pages::sign_in(wanted, &query, given.is_some());
+            return page.with(REFERRER_POLICY, "no-referrer").with(WWW_AUTHENTICATE, "Bearer");
         };
         if !reads && guard::is_cross_origin(request) {
             let error = Error::refused("this request came from another origin, so nothing was done")
@@ -78,7 +78,8 @@ impl Site {
             (None, _) => Err(Problem::new(StatusCode::NOT_FOUND, Error::usage("there is no such page"))),
             (Some(Route::Action(action)), &Method::POST) => {
                 let form = [request.body(), &b"&"[..], request.uri().query().unwrap_or_default().as_bytes()].concat();
-                actions::post(&visit, &action, &Fields::parse(&form)).map(|reply| self.pass_on(reply, visit.caller))
+                actions::post(&visit, &self.repeats, &action, &Fields::parse(&form))
+                    .map(|reply| self.pass_on(reply, visit.caller))
             }
             (Some(Route::Action(_)), _) => Ok(wrong_method(&visit, "POST")),
             (Some(Route::Page(page)), &Method::GET | &Method::HEAD) => {

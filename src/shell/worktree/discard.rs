@@ -52,8 +52,12 @@ impl Losses {
         work(app, &app.git(&repo.clone), item, branch, &Proof::offline(&merged_pulls(app, item)?)).map(Self::of)
     }
 
+    pub fn all(&self) -> impl Iterator<Item = &Work> {
+        self.worktree.iter().chain(&self.branch)
+    }
+
     pub fn phrases(&self) -> Vec<String> {
-        self.worktree.iter().chain(&self.branch).map(ToString::to_string).collect()
+        self.all().map(ToString::to_string).collect()
     }
 
     /// None if nothing would be lost.

@@ -3,4 +3,5 @@
 pub mod blockers;
 pub mod discard;
 pub mod ownership;
+pub mod stakes;
 pub mod steps;

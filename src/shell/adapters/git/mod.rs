@@ -10,6 +10,7 @@ mod claims;
 mod committed;
 mod fast_forward;
 mod head;
+mod inventory;
 mod nested;
 mod program;
 mod proof;

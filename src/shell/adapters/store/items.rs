@@ -254,6 +254,10 @@ impl Tx<'_> {
         self.select("INDEXED BY items_held WHERE held_since IS NOT NULL", [])
     }
 
+    pub fn kept_items(&self) -> Result<Vec<ItemRow>> {
+        self.select("INDEXED BY items_kept WHERE kept", [])
+    }
+
     pub fn items_due_for_cleanup(&self) -> Result<Vec<ItemRow>> {
         self.select("INDEXED BY items_cleanup_due WHERE cleanup_due", [])
     }

@@ -5,7 +5,7 @@ use rusqlite::params_from_iter;
 use serde::{Deserialize, Serialize};
 
 use super::Tx;
-use super::column::{Column, json_columns, table, word_columns};
+use super::column::{Column, json_columns, table, values, word_columns};
 use crate::core::ids::{ItemId, RepoName};
 use crate::core::notify::event::News;
 use crate::shell::error::Result;
@@ -20,7 +20,7 @@ pub enum Source {
 }
 
 table!(
-    "log",
+    "(SELECT *, (SELECT issue FROM items WHERE items.id = log.item) AS issue FROM log)",
     pub struct LogRow {
         pub id: i64,
         pub time: Timestamp,
@@ -29,6 +29,8 @@ table!(
         pub source: Source,
         pub item: Option<ItemId>,
         pub repo: Option<RepoName>,
+        /// The number of the item's issue.
+        pub issue: Option<u32>,
         pub detail: serde_json::Value,
     }
 );
@@ -70,6 +72,7 @@ impl About<'_> {
 pub struct LogFilter {
     pub item: Option<ItemId>,
     pub repo: Option<RepoName>,
+    /// An action, or the word before the dot of several.
     pub action: Option<String>,
     pub since: Option<Timestamp>,
     /// Record ids, both exclusive.
@@ -90,8 +93,8 @@ impl Tx<'_> {
 
     pub fn log_outcome(&self, action: &str, outcome: &str, about: About, detail: serde_json::Value) -> Result<()> {
         let (item, repo) = about.columns();
-        let (action, outcome) = (action.to_owned(), outcome.to_owned());
-        self.append(&LogRow { id: 0, time: self.now, action, outcome, source: self.source, item, repo, detail })
+        let sql = "INSERT INTO log (time, action, outcome, source, item, repo, detail) VALUES (?, ?, ?, ?, ?, ?, ?)";
+        self.execute(sql, values![self.now, action.to_owned(), outcome.to_owned(), self.source, item, repo, detail])
             .map(drop)
     }
 
@@ -119,12 +122,18 @@ impl Tx<'_> {
             after = Some(first - 1);
         }
         // An item has few records, so its index beats any other. A `+` keeps SQLite from choosing those.
-        let (repo, action) =
-            if filter.item.is_some() { ("+repo = ?", "+action = ?") } else { ("repo = ?", "action = ?") };
+        let [repo, action, from, below] = match filter.item {
+            Some(_) => ["+repo = ?", "+action = ?", "+action >= ?", "+action < ?"],
+            None => ["repo = ?", "action = ?", "action >= ?", "action < ?"],
+        };
+        let family = filter.action.as_ref().filter(|action| !action.contains('.'));
         let conditions = [
             ("item = ?", filter.item.map(|item| item.encode())),
             (repo, filter.repo.as_ref().map(Column::encode)),
-            (action, filter.action.as_ref().map(Column::encode)),
+            (action, filter.action.as_ref().filter(|_| family.is_none()).map(Column::encode)),
+            (from, family.map(Column::encode)),
+            // A slash is the next character after a dot.
+            (below, family.map(|family| format!("{family}/").encode())),
             ("+time >= ?", filter.since.map(|since| since.encode())),
             ("id > ?", Some(after.unwrap_or(0).encode())),
             ("id < ?", filter.before.map(|id| id.encode())),

@@ -10,9 +10,14 @@ pub(super) fn commands(actions: &[&str], id: ItemId) -> Cell {
 
 impl Report for Show {
     fn text(&self, text: &mut Text) {
-        let Self { item, failure, blocked, actions, last_message, sessions, pull_requests, work, history } = self;
+        let Self { item, failure: _, blocked: _, actions, last_message, sessions, pull_requests, work, history } = self;
         text.line(0, [cell(BOLD, format!("item {}", item.id)), plain(item.name()), plain(&item.title)]);
-        let marks = [(item.simulated, ", simulated"), (item.kept, ", kept"), (item.held, ", held")];
+        let marks = [
+            (item.cancelled, ", cancelled"),
+            (item.simulated, ", simulated"),
+            (item.kept, ", kept"),
+            (item.held, ", held"),
+        ];
         let marks: String = marks.into_iter().filter_map(|(is, mark)| is.then_some(mark)).collect();
         let activity = item.activity.zip(item.activity_since).map(|(activity, since)| {
             let detail = item.activity_detail.as_ref().map(|detail| format!(": {detail}")).unwrap_or_default();
@@ -22,19 +27,16 @@ impl Report for Show {
         let facts = [
             ("state", Some(plain(format!("{} for {}{marks}", item.state, item.state_since.age())))),
             ("activity", activity),
-            (
-                "failure",
-                failure.as_ref().map(|failure| cell(if item.failure.is_some() { BAD } else { PLAIN }, failure)),
-            ),
             ("asked for", item.asked_for.as_ref().map(plain)),
-            ("blocked", blocked.as_ref().map(|blocked| plain(&blocked.text))),
             ("branch", item.branch.as_ref().map(plain)),
             ("worktree", item.worktree.as_ref().map(|worktree| plain(worktree.display()))),
             ("used", item.usage.words().map(plain)),
             ("only here", (!work.is_empty()).then(|| plain(work.join("; ")))),
         ];
         let facts = facts.into_iter().filter_map(|(name, fact)| Some((name, fact?)));
+        let style = if item.failure.is_some() { BAD } else { PLAIN };
         let facts = facts
+            .chain(self.troubles().into_iter().map(|(name, trouble)| (name, cell(style, trouble))))
             .chain(pulls.map(|pull| ("pull request", plain(pull))))
             .chain(item.feedback.lines().into_iter().map(|line| ("feedback", plain(line))))
             .chain([("you can", commands(actions, item.id))]);

@@ -38,6 +38,11 @@ impl Report for Holds {
             let release = format!("`robot-army unhold {}`", target.unwrap_or_default());
             (vec![plain(&hold.subject), plain(format!("held for {}", hold.since.age())), cell(DIM, release)], None)
         });
+        if !self.keeps.is_empty() {
+            text.section([cell(BOLD, "Kept")]);
+        }
+        let release = |item| cell(DIM, format!("`robot-army unkeep {item}`"));
+        text.table(2, self.keeps.iter().map(|keep| vec![plain(&keep.subject), release(keep.item)]));
     }
 }
 
@@ -68,7 +73,7 @@ impl Report for Anomalies {
 impl Report for LogRecord {
     fn text(&self, text: &mut Text) {
         let failed = self.outcome != "ok";
-        let subject = [self.repo.as_ref().map(ToString::to_string), self.item.map(|id| format!("item {id}"))];
+        let subject = [self.subject(), self.item.map(|id| format!("item {id}"))];
         text.line(
             0,
             [

@@ -16,7 +16,7 @@ const ITEMS_SHOWN: usize = 10;
 
 impl Report for Status {
     fn text(&self, text: &mut Text) {
-        let daemon = if self.daemon.running { cell(GOOD, "running") } else { cell(BAD, "not running") };
+        let daemon = cell(if self.daemon.responding { GOOD } else { BAD }, self.daemon.word());
         let level = self.daemon.effect_level;
         let remarks = [
             (level != EffectLevel::Live).then(|| format!("effect level {}", level.name())),
@@ -91,6 +91,7 @@ pub(super) fn item_row(item: &ItemView, brief: bool) -> Vec<Cell> {
     let marks = [
         (word != item.state.name() && !(brief && item.state == State::Active)).then(|| item.state.to_string()),
         item.simulated.then(|| "simulated".to_owned()),
+        item.cancelled.then(|| "cancelled".to_owned()),
         item.kept.then(|| "kept".to_owned()),
         item.held.then(|| "held".to_owned()),
         item.pull_request.as_ref().map(|pull| format!("PR #{} {}", pull.number, pull.word())),

@@ -86,7 +86,7 @@ impl Launcher<'_> {
         let is_relaunch = session.mode != Mode::Dispatch;
         let divergence = if is_relaunch { git.catch_up(worktree, brief.branch)? } else { None };
         let (opening, comments) = match session.mode {
-            Mode::Resume => (message.clone(), Vec::new()),
+            Mode::Resume => (None, Vec::new()),
             Mode::Dispatch | Mode::Restart => {
                 let remarks = comments_on(self.forge, brief.repo, issue)?;
                 let (text, comments) =
@@ -97,7 +97,7 @@ impl Launcher<'_> {
         crash::point("deliver.before_launch_record");
         let waiting = self.while_claimed(attempt, |tx, _| take_messages(tx, self.in_force, session, comments))?;
         crash::point("deliver.after_launch_record");
-        let mut parts: Vec<String> = opening.into_iter().chain(waiting).collect();
+        let mut parts: Vec<String> = opening.into_iter().chain(message.clone()).chain(waiting).collect();
         if parts.is_empty() && item.is_relaunched_for_messages() {
             return Err(Stop::CalledOff(CalledOff::NothingToSay));
         }

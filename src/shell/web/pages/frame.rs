@@ -1,13 +1,19 @@
 //! What every page shows around its own content, and the words and colours that pages share.
 
+use std::collections::BTreeMap;
+
+use uuid::Uuid;
+
 use super::Visit;
+use crate::core::ids::{ItemId, RepoName};
 use crate::core::item::activity::Doing;
 use crate::core::item::lifecycle::State;
 use crate::core::text::{counted, one_line};
 use crate::shell::adapters::store::Tx;
 use crate::shell::app::InForce;
 use crate::shell::error::Result;
-use crate::shell::report::{ItemView, Status};
+use crate::shell::ops::stamp::Stamp;
+use crate::shell::report::{ItemView, Status, Time};
 use crate::shell::session::observe::{self, Observation};
 
 /// The terms of the session count, each with its style and its name.
@@ -19,6 +25,17 @@ pub struct Frame {
     /// The page that is refreshed, and that a button comes back to.
     pub here: String,
     pub said: Option<String>,
+    /// Whether a button led here, so that the second half of a double click may be about to land on it.
+    pub follows_a_press: bool,
+    /// Tells this showing of the page from any other.
+    pub once: Uuid,
+    /// What the items that have buttons are at.
+    pub stamps: BTreeMap<ItemId, Stamp>,
+    /// While these hold launches back, `unpause` lifts them.
+    pub usage_limit_until: Option<Time>,
+    pub signed_out: bool,
+    /// Where the forge's own pages are.
+    pub forge_site: String,
 }
 
 pub struct Tab {
@@ -46,25 +63,52 @@ impl Frame {
     pub fn with<T>(visit: &Visit, more: impl FnOnce(&Tx, InForce, &Observation) -> Result<T>) -> Result<(Self, T)> {
         observe::now(visit.app, |tx, in_force, seen| {
             let status = Status::of(tx, visit.app, &in_force, &seen)?;
-            let frame = Self { status, here: visit.query.address(visit.path), said: visit.said.clone() };
+            let stamps = status.items.iter().map(|item| Ok((item.id, Stamp::of(tx, item.id)?)));
+            let is_limited = |until: &_| in_force.policy.respect_usage_limit && *until > tx.now;
+            let frame = Self {
+                stamps: stamps.collect::<Result<_>>()?,
+                status,
+                here: visit.query.address(visit.path),
+                said: visit.said.clone(),
+                follows_a_press: visit.said.is_some(),
+                once: Uuid::new_v4(),
+                usage_limit_until: seen.snapshot.usage_limit_until.filter(is_limited).map(Time),
+                signed_out: seen.snapshot.signed_out_since.is_some(),
+                forge_site: forge_site(visit.app.config.forge.api_base.as_str()),
+            };
             Ok((frame, more(tx, in_force, &seen)?))
         })
     }
 
+    /// For a question or a refusal, whose buttons lead on to `back`.
+    pub fn in_answer(self, back: &str) -> Self {
+        Self { here: back.to_owned(), follows_a_press: true, ..self }
+    }
+
+    pub fn stamp(&self, id: &ItemId) -> String {
+        self.stamps.get(id).map(Stamp::to_string).unwrap_or_default()
+    }
+
+    pub fn issue_url(&self, repo: &RepoName, issue: &u32) -> String {
+        format!("{}/{repo}/issues/{issue}", self.forge_site)
+    }
+
     pub fn needing_you(&self) -> Vec<&ItemView> {
-        self.status.items.iter().filter(|item| item.doing == Some(Doing::NeedsYou)).collect()
+        self.status.items.iter().filter(|item| item.need().is_some()).collect()
     }
 
-    pub fn interrupted(&self) -> usize {
-        self.status.items.iter().filter(|item| item.state == State::Interrupted).count()
+    pub fn interrupted(&self) -> Vec<&ItemView> {
+        self.status.items.iter().filter(|item| item.state == State::Interrupted).collect()
     }
 
+    /// A red count is of what needs the user, and of nothing else.
     pub fn tabs(&self) -> [Tab; 5] {
         let Status { queue, items, anomalies, .. } = &self.status;
         let here = self.here.split('?').next().filter(|&path| path != "/").unwrap_or("/queue");
+        let (needing, open) = (self.needing_you().len(), items.iter().filter(|item| item.doing.is_some()).count());
         [
             ("/queue", "Queue", Some(queue.len()), false),
-            ("/active", "Active", Some(items.len()), !self.needing_you().is_empty()),
+            ("/active", "Active", Some(if needing > 0 { needing } else { open }), needing > 0),
             ("/history", "History", None, false),
             ("/anomalies", "Anomalies", Some(anomalies.len()), !anomalies.is_empty()),
             ("/log", "Log", None, false),
@@ -114,8 +158,25 @@ impl Frame {
             (Some(doing @ Doing::Working), _) => (doing.name(), "good"),
             (Some(doing), _) if !item.simulated => (doing.name(), "wait"),
             (_, state @ State::Failed) => (state.name(), "bad"),
+            (_, State::Interrupted) if item.cancelled => ("cancelled", "calm"),
             (_, state @ State::Interrupted) => (state.name(), "wait"),
             (_, state) => (state.name(), "calm"),
         }
+    }
+}
+
+/// The API is either on a host of its own, named `api.`, or under `/api` on the site.
+fn forge_site(api_base: &str) -> String {
+    let api_base = api_base.trim_end_matches('/');
+    api_base.rsplit_once("/api/").map_or_else(|| api_base.replacen("://api.", "://", 1), |(site, _)| site.to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_site_follows_from_the_api() {
+        let apis = ["https://api.github.com/", "https://api.example.org/api/v3", "https://example.org/git/api/v1"];
+        let sites = ["https://github.com", "https://api.example.org", "https://example.org/git"];
+        assert_eq!(apis.map(super::forge_site), sites);
     }
 }

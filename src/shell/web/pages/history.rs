@@ -8,7 +8,7 @@ use super::{Frame, Problem, Visit};
 use crate::shell::adapters::store::{Sample, Tx};
 use crate::shell::error::{Error, Result};
 use crate::shell::ops::age::{ago, span};
-use crate::shell::report::Time;
+use crate::shell::report::{DaemonView, Time};
 use crate::shell::web::reply::{self, Reply};
 use crate::shell::web::series::{Series, Slots, Wait};
 
@@ -32,8 +32,9 @@ fn range<'a>(visit: &'a Visit) -> &'a str {
 pub fn series(tx: &Tx, visit: &Visit) -> Result<Series> {
     let since = ago(range(visit)).map_err(|expected| Error::usage(format!("`since`: {expected}")))?;
     let (mut samples, state) = (tx.samples_since(since)?, &visit.app.state);
-    // A daemon that was killed could not record its end. Its last heartbeat is the nearest thing.
-    if let Some(last) = samples.last().filter(|last| last.load.is_some() && state.daemon_pid().is_none()) {
+    let responding = DaemonView::of(&visit.app.in_force()?).responding;
+    // A daemon that was killed or is frozen could not record its end. Its last heartbeat is the nearest thing.
+    if let Some(last) = samples.last().filter(|last| last.load.is_some() && !responding) {
         let time = state.heartbeat_of(0).map_or(last.time, |heartbeat| heartbeat.time.max(last.time));
         samples.push(Sample { time, load: None });
     }

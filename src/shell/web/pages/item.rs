@@ -1,4 +1,4 @@
-//! `/item/ID`, and the question that a browser is asked before a verb that is hard to take back.
+//! `/item/ID`: all that is known of an item, and what can be done with it.
 
 use askama::Template;
 use http::StatusCode;
@@ -7,6 +7,7 @@ use super::{Frame, Problem, Visit};
 use crate::core::ids::ItemId;
 use crate::core::item::lifecycle::Verb;
 use crate::shell::app::InForce;
+use crate::shell::ops::stamp::Stamp;
 use crate::shell::ops::target::Target;
 use crate::shell::report::{ItemView, Show, Stored, Why};
 use crate::shell::web::reply::{self, Reply};
@@ -18,53 +19,58 @@ struct ItemPage<'a> {
     item: &'a ItemView,
     show: &'a Show,
     why: &'a Why,
-    issue_url: Option<String>,
-}
-
-#[derive(Template)]
-#[template(path = "confirm.html", config = "src/shell/web/askama.toml")]
-struct ConfirmPage<'a> {
-    frame: &'a Frame,
-    item: &'a ItemView,
-    verb: Verb,
+    /// A message that came back from a refusal or a question.
+    draft: String,
 }
 
 impl ItemPage<'_> {
     fn open_gates(&self) -> Vec<&'static str> {
         self.why.gates.iter().filter(|gate| !gate.applies).map(|gate| gate.reason).collect()
     }
+
+    /// The buttons under the message box, each with its effect. They share a form, so each takes the message along.
+    fn message_buttons(&self) -> Vec<(&'static str, &'static str)> {
+        let offered = |verb: Verb| self.item.verbs.contains(&verb).then(|| (verb.name(), effect(&verb)));
+        let tell = ("tell", "Its session gets this once its turn is over, or with its next launch.");
+        let tell = (!self.item.state.is_terminal() && !self.item.simulated).then_some(tell);
+        [offered(Verb::Resume), tell, offered(Verb::Restart)].into_iter().flatten().collect()
+    }
+
+    fn other_verbs(&self) -> impl Iterator<Item = &Verb> {
+        self.item.verbs.iter().filter(|verb| !matches!(verb, Verb::Resume | Verb::Restart))
+    }
 }
 
-fn gather(visit: &Visit, id: ItemId) -> Result<(Frame, InForce, Stored, Why), Problem> {
+pub(super) fn gather(visit: &Visit, id: ItemId) -> Result<(Frame, InForce, Stored, Why), Problem> {
     let gathered = Frame::with(visit, |tx, in_force, seen| {
         let item = Stored::read(tx, &in_force, &seen.machine, id)?;
-        Ok((Why::of(tx, &in_force, seen, Some(&Target::Id(id)))?, item, in_force))
+        Ok((Why::of(tx, &in_force, seen, Some(&Target::Id(id)))?, item, Stamp::of(tx, id)?, in_force))
     });
-    gathered.map(|(frame, (why, item, in_force))| (frame, in_force, item, why)).map_err(Problem::missing)
+    let (mut frame, (why, item, stamp, in_force)) = gathered.map_err(Problem::missing)?;
+    frame.stamps.insert(id, stamp);
+    Ok((frame, in_force, item, why))
 }
 
-pub fn page(visit: &Visit, id: ItemId) -> Result<Reply, Problem> {
+pub fn page(visit: &Visit, id: ItemId, draft: Option<String>) -> Result<Reply, Problem> {
     let (frame, in_force, item, why) = gather(visit, id)?;
-    let show = item.checked(visit.app, &in_force)?;
-    let issue_url = issue_url(visit.app.config.forge.api_base.as_str(), &show.item);
-    Ok(reply::html(StatusCode::OK, &ItemPage { frame: &frame, item: &show.item, show: &show, why: &why, issue_url }))
+    let frame = &Frame { here: format!("/item/{id}"), ..frame };
+    let (show, draft) = (item.checked(visit.app, &in_force)?, draft.unwrap_or_default());
+    Ok(reply::html(StatusCode::OK, &ItemPage { frame, item: &show.item, show: &show, why: &why, draft }))
 }
 
-/// None if the verb needs no asking.
-pub fn confirmation(visit: &Visit, id: ItemId, verb: Verb, back: &str) -> Result<Option<Reply>, Problem> {
-    if !is_grave(&verb) {
-        return Ok(None);
-    }
-    let (frame, _, item, _) = gather(visit, id)?;
-    let frame = &Frame { here: back.to_owned(), ..frame };
-    Ok(Some(reply::html(StatusCode::OK, &ConfirmPage { frame, item: &item.item, verb })))
-}
-
-fn is_grave(verb: &Verb) -> bool {
+pub fn is_grave(verb: &Verb) -> bool {
     matches!(verb, Verb::Cancel | Verb::Abandon | Verb::Reset)
 }
 
-fn effect(verb: &Verb) -> &'static str {
+fn style(verb: &Verb) -> &'static str {
+    match verb {
+        Verb::Retry => "primary",
+        verb if is_grave(verb) => "grave",
+        _ => "",
+    }
+}
+
+pub(super) fn effect(verb: &Verb) -> &'static str {
     match verb {
         Verb::Attach => "Joins its terminal.",
         Verb::Cancel => "Ends its session, or withdraws its waiting relaunch. The worktree and conversation stay.",
@@ -76,13 +82,4 @@ fn effect(verb: &Verb) -> &'static str {
         Verb::Keep => "Its session is never ended for being done or idle.",
         Verb::Unkeep => "Lets its session be ended again.",
     }
-}
-
-/// None where the API's address does not tell where the pages are.
-fn issue_url(api_base: &str, item: &ItemView) -> Option<String> {
-    let site = match api_base.trim_end_matches('/') {
-        "https://api.github.com" => "https://github.com",
-        enterprise => enterprise.strip_suffix("/api/v3")?,
-    };
-    Some(format!("{site}/{}/issues/{}", item.repo, item.issue))
 }

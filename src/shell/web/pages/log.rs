@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::{Frame, Problem, Visit};
 use crate::shell::adapters::store::{LogFilter, Tx};
-use crate::shell::error::{Error, Result};
+use crate::shell::error::{Error, Kind, Result};
 use crate::shell::ops::age::ago;
 use crate::shell::ops::target::Target;
 use crate::shell::report::LogRecord;
@@ -18,7 +18,7 @@ use crate::shell::web::route::Fields;
 
 const ROWS: u32 = 100;
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Excerpt {
     records: Vec<LogRecord>,
     /// The `before` that gives the next page; null on the last.
@@ -31,6 +31,8 @@ struct LogPage<'a> {
     frame: &'a Frame,
     query: &'a Fields,
     excerpt: Excerpt,
+    /// What is wrong with the filters, which stay as they were typed.
+    mistake: Option<Error>,
 }
 
 fn field<T, E: Display>(query: &Fields, name: &str, parse: impl Fn(&str) -> Result<T, E>) -> Result<Option<T>> {
@@ -49,12 +51,12 @@ impl Excerpt {
         let filter = LogFilter {
             item,
             repo: field(query, "repo", str::parse)?,
-            action: query.get("action").map(|action| action.trim().to_owned()),
+            action: query.get("action").map(|action| action.trim().trim_end_matches('.').to_lowercase()),
             before: field(query, "before", |id| id.parse().map_err(|_| "expected a record's id"))?,
             ..LogFilter::default()
         };
         // The age cuts the page short here. Finding where it begins in the store would read the whole of it.
-        let since = field(query, "since", ago)?;
+        let since = field(query, "since", |age| ago(&with_unit(age)))?;
         let mut rows = tx.newest_records(&filter, ROWS + 1)?;
         rows.retain(|row| since.is_none_or(|since| row.time >= since));
         let more = rows.len() > ROWS as usize;
@@ -64,10 +66,19 @@ impl Excerpt {
     }
 }
 
+/// A bare number is hours.
+fn with_unit(age: &str) -> String {
+    if age.parse::<u32>().is_ok() { format!("{age}h") } else { age.to_owned() }
+}
+
 pub fn page(visit: &Visit) -> Result<Reply, Problem> {
-    let gathered = Frame::with(visit, |tx, _, _| Excerpt::of(tx, visit));
-    let (frame, excerpt) = gathered.map_err(|error| Problem { back: "/log".to_owned(), ..error.into() })?;
-    Ok(reply::html(StatusCode::OK, &LogPage { frame: &frame, query: &visit.query, excerpt }))
+    let (frame, found) = Frame::with(visit, |tx, _, _| Ok(Excerpt::of(tx, visit)))?;
+    let (status, excerpt, mistake) = match found {
+        Ok(excerpt) => (StatusCode::OK, excerpt, None),
+        Err(error) if error.kind == Kind::Usage => (StatusCode::BAD_REQUEST, Excerpt::default(), Some(error)),
+        Err(error) => return Err(error.into()),
+    };
+    Ok(reply::html(status, &LogPage { frame: &frame, query: &visit.query, excerpt, mistake }))
 }
 
 impl LogPage<'_> {

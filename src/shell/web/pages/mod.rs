@@ -6,6 +6,7 @@ mod history;
 mod item;
 mod log;
 mod problem;
+mod question;
 mod queue;
 
 use askama::Template;
@@ -13,8 +14,9 @@ use http::StatusCode;
 use serde::Serialize;
 
 use self::frame::Frame;
-pub use self::item::confirmation;
-pub use self::problem::{Problem, Waiting, bare, problem};
+pub use self::item::{is_grave, page as item_page};
+pub use self::problem::{Problem, Sent, bare, problem, sign_in};
+pub use self::question::{ask_about_verb, ask_what_to_resume};
 use super::guard::Caller;
 use super::reply::{self, Reply};
 use super::route::{Fields, Page};
@@ -41,7 +43,7 @@ pub fn html(visit: &Visit, page: Page) -> Result<Reply, Problem> {
     match page {
         Page::Queue => queue::page(visit),
         Page::Active => Ok(active::page(&Frame::gather(visit)?)),
-        Page::Item(id) => item::page(visit, id),
+        Page::Item(id) => item::page(visit, id, None),
         Page::History => history::page(visit),
         Page::Anomalies => Ok(reply::html(StatusCode::OK, &AnomaliesPage { frame: &Frame::gather(visit)? })),
         Page::Log => log::page(visit),

@@ -1,3 +1,8 @@
+-- What the user has kept or cancelled.
+CREATE INDEX items_kept ON items (id) WHERE kept;
+UPDATE items SET follow_up = json_set(follow_up, '$.cancelled', json('true'))
+WHERE state = 'interrupted' AND (SELECT ending FROM sessions WHERE item = items.id ORDER BY id DESC LIMIT 1) = 'cancel';
+
 -- What sessions have used.
 
 ALTER TABLE items ADD COLUMN usage TEXT NOT NULL DEFAULT '{}'; -- JSON
