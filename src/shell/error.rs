@@ -55,6 +55,11 @@ impl Error {
         Self::new(Kind::Refused, message)
     }
 
+    /// Says which of several things it concerns.
+    pub fn about(self, subject: impl fmt::Display) -> Self {
+        Self { message: format!("{subject}: {}", self.message), ..self }
+    }
+
     pub fn with_hint(self, hint: impl fmt::Display) -> Self {
         Self { hint: Some(hint.to_string()), ..self }
     }

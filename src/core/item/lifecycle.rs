@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
-use crate::core::ids::ItemId;
+use crate::core::ids::{IssueRef, ItemId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr, strum::Display)]
 #[serde(rename_all = "snake_case")]
@@ -152,7 +152,7 @@ impl Situation {
     }
 
     /// Why the verb is not legal, and what to do instead.
-    pub fn check(self, id: ItemId, verb: Verb) -> Result<(), Refusal> {
+    pub fn check(self, id: ItemId, issue: &IssueRef, verb: Verb) -> Result<(), Refusal> {
         if self.allows(verb) {
             return Ok(());
         }
@@ -167,7 +167,7 @@ impl Situation {
             .map(|verb| format!("`robot-army {} {id}`", verb.name()))
             .collect();
         Err(Refusal {
-            why: format!("cannot {} item {id}: it is {}{situation}", verb.name(), self.state),
+            why: format!("cannot {} item {id} ({issue}): it is {}{situation}", verb.name(), self.state),
             instead: format!("from here you can use {}", instead.join(", ")),
         })
     }

@@ -67,7 +67,7 @@ fn every_state_meets_every_verb() {
                 Verb::Keep | Verb::Unkeep => kept || !from(&[Done, Abandoned]),
             };
             assert_eq!(situation.allows(verb), legal, "{verb:?} from {situation:?}");
-            let refusal = situation.check(id(7), verb).err();
+            let refusal = situation.check(id(7), &"o/a#3".parse().unwrap(), verb).err();
             assert_eq!(refusal.is_none(), legal);
             assert!(refusal.is_none_or(|refusal| refusal.instead.ends_with(" 7`")), "{situation:?} has no way on");
         }
@@ -92,6 +92,7 @@ fn a_refusal_says_why_and_what_to_do_instead() {
         (situation(Interrupted, None), Verb::Retry),
         (situation(Done, None), Verb::Keep),
     ];
-    let refusals = refusals.map(|(situation, verb)| situation.check(id(7), verb).unwrap_err());
+    let refusals =
+        refusals.map(|(situation, verb)| situation.check(id(7), &"o/a#3".parse().unwrap(), verb).unwrap_err());
     pinned!("refusals", refusals.map(|refusal| format!("{}\n  {}\n", refusal.why, refusal.instead)).concat());
 }

@@ -6,7 +6,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 use jiff::Timestamp;
 
-use crate::core::ids::{ItemId, RepoName};
+use crate::core::ids::RepoName;
 use crate::core::policy::EffectLevel;
 use crate::shell::adapters::agent::claude::settings::Hook;
 use crate::shell::ops::age::ago;
@@ -18,6 +18,14 @@ use crate::shell::ops::target::Target;
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
+    #[command(flatten)]
+    pub global: Global,
+}
+
+#[derive(Debug, Parser)]
+pub struct HelperCli {
+    #[command(subcommand)]
+    pub helper: Helper,
     #[command(flatten)]
     pub global: Global,
 }
@@ -39,8 +47,27 @@ pub struct Global {
     pub yes: bool,
 }
 
+// The groups of the help. A command cannot be added without being put in one.
 #[derive(Debug, Subcommand)]
 pub enum Command {
+    #[command(flatten)]
+    SetUp(SetUp),
+    #[command(flatten)]
+    Run(Run),
+    #[command(flatten)]
+    Look(Look),
+    #[command(flatten)]
+    Steer(Steer),
+    #[command(flatten)]
+    Act(Act),
+    #[command(flatten)]
+    Tidy(Tidy),
+    #[command(flatten)]
+    Explain(Explain),
+}
+
+#[derive(Debug, Subcommand)]
+pub enum SetUp {
     /// Watch a backlog being worked, in a sandbox; it needs no account, token or Claude Code
     Demo {
         /// Stay up afterwards, with the web view, until interrupted
@@ -89,7 +116,10 @@ pub enum Command {
         #[arg(value_name = "DIR")]
         directory: PathBuf,
     },
+}
 
+#[derive(Debug, Subcommand)]
+pub enum Run {
     /// Run the daemon in the foreground
     Run {
         /// Do one cycle, wait for its launches, and exit with the sessions left running
@@ -105,7 +135,10 @@ pub enum Command {
     Serve,
     /// Exit 4 unless the daemon is running and its heartbeat is fresh
     Health,
+}
 
+#[derive(Debug, Subcommand)]
+pub enum Look {
     /// Show what is running, what waits and why
     Status {
         /// Redraw in place until interrupted
@@ -145,13 +178,17 @@ pub enum Command {
     },
     /// Print what a session for an issue would be told
     Prompt {
-        /// owner/name
-        repo: RepoName,
+        /// An item or any other issue, named as for `show`; or owner/name, followed by N
+        #[arg(value_name = "ID")]
+        name: String,
         /// The issue's number
         #[arg(value_name = "N")]
-        issue: u32,
+        number: Option<u32>,
     },
+}
 
+#[derive(Debug, Subcommand)]
+pub enum Steer {
     /// Start nothing new; running sessions and polling go on
     Pause,
     /// Lift a pause, and a hold for the usage limit or for being signed out
@@ -161,10 +198,13 @@ pub enum Command {
     /// Release a hold
     Unhold(Held),
     /// Never end this item's session for being done or idle
-    Keep(Item),
+    Keep(Items),
     /// Let this item's session be ended again
-    Unkeep(Item),
+    Unkeep(Items),
+}
 
+#[derive(Debug, Subcommand)]
+pub enum Act {
     /// Join an item's terminal; Ctrl-b d leaves it running
     Attach(Item),
     /// Send an item's session a message: now if it is idle, and otherwise at its next chance
@@ -176,14 +216,13 @@ pub enum Command {
         text: String,
     },
     /// End an item's session, or withdraw its waiting relaunch
-    Cancel(Item),
+    Cancel(Items),
     /// Continue an item's last conversation in a new session
     Resume {
-        /// An item's id, or owner/name#N
-        #[arg(value_name = "ID", required_unless_present = "all")]
-        item: Option<Target>,
+        #[arg(value_name = "ID", help = ITEMS, required_unless_present = "all")]
+        items: Vec<Target>,
         /// Queue every interrupted item, as after a reboot
-        #[arg(long, conflicts_with_all = ["item", "force"])]
+        #[arg(long, conflicts_with_all = ["items", "force"])]
         all: bool,
         /// The next prompt, in place of a request to continue
         #[arg(long, short, value_name = "TEXT", allow_hyphen_values = true)]
@@ -194,23 +233,32 @@ pub enum Command {
     /// Begin a fresh conversation in an item's worktree
     Restart {
         #[command(flatten)]
-        item: Item,
+        items: Items,
         #[command(flatten)]
         timing: TimingFlags,
     },
     /// Queue a failed item again, with its worktree as it is
-    Retry(Item),
+    Retry {
+        #[arg(value_name = "ID", help = ITEMS, required_unless_present = "all")]
+        items: Vec<Target>,
+        /// Queue every failed item
+        #[arg(long, conflicts_with = "items")]
+        all: bool,
+    },
     /// Discard an item's worktree and local branch, and queue it again
     Reset {
         #[command(flatten)]
-        item: Item,
+        items: Items,
         /// Discard uncommitted and unpushed work too
         #[arg(long)]
         force: bool,
     },
     /// Give an item up; nothing is deleted
-    Abandon(Item),
+    Abandon(Items),
+}
 
+#[derive(Debug, Subcommand)]
+pub enum Tidy {
     /// Remove the worktrees and branches of done and abandoned items, unless they hold the only copy of something
     Cleanup {
         /// An item's id, or owner/name#N [default: every done or abandoned item]
@@ -219,11 +267,13 @@ pub enum Command {
     },
     /// Forget what rehearsals found, and free their slots
     PurgeSimulated,
+}
 
+#[derive(Debug, Subcommand)]
+pub enum Explain {
     /// List every gate that stands before an item, or sum the queue up
     Why {
-        /// An item's id, or owner/name#N
-        #[arg(value_name = "ID")]
+        #[arg(value_name = "ID", help = ITEM)]
         item: Option<Target>,
         #[command(flatten)]
         length: Length,
@@ -250,12 +300,14 @@ pub enum Command {
         #[command(flatten)]
         length: Length,
     },
+}
 
+// What robot-army runs for itself. These are no part of `Cli`, so no help, completion or suggestion names them.
+#[derive(Debug, Subcommand)]
+pub enum Helper {
     /// What a session's pane runs
-    #[command(hide = true)]
     Pane { launch_file: PathBuf },
     /// What a session's agent runs
-    #[command(hide = true)]
     Hook { hook: Hook, files: PathBuf },
 }
 
@@ -265,19 +317,26 @@ pub enum Service {
     Install,
 }
 
+const ITEM: &str = "An item: its id, owner/name#N, name#N, or the URL of its issue or pull request";
+const ITEMS: &str = "Items, each by its id, owner/name#N, name#N, or the URL of its issue or pull request";
+
 #[derive(Debug, Args)]
 pub struct Item {
-    /// An item's id, or owner/name#N
-    #[arg(value_name = "ID")]
+    #[arg(value_name = "ID", help = ITEM)]
     pub target: Target,
+}
+
+#[derive(Debug, Args)]
+pub struct Items {
+    #[arg(value_name = "ID", help = ITEMS, required = true)]
+    pub targets: Vec<Target>,
 }
 
 #[derive(Debug, Args)]
 #[group(required = true, multiple = false)]
 pub struct Held {
-    /// An item's id
-    #[arg(value_name = "ID", value_parser = item_id)]
-    pub item: Option<ItemId>,
+    #[arg(value_name = "ID", help = ITEMS, value_parser = held_item)]
+    pub items: Vec<Target>,
     /// Every item of owner/name, future ones too
     #[arg(long, value_name = "REPO")]
     pub repo: Option<RepoName>,
@@ -351,8 +410,6 @@ fn effect_level() -> impl TypedValueParser<Value = EffectLevel> {
         .try_map(|name| EffectLevel::ALL.into_iter().find(|level| level.name() == name).ok_or("no such level"))
 }
 
-fn item_id(text: &str) -> Result<ItemId, &'static str> {
-    text.parse()
-        .map(ItemId)
-        .map_err(|_| "expected an item's id, as `status` shows it; for a repository, use --repo owner/name")
+fn held_item(text: &str) -> Result<Target, String> {
+    text.parse().map_err(|expected| format!("{expected}; for a repository, use --repo owner/name"))
 }

@@ -5,6 +5,7 @@ mod demo;
 mod explain;
 mod manual;
 mod output;
+mod several;
 mod watch;
 
 use std::io::Read;
@@ -13,10 +14,13 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anstyle::AnsiColor;
 use clap::Parser;
 
-use self::args::{Cli, Command, Global, Held, Service, TimingFlags};
+use self::args::{
+    Act, Cli, Command, Explain, Global, Held, Helper, HelperCli, Look, Run, Service, SetUp, Steer, Tidy, TimingFlags,
+};
+use self::output::complain;
+use self::several::each;
 use crate::core::ids::ItemId;
 use crate::core::item::lifecycle::Mode;
 use crate::shell::adapters::agent::claude::hook;
@@ -34,17 +38,13 @@ use crate::shell::session::launch;
 use crate::shell::{daemon, web};
 
 pub fn main() -> ExitCode {
-    let Cli { command, global } = Cli::parse();
-    let Err(Error { kind, message, hint, .. }) = run(command, &global) else { return ExitCode::SUCCESS };
-    let label = match kind {
-        Kind::Refused => "refused",
-        Kind::Failed | Kind::Unusable | Kind::Usage | Kind::Unhealthy => "error",
+    let outcome = if let Ok(HelperCli { helper: command, global }) = HelperCli::try_parse() {
+        helper(command, &global)
+    } else {
+        let Cli { command, global } = Cli::parse();
+        run(command, &global)
     };
-    console::labelled(label, AnsiColor::Red.on_default(), message);
-    if let Some(hint) = hint {
-        console::labelled("hint", AnsiColor::Cyan.on_default(), hint);
-    }
-    ExitCode::from(kind.exit_code())
+    outcome.inspect_err(complain).map_or_else(|error| error.kind.exit_code().into(), |()| ExitCode::SUCCESS)
 }
 
 impl Global {
@@ -66,102 +66,158 @@ impl Global {
 }
 
 fn run(command: Command, global: &Global) -> Result<()> {
-    let (app, confirm) = (|| global.app(), &|question: &str| global.confirm(question));
-    let look = || global.look();
     match command {
-        Command::Demo { keep } => demo::run(global, keep),
-        Command::Init { api_base, worker } => {
+        Command::SetUp(command) => set_up(command, global),
+        Command::Run(command) => operate(command, global),
+        Command::Look(command) => look(command, global),
+        Command::Steer(command) => steer(command, global),
+        Command::Act(command) => act(command, global),
+        Command::Tidy(command) => tidy(command, global),
+        Command::Explain(command) => explain(command, global),
+    }
+}
+
+fn set_up(command: SetUp, global: &Global) -> Result<()> {
+    let confirm = &|question: &str| global.confirm(question);
+    match command {
+        SetUp::Demo { keep } => demo::run(global, keep),
+        SetUp::Init { api_base, worker } => {
             global.require_someone_to_ask("Onboard this clone?")?;
             init::init(&global.config_file()?, api_base.as_deref(), worker, confirm)?;
             checkup(global)
         }
-        Command::Onboard { repo, hold } => global.done(onboard::onboard(&app()?, repo, hold, confirm)),
-        Command::Offboard { repo } => global.done(onboard::offboard(&app()?, &repo)),
-        Command::Repos => global.show(&Repos::gather(&look()?)?),
-        Command::Doctor => checkup(global),
-        Command::ExampleConfig => global.show_text("config", config::example()),
-        Command::Service(Service::Install) => global.done(service::install(&global.load()?)),
-        Command::Completions { shell } => global.show_text("script", &manual::completions(shell)),
-        Command::Man { directory } => global.done(manual::write_man_pages(&directory)),
+        SetUp::Onboard { repo, hold } => global.done(onboard::onboard(&global.app()?, repo, hold, confirm)),
+        SetUp::Offboard { repo } => global.done(onboard::offboard(&global.app()?, &repo)),
+        SetUp::Repos => global.show(&Repos::gather(&global.look()?)?),
+        SetUp::Doctor => checkup(global),
+        SetUp::ExampleConfig => global.show_text("config", config::example()),
+        SetUp::Service(Service::Install) => global.done(service::install(&global.load()?)),
+        SetUp::Completions { shell } => global.show_text("script", &manual::completions(shell)),
+        SetUp::Man { directory } => global.done(manual::write_man_pages(&directory)),
+    }
+}
 
-        Command::Run { once, effect_level } => {
+fn operate(command: Run, global: &Global) -> Result<()> {
+    match command {
+        Run::Run { once, effect_level } => {
             let mut config = global.load()?;
             config.daemon.effect_level = effect_level.unwrap_or(config.daemon.effect_level);
             daemon::run(Arc::new(config), once, narrate)?;
-            if global.json { global.show(&Status::gather(&look()?)?) } else { Ok(()) }
+            if global.json { global.show(&Status::gather(&global.look()?)?) } else { Ok(()) }
         }
-        Command::Poll => global.done(steer::poll(&look()?)),
-        Command::Serve => web::serve(Arc::new(global.load()?), |link| {
+        Run::Poll => global.done(steer::poll(&global.look()?)),
+        Run::Serve => web::serve(Arc::new(global.load()?), |link| {
             global.show_text("url", &if global.json { link.to_owned() } else { format!("{link}\n") })
         }),
-        Command::Health => {
-            let health = Health::gather(&look()?)?;
+        Run::Health => {
+            let health = Health::gather(&global.look()?)?;
             global.show(&health)?;
             unhealthy_if(!health.healthy, "the daemon is not healthy")
         }
+    }
+}
 
-        Command::Status { watch: true, length } => watch::status(global, look()?, length.all),
-        Command::Status { watch: false, length } => global.show_list(&Status::gather(&look()?)?, length.all),
-        Command::Capacity => {
-            let report = CapacityReport::gather(&look()?)?;
+fn look(command: Look, global: &Global) -> Result<()> {
+    match command {
+        Look::Status { watch: true, length } => watch::status(global, global.look()?, length.all),
+        Look::Status { watch: false, length } => global.show_list(&Status::gather(&global.look()?)?, length.all),
+        Look::Capacity => {
+            let report = CapacityReport::gather(&global.look()?)?;
             global.show(&report)?;
             unhealthy_if(report.capacity.total.is_none(), "sessions cannot be counted")
         }
-        Command::Items { all } => global.show(&Items::gather(&look()?, all)?),
-        Command::Show(item) => {
-            let app = look()?;
+        Look::Items { all } => global.show(&Items::gather(&global.look()?, all)?),
+        Look::Show(item) => {
+            let app = global.look()?;
             global.show(&Show::gather(&app, resolve(&app, &item.target)?)?)
         }
-        Command::Holds => global.show(&look()?.store.read(Holds::of)?),
-        Command::Anomalies { ack } => {
-            let app = if ack.is_some() { app()? } else { look()? };
+        Look::Holds => global.show(&global.look()?.store.read(Holds::of)?),
+        Look::Anomalies { ack } => {
+            let app = if ack.is_some() { global.app()? } else { global.look()? };
             if let Some(id) = ack {
                 console::say(steer::acknowledge(&app, id)?);
             }
             global.show(&Anomalies::gather(&app)?)
         }
-        Command::Log { item, since, follow } => {
-            let app = look()?;
+        Look::Log { item, since, follow } => {
+            let app = global.look()?;
             let item = item.map(|item| resolve(&app, &item)).transpose()?;
             watch::log(global, app, LogFilter { item, since: since.time, ..LogFilter::default() }, follow)
         }
-        Command::Prompt { repo, issue } => global.show_text("prompt", &prompt::prompt(&look()?, &repo, issue)?),
+        Look::Prompt { name, number } => {
+            let name = number.map_or(name.clone(), |number| format!("{name}#{number}"));
+            let target =
+                name.parse().map_err(|expected| Error::usage(format!("{name:?} names no issue: {expected}")))?;
+            global.show_text("prompt", &prompt::prompt(&global.look()?, &target)?)
+        }
+    }
+}
 
-        Command::Pause => global.done(steer::pause(&app()?, true)),
-        Command::Unpause => global.done(steer::pause(&app()?, false)),
-        Command::Hold(held) => global.done(hold(&app()?, held, true)),
-        Command::Unhold(held) => global.done(hold(&app()?, held, false)),
-        Command::Keep(item) => global.done(steer::keep(&app()?, &item.target, true)),
-        Command::Unkeep(item) => global.done(steer::keep(&app()?, &item.target, false)),
+fn steer(command: Steer, global: &Global) -> Result<()> {
+    match command {
+        Steer::Pause => global.done(steer::pause(&global.app()?, true)),
+        Steer::Unpause => global.done(steer::pause(&global.app()?, false)),
+        Steer::Hold(held) => hold(global, held, true),
+        Steer::Unhold(held) => hold(global, held, false),
+        Steer::Keep(items) => each(global, &items.targets, |app, item| steer::keep(app, item, true)),
+        Steer::Unkeep(items) => each(global, &items.targets, |app, item| steer::keep(app, item, false)),
+    }
+}
 
-        Command::Attach(item) => {
-            let mut tmux = steer::attach(&look()?, &item.target)?;
+fn act(command: Act, global: &Global) -> Result<()> {
+    let ask_a_person = &|question: &str| global.ask_a_person(question);
+    let confirm = &|question: &str| global.confirm(question);
+    match command {
+        Act::Attach(item) => {
+            let mut tmux = steer::attach(&global.look()?, &item.target)?;
             Err(Error::failed(format!("cannot run tmux: {}", tmux.exec())))
         }
-        Command::Tell { item, text } => global.done(tell::tell(&app()?, &item.target, &text_or_input(text)?)),
-        Command::Cancel(item) => global.done(cancel::cancel(&app()?, &item.target, confirm)),
-        Command::Resume { item: None, message, .. } => global.done(relaunch::resume_all(&app()?, message, &|_| Ok(()))),
-        Command::Resume { item: Some(item), message, timing, .. } => {
-            global.done(relaunch::relaunch(&app()?, &item, &request(Mode::Resume, message, &timing)))
+        Act::Tell { item, text } => global.done(tell::tell(&global.app()?, &item.target, &text_or_input(text)?)),
+        Act::Cancel(items) => each(global, &items.targets, |app, item| cancel::cancel(app, item, confirm)),
+        Act::Resume { all: true, message, .. } => {
+            global.done(relaunch::resume_all(&global.app()?, message, ask_a_person))
         }
-        Command::Restart { item, timing } => {
-            global.done(relaunch::relaunch(&app()?, &item.target, &request(Mode::Restart, None, &timing)))
+        Act::Resume { items, message, timing, .. } => {
+            let request = request(Mode::Resume, message, &timing);
+            each(global, &items, |app, item| relaunch::relaunch(app, item, &request))
         }
-        Command::Retry(item) => global.done(requeue::retry(&app()?, &item.target)),
-        Command::Reset { item, force } => global.done(requeue::reset(&app()?, &item.target, force, confirm)),
-        Command::Abandon(item) => global.done(cancel::abandon(&app()?, &item.target)),
+        Act::Restart { items, timing } => {
+            let request = request(Mode::Restart, None, &timing);
+            each(global, &items.targets, |app, item| relaunch::relaunch(app, item, &request))
+        }
+        Act::Retry { all: true, .. } => several::retry_all(global),
+        Act::Retry { items, .. } => each(global, &items, requeue::retry),
+        Act::Reset { items, force } => {
+            each(global, &items.targets, |app, item| requeue::reset(app, item, force, confirm))
+        }
+        Act::Abandon(items) => each(global, &items.targets, |app, item| cancel::abandon(app, item, ask_a_person)),
+    }
+}
 
-        Command::Cleanup { item } => global.show(&tidy::cleanup(&app()?, item.as_ref())?),
-        Command::PurgeSimulated => global.done(tidy::purge_simulated(&app()?, confirm)),
+fn tidy(command: Tidy, global: &Global) -> Result<()> {
+    let confirm = &|question: &str| global.confirm(question);
+    match command {
+        Tidy::Cleanup { item } => global.show(&tidy::cleanup(&global.app()?, item.as_ref())?),
+        Tidy::PurgeSimulated => global.done(tidy::purge_simulated(&global.app()?, confirm)),
+    }
+}
 
-        Command::Why { item, length } => global.show_list(&Why::gather(&look()?, item.as_ref())?, length.all),
-        Command::WhatIf(suppositions) => explain::what_if(global, &look()?, &suppositions),
-        Command::Snapshot { pass } => explain::snapshot(&look()?, pass),
-        Command::Decide { file } => explain::decide(global, file.as_deref()),
-        Command::Replay { since, policy, length } => explain::replay(global, &look()?, since.time, &policy, length.all),
+fn explain(command: Explain, global: &Global) -> Result<()> {
+    match command {
+        Explain::Why { item, length } => global.show_list(&Why::gather(&global.look()?, item.as_ref())?, length.all),
+        Explain::WhatIf(suppositions) => explain::what_if(global, &global.look()?, &suppositions),
+        Explain::Snapshot { pass } => explain::snapshot(&global.look()?, pass),
+        Explain::Decide { file } => explain::decide(global, file.as_deref()),
+        Explain::Replay { since, policy, length } => {
+            explain::replay(global, &global.look()?, since.time, &policy, length.all)
+        }
+    }
+}
 
-        Command::Pane { launch_file } => launch::pane::run(&launch_file),
-        Command::Hook { hook, files } => hook::run(hook, &files),
+fn helper(command: Helper, _: &Global) -> Result<()> {
+    match command {
+        Helper::Pane { launch_file } => launch::pane::run(&launch_file),
+        Helper::Hook { hook, files } => hook::run(hook, &files),
     }
 }
 
@@ -179,11 +235,10 @@ fn text_or_input(text: String) -> Result<String> {
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
-fn hold(app: &App, held: Held, on: bool) -> Result<String> {
-    match (held.item, held.repo) {
-        (Some(id), None) => steer::hold_item(app, id, on),
-        (None, Some(repo)) => steer::hold_repo(app, &repo, on),
-        _ => Err(Error::usage("give an item's id or --repo owner/name, and not both")),
+fn hold(global: &Global, held: Held, on: bool) -> Result<()> {
+    match held.repo {
+        Some(repo) => global.done(steer::hold_repo(&global.app()?, &repo, on)),
+        None => each(global, &held.items, |app, item| steer::hold_item(app, resolve(app, item)?, on)),
     }
 }
 

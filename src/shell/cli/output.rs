@@ -2,12 +2,13 @@
 
 use std::io::{self, BufRead, ErrorKind, IsTerminal, Write};
 
+use anstyle::AnsiColor;
 use serde::Serialize;
 
 use super::args::Global;
 use crate::core::text::one_line;
 use crate::shell::adapters::os::console;
-use crate::shell::error::{Context, Error, Result};
+use crate::shell::error::{Context, Error, Kind, Result};
 use crate::shell::report::Report;
 use crate::shell::report::text::Text;
 
@@ -28,6 +29,18 @@ fn write(mut out: impl Write, text: &str) -> Result<Reader> {
 /// Exactly as given.
 pub fn print(text: &str) -> Result<Reader> {
     write(io::stdout().lock(), text)
+}
+
+/// On standard error, with its hint.
+pub fn complain(error: &Error) {
+    let label = match error.kind {
+        Kind::Refused => "refused",
+        Kind::Failed | Kind::Unusable | Kind::Usage | Kind::Unhealthy => "error",
+    };
+    console::labelled(label, AnsiColor::Red.on_default(), &error.message);
+    if let Some(hint) = &error.hint {
+        console::labelled("hint", AnsiColor::Cyan.on_default(), hint);
+    }
 }
 
 impl Global {
@@ -53,7 +66,12 @@ impl Global {
 
     /// Text that is itself the data. As JSON it stands under `key`.
     pub fn show_text(&self, key: &str, text: &str) -> Result<()> {
-        if self.json { self.show(&Fields(serde_json::json!({key: text}))) } else { print(text).map(drop) }
+        if self.json { self.show_fields(serde_json::json!({key: text})) } else { print(text).map(drop) }
+    }
+
+    /// A JSON document with no text form.
+    pub fn show_fields(&self, fields: serde_json::Value) -> Result<()> {
+        self.show(&Fields(fields))
     }
 
     /// What an operation did.
@@ -75,6 +93,11 @@ impl Global {
             .with_hint("pass --yes to agree"))
     }
 
+    /// A script is not asked, and counts as agreeing.
+    pub fn ask_a_person(&self, question: &str) -> Result<()> {
+        if io::stdin().is_terminal() && io::stderr().is_terminal() { self.confirm(question) } else { Ok(()) }
+    }
+
     pub fn confirm(&self, question: &str) -> Result<()> {
         self.require_someone_to_ask(question)?;
         if self.yes {
@@ -90,7 +113,6 @@ impl Global {
     }
 }
 
-/// A JSON document with no text form.
 #[derive(Serialize)]
 struct Fields(serde_json::Value);
 

@@ -53,7 +53,7 @@ pub fn cancel(app: &App, target: &Target, confirm: Confirm) -> Result<String> {
             }
         }
     }
-    Ok(format!("cancelled; item {id} is {}", app.store.read(|tx| tx.item(id))?.state))
+    Ok(format!("cancelled; {} is {}", item.mention(), app.store.read(|tx| tx.item(id))?.state))
 }
 
 /// The session may be what has filled the disk, so it is ended even if the database cannot be written.
@@ -71,7 +71,7 @@ fn end_unrecorded(app: &App, target: &Target, error: Error, ask: impl Fn(&ItemRo
     if !process::wait_until_gone(&processes, Duration::ZERO) {
         return Err(error);
     }
-    Ok(format!("the session of item {} is ended, but that cannot be recorded yet: {error}", item.id))
+    Ok(format!("the session of {} is ended, but that cannot be recorded yet: {error}", item.mention()))
 }
 
 /// Returns the session if there are processes to end. Once nobody holds the item's lock, the daemon ends them.
@@ -97,12 +97,14 @@ pub(in crate::shell) fn store_intent(tx: &Tx, app: &App, id: ItemId) -> Result<O
     Ok(Some((launch::revoke(tx, session)?, app.state.lock_item(id)?)))
 }
 
-pub fn abandon(app: &App, target: &Target) -> Result<String> {
-    let id = item_for(app, target, Verb::Abandon)?.1.id;
+pub fn abandon(app: &App, target: &Target, confirm: Confirm) -> Result<String> {
+    let (_, item) = item_for(app, target, Verb::Abandon)?;
+    let (id, name) = (item.id, item.mention());
+    confirm(&format!("Abandon {name}, \"{}\"? Only `reset` brings it back, from the start.", item.title))?;
     if let Some(session) = app.change(|tx| store_abandon(tx, app, id))? {
         stop_launch(app, &session)?;
     }
-    Ok(format!("item {id} is abandoned; nothing was deleted, and `robot-army reset {id}` would start it over"))
+    Ok(format!("{name} is abandoned; nothing was deleted, and `robot-army reset {id}` would start it over"))
 }
 
 /// Returns the launch that was being prepared, now revoked.

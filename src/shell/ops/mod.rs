@@ -20,7 +20,7 @@ pub mod tell;
 pub mod tidy;
 
 use crate::core::ids::ItemId;
-use crate::core::item::lifecycle::{Refusal, Verb};
+use crate::core::item::lifecycle::{Refusal, State, Verb};
 use crate::shell::adapters::store::{ItemRow, Tx};
 use crate::shell::app::{App, InForce};
 use crate::shell::error::{Error, Result};
@@ -38,10 +38,21 @@ fn item_for(app: &App, target: &Target, verb: Verb) -> Result<(InForce, ItemRow)
     Ok((in_force, item))
 }
 
+/// What `--all` means to a verb that starts from `state`: the items there, at the effect level in force.
+pub fn items_in(app: &App, state: State) -> Result<Vec<ItemRow>> {
+    let in_force = app.in_force()?;
+    require_daemons_level(app, &in_force)?;
+    reconcile::all(app, &in_force)?;
+    let mut items = app.store.read(|tx| tx.live_items())?;
+    items.retain(|item| item.state == state && item.simulated == in_force.level.rehearses());
+    items.sort_unstable_by_key(|item| item.id);
+    Ok(items)
+}
+
 /// Asked again inside the transaction that acts, since anything may have happened in between.
 fn legal(tx: &Tx, id: ItemId, verb: Verb) -> Result<ItemRow> {
     let item = tx.item(id)?;
-    let allowed = tx.situation(&item)?.check(id, verb);
+    let allowed = tx.situation(&item)?.check(id, &item.name(), verb);
     allowed.map_err(|Refusal { why, instead }| Error::refused(why).with_hint(instead))?;
     Ok(item)
 }
@@ -66,6 +77,6 @@ fn require_level(app: &App, in_force: &InForce, item: &ItemRow) -> Result<()> {
         true => ("simulated", "remove it with `robot-army purge-simulated`"),
         false => ("real", "set `effect_level = \"live\"` first"),
     };
-    Err(Error::refused(format!("item {} is {kind}, and the effect level is {}", item.id, in_force.level.name()))
+    Err(Error::refused(format!("{} is {kind}, and the effect level is {}", item.mention(), in_force.level.name()))
         .with_hint(hint))
 }

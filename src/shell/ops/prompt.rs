@@ -1,16 +1,18 @@
 //! `prompt`: what a session for an issue would be told. It creates nothing.
 
-use crate::core::ids::{IssueRef, RepoName};
+use crate::core::ids::IssueRef;
 use crate::core::item::naming;
 use crate::core::item::prompt::Brief;
 use crate::shell::adapters::forge::ApiError;
 use crate::shell::adapters::os::console;
 use crate::shell::app::App;
 use crate::shell::error::{Error, Result};
+use crate::shell::ops::target::Target;
 use crate::shell::session::launch::{comments_on, first_prompt};
 use crate::shell::tracker::identity;
 
-pub fn prompt(app: &App, name: &RepoName, number: u32) -> Result<String> {
+pub fn prompt(app: &App, target: &Target) -> Result<String> {
+    let IssueRef { repo: ref name, number } = app.store.read(|tx| target.issue(tx))?;
     let (in_force, repo) = (app.in_force()?, app.store.read(|tx| tx.repo(name))?);
     let named = IssueRef { repo: repo.name.clone(), number };
     let forge = app.forge()?;

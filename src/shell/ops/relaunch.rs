@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::requeue::require_unblocked;
-use super::{Confirm, item_for, legal, require_daemons_level, require_level};
+use super::{Confirm, item_for, items_in, legal, require_level};
 
 use crate::core::decide::launch_gate;
 use crate::core::ids::ItemId;
@@ -104,7 +104,7 @@ fn require_transcript(in_force: &InForce, item: &ItemRow) -> Result<()> {
     if in_force.can_resume(item) {
         return Ok(());
     }
-    Err(Error::refused(format!("item {} has no transcript to resume", item.id))
+    Err(Error::refused(format!("{} has no transcript to resume", item.mention()))
         .with_hint(format!("begin a fresh conversation in the same worktree with `robot-army restart {}`", item.id)))
 }
 
@@ -166,7 +166,8 @@ fn await_outcome(app: &App, in_force: &InForce, forge: &Forge, session: i64) -> 
                         |tx| if in_force.level.may_post() { launch::take_due_comments(tx) } else { Ok(Vec::new()) },
                     )?;
                 comments.iter().try_for_each(|session| launch::post_comment(app, forge, session))?;
-                return Ok(format!("item {id} is active; join it with `robot-army attach {id}`"));
+                let item = app.store.read(|tx| tx.item(id))?.mention();
+                return Ok(format!("{item} is active; join it with `robot-army attach {id}`"));
             }
             SessionRow { closed: Some(Closed { failure, .. }), .. } => {
                 app.state.wake(Wake::Look);
@@ -186,24 +187,20 @@ fn await_outcome(app: &App, in_force: &InForce, forge: &Forge, session: i64) -> 
 }
 
 pub(in crate::shell) fn enqueue(app: &App, in_force: &InForce, id: ItemId, request: &Request) -> Result<String> {
-    app.change(|tx| {
+    let item = app.change(|tx| {
         let mut item = request.placed_on(tx, id, &census::look(tx, app, in_force)?)?;
         app.state.lock_item(id)?.ok_or_else(|| busy(id))?;
         messages::start_afresh(tx, &mut item)?;
         tx.transition(&mut item, Event::RelaunchQueued, &format!("{} --wait", request.mode.name()))
+            .map(|_| item.mention())
     })?;
     let daemon = if in_force.daemon.is_some() { "" } else { "; it starts once `robot-army run` is running" };
-    Ok(format!("item {id} waits ahead of the queue for a slot{daemon}"))
+    Ok(format!("{item} waits ahead of the queue for a slot{daemon}"))
 }
 
 /// Queues every interrupted item, and those that the user cancelled only if `confirm` agrees.
 pub fn resume_all(app: &App, message: Option<String>, confirm: Confirm) -> Result<String> {
-    let in_force = app.in_force()?;
-    require_daemons_level(app, &in_force)?;
-    reconcile::all(app, &in_force)?;
-    let mut items = app.store.read(|tx| tx.live_items())?;
-    items.retain(|item| item.state == State::Interrupted && item.simulated == in_force.level.rehearses());
-    items.sort_unstable_by_key(|item| item.id);
+    let mut items = items_in(app, State::Interrupted)?;
     let cancelled = items.iter().filter(|item| item.follow_up.cancelled);
     let cancelled = cancelled.map(|item| item.name().to_string()).collect::<Vec<_>>().join(", ");
     if !cancelled.is_empty() && confirm(&format!("Also resume what you cancelled ({cancelled})?")).is_err() {
@@ -219,7 +216,7 @@ pub fn resume_each(app: &App, items: impl IntoIterator<Item = (ItemId, Option<St
         match relaunch(app, &Target::Id(id), &Request { mode: Mode::Resume, message, timing: Timing::Wait }) {
             Ok(_) => queued += 1,
             Err(refusal) if refusal.kind == Kind::Refused => {
-                lines.push(format!("item {id} is left as it is: {refusal}"))
+                lines.push(format!("{} is left as it is: {refusal}", app.store.read(|tx| tx.item(id))?.mention()))
             }
             Err(error) => return Err(error),
         }

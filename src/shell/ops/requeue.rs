@@ -105,7 +105,7 @@ pub fn retry(app: &App, target: &Target) -> Result<String> {
         census::look(tx, app, &in_force)?.require_vacant(&item)?;
         store_retry(tx, app, id, &issue)
     })?;
-    Ok(format!("item {id} is back in the queue"))
+    Ok(format!("{} is back in the queue", item.mention()))
 }
 
 pub fn reset(app: &App, target: &Target, force: bool, confirm: Confirm) -> Result<String> {
@@ -122,7 +122,7 @@ pub fn reset(app: &App, target: &Target, force: bool, confirm: Confirm) -> Resul
         // A branch that is checked out elsewhere is the user's from now on. The next one has another name anyway.
         Discarded::BranchStays(why) => format!("; its old branch stays: {why}"),
         Discarded::WouldLose(work) => {
-            return Err(Error::refused(format!("resetting item {id} would lose work: it has {work}"))
+            return Err(Error::refused(format!("resetting {} would lose work: it has {work}", item.mention()))
                 .with_hint(format!("commit and push it, or discard it with `robot-army reset {id} --force`")));
         }
     };
@@ -132,5 +132,5 @@ pub fn reset(app: &App, target: &Target, force: bool, confirm: Confirm) -> Resul
     // The claim goes first, or the daemon would wake to find the item busy.
     drop(remains);
     app.state.wake(Wake::Look);
-    Ok(format!("item {id} starts over from the queue{left}"))
+    Ok(format!("{} starts over from the queue{left}", item.mention()))
 }

@@ -67,12 +67,12 @@ pub fn hold_item(app: &App, id: ItemId, on: bool) -> Result<String> {
             tx.save(&item)?;
             tx.log(if on { "item.hold" } else { "item.unhold" }, item.about(), json!({}))?;
         }
-        let repo = &item.repo;
+        let (name, repo) = (item.mention(), &item.repo);
         Ok(match (on, tx.repo(repo)?.held_since) {
-            (true, _) => format!("item {id} ({}) is held", item.name()),
-            (false, None) => format!("item {id} ({}) is not held", item.name()),
+            (true, _) => format!("{name} is held"),
+            (false, None) => format!("{name} is not held"),
             (false, Some(_)) => {
-                format!("item {id} is released, but its repository is still held: `robot-army unhold --repo {repo}`")
+                format!("{name} is released, but its repository is still held: `robot-army unhold --repo {repo}`")
             }
         })
     })
@@ -89,13 +89,10 @@ pub fn hold_repo(app: &App, name: &RepoName, on: bool) -> Result<String> {
 }
 
 pub fn keep(app: &App, target: &Target, on: bool) -> Result<String> {
-    let id = item_for(app, target, if on { Verb::Keep } else { Verb::Unkeep })?.1.id;
-    app.change(|tx| store_keep(tx, id, on))?;
-    Ok(if on {
-        format!("item {id} is kept: its session is not ended for you")
-    } else {
-        format!("item {id} is not kept")
-    })
+    let (_, item) = item_for(app, target, if on { Verb::Keep } else { Verb::Unkeep })?;
+    app.change(|tx| store_keep(tx, item.id, on))?;
+    let name = item.mention();
+    Ok(if on { format!("{name} is kept: its session is not ended for you") } else { format!("{name} is not kept") })
 }
 
 pub(in crate::shell) fn store_keep(tx: &Tx, id: ItemId, on: bool) -> Result<()> {

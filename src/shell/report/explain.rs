@@ -71,8 +71,8 @@ impl Why {
                 why.summary = whole_queue(&why.queue, seen);
                 return Ok(why);
             }
-            Some(Target::Issue(issue)) if tx.items_of_issue(issue)?.is_empty() => {
-                return Ok(Self { summary: untracked(issue, seen), ..why });
+            Some(target) if target.items(tx)?.is_empty() => {
+                return Ok(Self { summary: untracked(&target.issue(tx)?, seen), ..why });
             }
             Some(target) => target.resolve(tx, in_force)?,
         };

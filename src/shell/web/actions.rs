@@ -86,7 +86,7 @@ fn apply(app: &App, id: ItemId, verb: Verb, form: &Fields) -> Result<String> {
         }
         Verb::Retry => requeue::retry(app, target),
         Verb::Reset => requeue::reset(app, target, false, agreed),
-        Verb::Abandon => cancel::abandon(app, target),
+        Verb::Abandon => cancel::abandon(app, target, agreed),
         Verb::Keep | Verb::Unkeep => steer::keep(app, target, verb == Verb::Keep),
     }
 }

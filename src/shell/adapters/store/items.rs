@@ -98,6 +98,11 @@ impl ItemRow {
         IssueRef { repo: self.repo.clone(), number: self.issue }
     }
 
+    /// As an answer names it: an id alone is easily taken for an issue's number.
+    pub fn mention(&self) -> String {
+        format!("item {} ({})", self.id, self.name())
+    }
+
     pub fn about(&self) -> About<'_> {
         About::Item(self.id, &self.repo)
     }

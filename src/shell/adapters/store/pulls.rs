@@ -5,7 +5,7 @@ use super::{ItemRow, Tx};
 use crate::core::feedback::pull::OpenPull;
 use crate::core::feedback::remark::{Remark, Subject};
 use crate::core::feedback::watch::{Watch, open_among};
-use crate::core::ids::{IssueRef, ItemId};
+use crate::core::ids::{IssueRef, ItemId, RepoName};
 use crate::core::item::issue::{PullRequest, PullSize, PullState};
 use crate::shell::error::Result;
 
@@ -25,6 +25,13 @@ impl Tx<'_> {
                 size: get(row, 4)?,
             })
         })
+    }
+
+    pub fn items_of_pull_request(&self, repo: &RepoName, number: u32) -> Result<Vec<ItemRow>> {
+        self.select(
+            "WHERE repo = ? AND id IN (SELECT item FROM pull_requests WHERE number = ?)",
+            values![*repo, number],
+        )
     }
 
     /// The link to the item's open pull request.
