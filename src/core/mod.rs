@@ -22,6 +22,7 @@ pub mod reason;
 mod repo_queue;
 pub mod safety;
 pub mod serial;
+pub mod settings;
 pub mod snapshot;
 #[cfg(test)]
 mod tests;

@@ -1,6 +1,6 @@
 //! The settings that judgements depend on. The daemon publishes them and snapshots carry them, so they hold no secret.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -214,43 +214,5 @@ impl Policy {
     /// Whether this person's words may reach a session, which acts with the user's credentials.
     pub fn trusts(&self, login: &str) -> bool {
         self.feedback.trust.iter().chain([&self.author]).any(|trusted| trusted.eq_ignore_ascii_case(login))
-    }
-
-    /// The configuration keys on which two policies differ, apart from the cap, which has a notice of its own.
-    pub fn differing_keys(&self, other: &Self) -> Vec<String> {
-        // The patterns are exhaustive, so a new setting cannot be left out of the comparison.
-        macro_rules! differing {
-            ($type:ident, $a:expr, $b:expr, [$($field:ident: $section:expr),*] $(, $skipped:ident)*) => {{
-                let $type { $($field,)* $($skipped: _,)* } = $a;
-                [$((*$field != $b.$field).then(|| format!("{}.{}", $section, stringify!($field)))),*]
-                    .into_iter()
-                    .flatten()
-            }};
-        }
-        let mut keys: Vec<String> = differing!(Policy, self, other, [
-            author: "github", label: "github", retire_idle_seconds: "daemon", order: "dispatch",
-            default_repo_max_sessions: "dispatch", wait_for_merge: "dispatch", project_ordering: "dispatch",
-            respect_dependencies: "dispatch", respect_usage_limit: "dispatch", release_idle_seconds: "dispatch",
-            nudge_idle_seconds: "dispatch", release_stuck_seconds: "dispatch", hours: "dispatch"
-        ], max_concurrent_sessions, budget, feedback, repos)
-        .chain(differing!(Budget, &self.budget, other.budget, [
-            daily_usd: "budget", usage_percent: "budget", item_usd: "budget"
-        ]))
-        .chain(differing!(FeedbackPolicy, &self.feedback, other.feedback, [
-            deliver: "feedback", trust: "feedback", max_rounds: "feedback"
-        ]))
-        .collect();
-        let none = RepoOverrides::default();
-        for repo in self.repos.keys().chain(other.repos.keys()).collect::<BTreeSet<_>>() {
-            let (a, b) = (self.repos.get(repo).unwrap_or(&none), other.repos.get(repo).unwrap_or(&none));
-            let section = format!("repos.\"{repo}\"");
-            keys.extend(differing!(RepoOverrides, a, b, [
-                max_sessions: section, priority: section, wait_for_merge: section, project_ordering: section,
-                project: section, project_column: section, respect_dependencies: section,
-                release_idle_seconds: section, nudge_idle_seconds: section, release_stuck_seconds: section,
-                feedback: section
-            ]));
-        }
-        keys
     }
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::decide::Decision;
 use super::feedback::step::{Step, follow};
 use super::ids::{IssueRef, ItemId, RepoName};
+use super::item::backoff::Backoff;
 use super::item::lifecycle::{self, State};
 use super::item::reconcile::{Aftermath, Ending, Exit, aftermath};
 use super::snapshot::{Queued, Snapshot, Unfinished};
@@ -18,6 +19,8 @@ pub enum Supposition {
     HoldRepo(RepoName, bool),
     /// Its session ends and its work lands, which closes this issue.
     Finish(ItemId, IssueRef),
+    /// That of a repository, or with None that of the machine.
+    EndBackoff(Option<RepoName>),
 }
 
 pub fn suppose(snapshot: &mut Snapshot, supposition: &Supposition) {
@@ -40,6 +43,11 @@ pub fn suppose(snapshot: &mut Snapshot, supposition: &Supposition) {
             for repo in snapshot.repos.iter_mut().filter(|repo| repo.name == *name) {
                 repo.held_since = placed(repo.held_since, *held);
             }
+        }
+        Supposition::EndBackoff(None) => snapshot.backoff.iter_mut().for_each(Backoff::end),
+        Supposition::EndBackoff(Some(name)) => {
+            let repos = snapshot.repos.iter_mut().filter(|repo| repo.name == *name);
+            repos.flat_map(|repo| &mut repo.backoff).for_each(Backoff::end);
         }
         Supposition::Finish(id, closed) => {
             for repo in &mut snapshot.repos {

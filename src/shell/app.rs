@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::core::policy::{EffectLevel, Policy};
+use crate::core::settings::Difference;
 use crate::shell::adapters::agent::claude::ClaudeHome;
 use crate::shell::adapters::agent::processes::{Processes, ThisMachine};
 use crate::shell::adapters::config::Config;
@@ -72,9 +73,13 @@ impl App {
         Ok(Self { store, config, state, source, processes: Arc::new(ThisMachine) })
     }
 
-    /// For what keeps looking: moves on to the database once there is one.
+    /// For what keeps looking: follows the file while that can be read, and moves on to the database once there is one.
     pub fn look_again(self) -> Result<Self> {
-        if self.store.is_absent() { Self::look(self.config, self.source) } else { Ok(self) }
+        let config = Config::current(&self.config.file).map_or_else(|_| self.config.clone(), Arc::new);
+        if self.store.is_absent() || config.paths.state_dir != self.config.paths.state_dir {
+            return Self::look(config, self.source);
+        }
+        Ok(Self { config, ..self })
     }
 
     pub fn in_force(&self) -> Result<InForce> {
@@ -95,6 +100,14 @@ impl App {
         })
     }
 
+    /// How the file differs from the running daemon's settings. It does not if it is broken, or if none is running.
+    pub fn difference(&self, in_force: &InForce) -> Difference {
+        let daemon =
+            in_force.daemon.as_ref().filter(|daemon| daemon.heartbeat.is_some() && self.config.problem.is_none());
+        let published = daemon.and_then(|daemon| self.state.published_by(daemon.pid));
+        published.map(|daemons| Difference::between(&daemons.settings, &self.config.settings())).unwrap_or_default()
+    }
+
     /// Writes, and then wakes the daemon so that it acts on the change at once.
     pub fn change<T>(&self, change: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
         let value = self.store.write(change)?;
@@ -112,6 +125,7 @@ impl App {
 
     /// It honours any rate limit that the daemon has met.
     pub fn forge(&self) -> Result<Forge> {
+        self.config.require_sound()?;
         let forge = &self.config.forge;
         let limits = self.store.read(|tx| tx.meta())?.limits;
         Ok(Forge::new(&forge.api_base, forge.token.resolve(&forge.api_base)?, forge.timeout, limits))

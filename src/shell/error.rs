@@ -26,6 +26,10 @@ impl Kind {
             Self::Unhealthy => 4,
         }
     }
+
+    pub fn of_exit_code(code: u8) -> Self {
+        [Self::Usage, Self::Refused].into_iter().find(|kind| kind.exit_code() == code).unwrap_or(Self::Failed)
+    }
 }
 
 /// A cause, and what to do about it.

@@ -122,7 +122,7 @@ fn a_running_daemons_policy_is_shown_and_a_dead_ones_is_not() {
     assert_eq!((&report["capacity"]["cap"], &report["capacity"]["configured_cap"]), (&json!(2), &json!(5)));
     assert_eq!(report["repos"][0]["wait_for_merge"], false);
     assert!(report["notices"][0].as_str().unwrap().starts_with("SESSION CAP MISMATCH"));
-    assert_says(&report["notices"], &["restart the daemon", "wait_for_merge"]);
+    assert_says(&report["notices"], &["robot-army reload", "wait_for_merge"]);
     assert_says(world.onboard(APP).unwrap().stderr, &["predates"]);
 
     daemon.kill().unwrap();

@@ -23,6 +23,7 @@ mod outside;
 mod preparing;
 mod pull_requests;
 mod rehearsal;
+mod reloading;
 mod requeueing;
 mod setting_up;
 mod storage;

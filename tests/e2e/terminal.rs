@@ -24,6 +24,10 @@ impl<'a> Terminal<'a> {
         self.tmux(&[&["send-keys"], keys].concat());
     }
 
+    pub fn close(self) {
+        self.tmux(&["kill-server"]);
+    }
+
     /// With its colours as escape sequences.
     pub fn screen(&self) -> String {
         self.tmux(&["capture-pane", "-p", "-e"])

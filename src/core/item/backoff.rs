@@ -20,6 +20,10 @@ impl Backoff {
     pub fn in_force(&self, now: Timestamp) -> bool {
         (self.since..self.until).contains(&now)
     }
+
+    pub fn end(&mut self) {
+        self.until = self.since;
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -123,9 +127,7 @@ impl Strikes {
 
     /// The user has dealt with the fault and asks for a try now. If they are wrong, the wait goes on growing.
     pub fn end_wait(&mut self) {
-        if let Some(backoff) = &mut self.backoff {
-            backoff.until = backoff.since;
-        }
+        self.backoff.iter_mut().for_each(Backoff::end);
     }
 }
 

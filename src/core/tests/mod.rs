@@ -36,6 +36,7 @@ mod pull;
 mod reconcile;
 mod rounds;
 mod serial;
+mod settings;
 mod stop;
 mod what_if;
 mod wording;

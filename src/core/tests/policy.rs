@@ -58,34 +58,6 @@ fn a_section_overrides_its_own_repository_whatever_the_case() {
 }
 
 #[test]
-fn every_difference_but_the_cap_is_named_by_its_key() {
-    let other = Policy {
-        label: "bot".into(),
-        max_concurrent_sessions: 7,
-        retire_idle_seconds: 1,
-        order: Order::RepoPriority,
-        default_repo_max_sessions: 2,
-        wait_for_merge: true,
-        project_ordering: false,
-        respect_dependencies: true,
-        respect_usage_limit: false,
-        release_idle_seconds: Some(1),
-        nudge_idle_seconds: Some(1),
-        release_stuck_seconds: Some(1),
-        feedback: FeedbackPolicy { deliver: vec![Feedback::Reviews], trust: vec!["mate".into()], max_rounds: 1 },
-        ..Policy::new("you")
-    };
-    assert_eq!(other.differing_keys(&with_a_section()), with_a_section().differing_keys(&other));
-    pinned!("policy_keys", other.differing_keys(&with_a_section()).join("\n"));
-}
-
-#[test]
-fn an_empty_section_is_no_difference() {
-    let repos = [("o/a".parse().unwrap(), RepoOverrides::default())].into();
-    assert_eq!(Policy { repos, ..Policy::new("me") }.differing_keys(&Policy::new("me")), [""; 0]);
-}
-
-#[test]
 fn each_effect_level_makes_one_more_thing_real() {
     let effects = |level: EffectLevel| (level.name(), level.makes_worktrees(), !level.rehearses(), level.may_post());
     let expected = [

@@ -131,6 +131,11 @@ pub enum Run {
     },
     /// Ask the daemon to poll GitHub now
     Poll,
+    /// Apply the configuration file to the running daemon, after showing what would change
+    Reload {
+        #[command(flatten)]
+        length: Length,
+    },
     /// Serve the web view, and print the link that signs a browser in
     Serve,
     /// Exit 4 unless the daemon is running and its heartbeat is fresh

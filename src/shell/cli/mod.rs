@@ -5,6 +5,7 @@ mod demo;
 mod explain;
 mod manual;
 mod output;
+mod reload;
 mod several;
 mod watch;
 
@@ -32,6 +33,7 @@ use crate::shell::error::{Context, Error, Kind, Result};
 use crate::shell::ops::relaunch::{self, Request, Timing};
 use crate::shell::ops::target::Target;
 use crate::shell::ops::{cancel, doctor, init, onboard, prompt, requeue, service, steer, tell, tidy};
+use crate::shell::report::broken_file;
 use crate::shell::report::text::Text;
 use crate::shell::report::{Anomalies, CapacityReport, Health, Holds, Items, LogRecord, Repos, Show, Status, Why};
 use crate::shell::session::launch;
@@ -56,12 +58,28 @@ impl Global {
         Config::load(&self.config_file()?)
     }
 
+    /// While the file is broken, a running daemon's settings stand in for it.
+    fn current(&self) -> Result<Config> {
+        Config::current(&self.config_file()?)
+    }
+
+    fn current_with_warning(&self) -> Result<Arc<Config>> {
+        let config = self.current()?;
+        config.problem.iter().map(broken_file).for_each(console::warn);
+        Ok(Arc::new(config))
+    }
+
     fn app(&self) -> Result<App> {
-        App::open(Arc::new(self.load()?), Source::Cli)
+        App::open(self.current_with_warning()?, Source::Cli)
     }
 
     fn look(&self) -> Result<App> {
-        App::look(Arc::new(self.load()?), Source::Cli)
+        App::look(self.current_with_warning()?, Source::Cli)
+    }
+
+    /// For a command that itself says what is wrong with the file.
+    fn look_quietly(&self) -> Result<App> {
+        App::look(Arc::new(self.current()?), Source::Cli)
     }
 }
 
@@ -100,13 +118,15 @@ fn set_up(command: SetUp, global: &Global) -> Result<()> {
 fn operate(command: Run, global: &Global) -> Result<()> {
     match command {
         Run::Run { once, effect_level } => {
-            let mut config = global.load()?;
-            config.daemon.effect_level = effect_level.unwrap_or(config.daemon.effect_level);
+            let mut config = global.current()?;
+            config.require_sound()?;
+            config.set_effect_level(effect_level.unwrap_or(config.daemon.effect_level));
             daemon::run(Arc::new(config), once, narrate)?;
             if global.json { global.show(&Status::gather(&global.look()?)?) } else { Ok(()) }
         }
         Run::Poll => global.done(steer::poll(&global.look()?)),
-        Run::Serve => web::serve(Arc::new(global.load()?), |link| {
+        Run::Reload { length } => reload::run(global, &global.look_quietly()?, length.all),
+        Run::Serve => web::serve(global.current_with_warning()?, |link| {
             global.show_text("url", &if global.json { link.to_owned() } else { format!("{link}\n") })
         }),
         Run::Health => {
@@ -119,8 +139,10 @@ fn operate(command: Run, global: &Global) -> Result<()> {
 
 fn look(command: Look, global: &Global) -> Result<()> {
     match command {
-        Look::Status { watch: true, length } => watch::status(global, global.look()?, length.all),
-        Look::Status { watch: false, length } => global.show_list(&Status::gather(&global.look()?)?, length.all),
+        Look::Status { watch: true, length } => watch::status(global, global.look_quietly()?, length.all),
+        Look::Status { watch: false, length } => {
+            global.show_list(&Status::gather(&global.look_quietly()?)?, length.all)
+        }
         Look::Capacity => {
             let report = CapacityReport::gather(&global.look()?)?;
             global.show(&report)?;

@@ -6,9 +6,12 @@ use std::thread;
 use crossbeam_channel::Sender;
 
 use crate::core::ids::ItemId;
+use crate::core::settings::Difference;
 use crate::shell::adapters::config::Config;
+use crate::shell::adapters::forge::Forge;
+use crate::shell::adapters::state::{Call, ReloadRequest, Wake};
 use crate::shell::adapters::store::Source;
-use crate::shell::app::App;
+use crate::shell::app::{App, InForce};
 use crate::shell::error::{Error, Kind, Result};
 use crate::shell::tracker::poll::Outcome;
 
@@ -17,12 +20,33 @@ pub enum Event {
     Look,
     PollNow,
     Stop,
+    /// With no request for SIGHUP.
+    Reload(Option<ReloadRequest>),
+    Reloaded(Result<Box<Reloaded>>, Option<ReloadRequest>),
     /// A job failed. It may have found the database unusable, which this thread's cached pages would hide from it.
     Failed(Error),
     Polled(Vec<Outcome>),
     /// It could not be given a thread or a connection. `Done` comes as well.
     NotBegun(Job, Error),
     Done(Job),
+}
+
+impl From<Call> for Event {
+    fn from(call: Call) -> Self {
+        match call {
+            Call::Wake(Wake::Look) => Self::Look,
+            Call::Wake(Wake::Poll) => Self::PollNow,
+            Call::Reload(request) => Self::Reload(Some(request)),
+        }
+    }
+}
+
+/// New settings, checked and ready to be put in force.
+pub struct Reloaded {
+    pub config: Arc<Config>,
+    pub in_force: InForce,
+    pub forge: Forge,
+    pub difference: Difference,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -42,6 +66,8 @@ pub enum Job {
     Cleanup,
     /// Checks whether the blockers that launches met still stand.
     Recheck,
+    /// Reads the configuration file.
+    Reload,
 }
 
 #[derive(Clone)]

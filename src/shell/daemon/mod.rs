@@ -5,8 +5,11 @@ mod jobs;
 mod notify;
 pub(super) mod pass;
 mod polling;
+mod reload;
+mod signals;
 mod turn;
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -14,8 +17,6 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, Sender};
 use jiff::Timestamp;
 use serde_json::json;
-use signal_hook::consts::{SIGINT, SIGTERM};
-use signal_hook::iterator::Signals;
 
 use self::idle::IdleWatch;
 use self::jobs::{Event, Job, Jobs};
@@ -26,7 +27,7 @@ use crate::core::text::counted;
 use crate::shell::adapters::config::Config;
 use crate::shell::adapters::forge::Forge;
 use crate::shell::adapters::os::{console, memory};
-use crate::shell::adapters::state::{Heartbeat, Wake};
+use crate::shell::adapters::state::{Heartbeat, Published, ReloadRequest};
 use crate::shell::adapters::store::{About, LogFilter, LogRow, Source};
 use crate::shell::app::{App, InForce};
 use crate::shell::error::{Context, Error, Kind, Result};
@@ -37,8 +38,6 @@ use crate::shell::session::launch;
 const TICK: Duration = Duration::from_secs(1);
 /// How long the first pass waits for every first listing, so that the order does not depend on who answers first.
 const FIRST_LISTINGS: Duration = Duration::from_secs(2);
-/// Whatever the daemon is waiting for, it is gone this long after SIGINT or SIGTERM. Every step survives that.
-const STOP_DEADLINE: Duration = Duration::from_millis(1700);
 
 struct Daemon {
     app: App,
@@ -50,7 +49,9 @@ struct Daemon {
     polling: Polling,
     notifier: Notifier,
     memory: Memory,
-    /// When the heartbeat was last written, and what it said.
+    /// The reloads that wait for the one under way. SIGHUP's have no request.
+    reloads: VecDeque<Option<ReloadRequest>>,
+    /// When the heartbeat was last written, and what it said. None until the settings in force are published.
     beat: Option<(Instant, Heartbeat)>,
     /// What the last turn failed with.
     complaint: Option<Error>,
@@ -69,14 +70,10 @@ pub fn run(config: Arc<Config>, once: bool, narrate: fn(LogRow) -> String) -> Re
     let app = App::open(config.clone(), Source::Daemon)?;
     let _lock = app.state.lock_daemon()?;
     let (sender, events) = crossbeam_channel::unbounded();
-    stop_on_signals(sender.clone())?;
+    signals::forward(sender.clone())?;
     app.store.check_integrity()?;
-    let (wakes, wake) = (app.state.wakes()?, sender.clone());
-    thread::spawn(move || {
-        wakes
-            .map(|wake| if wake == Wake::Poll { Event::PollNow } else { Event::Look })
-            .try_for_each(|event| wake.send(event))
-    });
+    let (calls, called) = (app.state.calls()?, sender.clone());
+    thread::spawn(move || calls.map(Event::from).try_for_each(|event| called.send(event).ok()));
     let in_force = Arc::new(app.in_force()?);
     programs::require(&app, in_force.level)?;
     let jobs = Jobs { config, events: sender };
@@ -91,6 +88,7 @@ pub fn run(config: Arc<Config>, once: bool, narrate: fn(LogRow) -> String) -> Re
         running: Vec::new(),
         polling: Polling::default(),
         memory: Memory::default(),
+        reloads: VecDeque::new(),
         beat: None,
         complaint: None,
         job_failure: None,
@@ -108,17 +106,6 @@ pub fn run(config: Arc<Config>, once: bool, narrate: fn(LogRow) -> String) -> Re
     outcome
 }
 
-fn stop_on_signals(events: Sender<Event>) -> Result<()> {
-    let mut signals = Signals::new([SIGINT, SIGTERM]).context("cannot handle signals")?;
-    thread::spawn(move || {
-        signals.forever().next();
-        let _ = events.send(Event::Stop);
-        thread::sleep(STOP_DEADLINE);
-        std::process::exit(0);
-    });
-    Ok(())
-}
-
 impl Daemon {
     fn begin(&mut self) -> Result<()> {
         let (in_force, pid) = (&self.in_force, std::process::id());
@@ -133,6 +120,9 @@ impl Daemon {
         })?;
         if !repos.iter().any(|repo| repo.onboarded) {
             console::warn("no repository is onboarded yet; run `robot-army onboard` in a clone, now or later");
+        }
+        if let Err(error) = self.app.config.lead_to(&self.app.state) {
+            console::warn(format_args!("{error}; no command will find the daemon while the configuration is broken"));
         }
         self.keep_heartbeat()
     }
@@ -243,7 +233,9 @@ impl Daemon {
                 // A job is tried again while its cause stands, and may fail in the same way for hours.
                 Event::Failed(error) if self.job_failure.as_ref() == Some(&error) => {}
                 Event::Failed(error) => console::warn(self.job_failure.insert(error)),
-                Event::Polled(outcomes) => self.polling.arrived.extend(outcomes),
+                Event::Polled(outcomes) => self.polling.arrive(outcomes),
+                Event::Reload(request) => self.reloads.push_back(request),
+                Event::Reloaded(reloaded, request) => self.finish_reload(reloaded, request),
                 Event::NotBegun(Job::Launch(session), error) => self.back_off(session, error),
                 Event::NotBegun(..) => {}
                 Event::Done(job) => {
@@ -259,6 +251,7 @@ impl Daemon {
             }
             next = self.events.try_recv().ok();
         }
+        self.start_next_reload();
         Ok(woken)
     }
 
@@ -287,6 +280,10 @@ impl Daemon {
         };
         if self.beat.as_ref().is_some_and(stands) {
             return Ok(());
+        }
+        if self.beat.is_none() {
+            let (file, settings) = (self.app.config.file.clone(), self.app.config.settings());
+            self.app.state.publish(&Published { pid: std::process::id(), file, settings })?;
         }
         let InForce { policy, level, claude, confirm_timeout, .. } = (*self.in_force).clone();
         let heartbeat = Heartbeat {

@@ -125,6 +125,11 @@ impl Notifier {
         let _ = self.drained.recv_deadline(Instant::now() + limit);
     }
 
+    /// Makes way for another. What it has taken is still delivered.
+    pub fn hand_over(self) {
+        self.finish(Duration::ZERO);
+    }
+
     fn summarise(&mut self) {
         if let withheld @ 1.. = self.burst.end() {
             let text = format!("and {}; see `robot-army log`", counted(withheld as usize, "more event"));

@@ -33,6 +33,8 @@ pub struct Polling {
     readers: Readers,
     /// Asked about and not yet stored. A repository that hangs sits out the rounds that pass meanwhile.
     out: BTreeSet<RepoName>,
+    /// Those among them that were asked about under other settings, and whose answers are dropped.
+    outdated: BTreeSet<RepoName>,
     /// Answered and not yet stored.
     pub arrived: Vec<Outcome>,
     /// The repositories whose last listing failed, with the cause.
@@ -48,6 +50,25 @@ pub struct Polling {
 impl Polling {
     pub fn ask(&mut self) {
         (self.next_round, self.owed, self.asked) = (None, !self.out.is_empty(), true);
+    }
+
+    /// For new settings, which may have another label, board or interval.
+    pub fn start_over(&mut self) {
+        self.outdated = self.out.clone();
+        let arrived = std::mem::take(&mut self.arrived);
+        self.arrive(arrived);
+        self.ask();
+    }
+
+    pub fn arrive(&mut self, outcomes: Vec<Outcome>) {
+        for outcome in outcomes {
+            if self.outdated.remove(&outcome.0) {
+                self.out.remove(&outcome.0);
+                self.next_round = None;
+            } else {
+                self.arrived.push(outcome);
+            }
+        }
     }
 
     /// Whether every answer is in.
@@ -70,6 +91,7 @@ impl Polling {
         for repo in repos {
             if !in_a_later_round(repo) && !self.arrived.iter().any(|(arrived, _)| arrived == repo) {
                 self.out.remove(repo);
+                self.outdated.remove(repo);
             }
         }
     }

@@ -77,6 +77,13 @@ impl Memory {
     }
 }
 
+impl Memory {
+    /// For when the policy changes, which is the one input that is not compared.
+    pub fn forget_decision(&mut self) {
+        self.decided = None;
+    }
+}
+
 /// What a turn's transaction leaves to be done.
 struct Agenda {
     chores: Vec<Chore>,

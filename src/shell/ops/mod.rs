@@ -10,6 +10,7 @@ pub mod onboard;
 pub mod programs;
 pub mod prompt;
 pub mod relaunch;
+pub mod reload;
 pub mod requeue;
 pub mod service;
 mod service_environment;
@@ -57,8 +58,9 @@ fn legal(tx: &Tx, id: ItemId, verb: Verb) -> Result<ItemRow> {
     Ok(item)
 }
 
-/// Refuses while the running daemon is at another effect level than this process.
+/// Refuses while the running daemon is at another effect level than the file says, or the file cannot say.
 fn require_daemons_level(app: &App, in_force: &InForce) -> Result<()> {
+    app.config.require_sound()?;
     let (own, daemons) = (app.config.daemon.effect_level.name(), in_force.level.name());
     if own == daemons {
         return Ok(());

@@ -147,7 +147,7 @@ fn describe(
     if heartbeat.is_some_and(|beat| differs || (app.config.sections().contains(name) && !beat.sections.contains(name)))
     {
         console::warn(format_args!(
-            "the running daemon predates [repos.\"{name}\"] as it is now; restart the daemon to apply it"
+            "the running daemon predates [repos.\"{name}\"] as it is now; `robot-army reload` applies it"
         ));
     }
     Ok(())

@@ -157,6 +157,14 @@ pub struct ChangeView {
     pub after: Option<Spot>,
 }
 
+impl ChangeView {
+    /// What it waits for, before and after.
+    pub fn reasons(&self) -> [&str; 2] {
+        [&self.before, &self.after]
+            .map(|spot| spot.as_ref().map_or("out of the queue", |spot| spot.reason.as_deref().unwrap_or("starts")))
+    }
+}
+
 fn changes(snapshots: &[&Snapshot], before: &[Outcome], after: &[Outcome]) -> Vec<ChangeView> {
     let changes = what_if::changes(before, after);
     let names: BTreeMap<_, _> = snapshots

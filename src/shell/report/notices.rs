@@ -10,14 +10,15 @@ use crate::core::reason::Setback;
 use crate::core::snapshot::Census;
 use crate::core::text::instant;
 use crate::shell::adapters::agent::claude::ClaudeHome;
-use crate::shell::adapters::store::{Source, Tx};
+use crate::shell::adapters::store::Tx;
 use crate::shell::app::{App, InForce};
-use crate::shell::error::Result;
+use crate::shell::error::{Error, Result};
 use crate::shell::session::observe::Observation;
 use crate::shell::tracker::sections;
 
 pub fn gather(tx: &Tx, app: &App, in_force: &InForce, seen: &Observation) -> Result<Vec<String>> {
-    let mut notices = about_the_daemon(app, in_force, seen);
+    let mut notices = about_the_file(app, in_force);
+    notices.extend(about_the_daemon(in_force, seen));
     match &seen.snapshot.census {
         Census::Registry { .. } => {}
         Census::Degraded { .. } => notices.push(format!(
@@ -114,34 +115,60 @@ pub fn some_of(names: &[&str]) -> String {
     }
 }
 
-fn about_the_daemon(app: &App, in_force: &InForce, seen: &Observation) -> Vec<String> {
+/// For a file that is broken or missing, while the daemon's settings stand in for it.
+pub fn broken_file(problem: &Error) -> String {
+    format!(
+        "the configuration file cannot be used, so the daemon's settings stand until it is mended: {}",
+        problem.message
+    )
+}
+
+fn about_the_file(app: &App, in_force: &InForce) -> Vec<String> {
+    const RELOAD: &str = "`robot-army reload` applies the file";
+    let (enforced, configured) = (in_force.policy.max_concurrent_sessions, app.config.policy.max_concurrent_sessions);
+    let (level, own_level) = (in_force.level.name(), app.config.daemon.effect_level.name());
+    let mut difference = app.difference(in_force);
+    // These two have notices of their own.
+    difference.reloadable.retain(|key| !key.is("daemon", "max_concurrent_sessions"));
+    difference.needs_restart.retain(|key| !key.is("daemon", "effect_level"));
+    let [reloadable, needs_restart] = difference.names().map(|keys| (!keys.is_empty()).then(|| keys.join(", ")));
+    let mismatch =
+        |keys, fix| format!("SETTINGS MISMATCH: the configuration file differs from the daemon in {keys}; {fix}");
+    let notices = [
+        app.config.problem.as_ref().map(broken_file),
+        (enforced != configured).then(|| {
+            format!(
+                "SESSION CAP MISMATCH: the daemon enforces a cap of {enforced}, and the configuration file has \
+                 max_concurrent_sessions = {configured}; {RELOAD}"
+            )
+        }),
+        reloadable.map(|keys| mismatch(keys, RELOAD)),
+        needs_restart.map(|keys| mismatch(keys, "that needs a restart of the daemon")),
+        (level != own_level).then(|| {
+            format!(
+                "the daemon runs at daemon.effect_level {level}, and the configuration file has {own_level}, so verbs \
+                 that launch are refused; another level needs a restart of the daemon"
+            )
+        }),
+    ];
+    notices.into_iter().flatten().collect()
+}
+
+fn about_the_daemon(in_force: &InForce, seen: &Observation) -> Vec<String> {
     let Some(heartbeat) = in_force.daemon.as_ref().and_then(|daemon| daemon.heartbeat.as_ref()) else {
         return Vec::new();
     };
-    // A command has just read the file. A server read it when it started, and cannot tell which of the two is right.
-    let (ours, restart) = match app.source {
-        Source::Web => ("this server was started with", "restart whichever of the two is older"),
-        Source::Cli | Source::Daemon => ("the configuration file has", "restart the daemon to apply the file"),
-    };
-    let (enforced, configured) = (in_force.policy.max_concurrent_sessions, app.config.policy.max_concurrent_sessions);
-    let keys = in_force.policy.differing_keys(&app.config.policy);
-    let (level, own_level) = (in_force.level.name(), app.config.daemon.effect_level.name());
     let notices = [
-        (enforced != configured).then(|| {
-            format!("SESSION CAP MISMATCH: the daemon enforces a cap of {enforced}, and {ours} {configured}; {restart}")
-        }),
-        (!keys.is_empty()).then(|| {
-            format!("POLICY MISMATCH: the daemon enforces other values than {ours} for {}; {restart}", keys.join(", "))
-        }),
-        (level != own_level).then(|| {
-            format!("the daemon runs at daemon.effect_level {level}, and {ours} {own_level}, so verbs that launch are refused")
-        }),
         ClaudeHome::from_environment().is_ok_and(|own| own.registry() != heartbeat.registry).then(|| {
             format!("the daemon counts sessions in {}, which is not the registry here", heartbeat.registry.display())
         }),
         heartbeat.trouble.as_ref().map(|trouble| format!("the daemon is held up: {trouble}")),
         heartbeat.is_stale(seen.snapshot.now).then(|| {
-            format!("the daemon (pid {}) has shown no sign of life since {}; check that its disk has room, or restart it", heartbeat.pid, instant(heartbeat.time))
+            format!(
+                "the daemon (pid {}) has shown no sign of life since {}; check that its disk has room, or restart it",
+                heartbeat.pid,
+                instant(heartbeat.time)
+            )
         }),
     ];
     notices.into_iter().flatten().collect()

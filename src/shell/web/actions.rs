@@ -6,7 +6,7 @@ use super::guard::Caller;
 use super::pages::{self, Problem, Sent, Visit};
 use super::repeats::Repeats;
 use super::reply::{self, Reply};
-use super::route::{self, Action, Fields};
+use super::route::{self, Action, Fields, Page};
 use crate::core::ids::ItemId;
 use crate::core::item::lifecycle::{Mode, Verb};
 use crate::shell::app::App;
@@ -14,7 +14,7 @@ use crate::shell::error::{Error, Result};
 use crate::shell::ops::relaunch::{self, Request, Timing};
 use crate::shell::ops::stamp::Stamp;
 use crate::shell::ops::target::Target;
-use crate::shell::ops::{cancel, requeue, steer, tell};
+use crate::shell::ops::{cancel, reload, requeue, steer, tell};
 use crate::shell::session::reconcile;
 
 pub fn post(visit: &Visit, repeats: &Repeats, action: &Action, form: &Fields) -> Result<Reply, Problem> {
@@ -32,6 +32,7 @@ pub fn post(visit: &Visit, repeats: &Repeats, action: &Action, form: &Fields) ->
             return pages::ask_about_verb(visit, id, verb, form.message(), &back);
         }
         Action::ResumeAll if unasked && from_a_page => return pages::ask_what_to_resume(visit, form, &back),
+        Action::Reload if unasked => return pages::html(visit, Page::Reload),
         _ => {}
     }
     let act = || perform(visit.app, action, form);
@@ -42,7 +43,7 @@ pub fn post(visit: &Visit, repeats: &Repeats, action: &Action, form: &Fields) ->
 /// Where to go afterwards, if the form does not say.
 fn home(action: &Action) -> String {
     match action {
-        Action::Pause(_) | Action::HoldItem(..) | Action::HoldRepo(..) => "/queue".to_owned(),
+        Action::Pause(_) | Action::HoldItem(..) | Action::HoldRepo(..) | Action::Reload => "/queue".to_owned(),
         Action::Item(id, _) | Action::Tell(id) | Action::Draft(id) => format!("/item/{id}"),
         Action::ResumeAll => "/active".to_owned(),
         Action::Acknowledge(_) => "/anomalies".to_owned(),
@@ -53,7 +54,7 @@ fn require_subject(app: &App, action: &Action) -> Result<(), Problem> {
     let found = app.store.read(|tx| match action {
         Action::Item(id, _) | Action::HoldItem(id, _) | Action::Tell(id) | Action::Draft(id) => tx.item(*id).map(drop),
         Action::HoldRepo(name, _) => tx.repo(name).map(drop),
-        Action::Pause(_) | Action::ResumeAll | Action::Acknowledge(_) => Ok(()),
+        Action::Pause(_) | Action::ResumeAll | Action::Acknowledge(_) | Action::Reload => Ok(()),
     });
     found.map_err(Problem::missing)
 }
@@ -67,6 +68,7 @@ fn perform(app: &App, action: &Action, form: &Fields) -> Result<String> {
         Action::Tell(id) => tell::tell(app, &Target::Id(id), &form.message().unwrap_or_default()),
         Action::Draft(_) => Ok(String::new()),
         Action::ResumeAll => resume_all(app, form),
+        Action::Reload => reload::reload(app, form.get("fingerprint").unwrap_or(&app.config.fingerprint())),
         Action::Acknowledge(anomaly) => steer::acknowledge(app, anomaly),
     }
 }

@@ -22,6 +22,7 @@ pub enum Page {
     History,
     Anomalies,
     Log,
+    Reload,
 }
 
 /// The flags say whether it is set or lifted.
@@ -36,10 +37,14 @@ pub enum Action {
     Draft(ItemId),
     ResumeAll,
     Acknowledge(i64),
+    Reload,
 }
 
 impl Route {
-    pub fn of(path: &str) -> Option<Self> {
+    pub fn of(path: &str, reads: bool) -> Option<Self> {
+        if path == "/reload" && !reads {
+            return Some(Self::Action(Action::Reload));
+        }
         if let Some(page) = path.strip_suffix(".json") {
             return Page::of(page).map(Self::Json);
         }
@@ -56,6 +61,7 @@ impl Page {
             "/history" => Self::History,
             "/anomalies" => Self::Anomalies,
             "/log" => Self::Log,
+            "/reload" => Self::Reload,
             _ => Self::Item(ItemId(path.strip_prefix("/item/")?.parse().ok()?)),
         })
     }

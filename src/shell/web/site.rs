@@ -27,6 +27,7 @@ const ASSETS: [(&str, &str, &str); 3] = [
 ];
 
 pub struct Site {
+    /// As it was at the start. Each request reads the file again.
     pub config: Arc<Config>,
     pub secret: Secret,
     pub repeats: Repeats,
@@ -38,12 +39,14 @@ impl Site {
         if let Some(&(_, content_type, body)) = ASSETS.iter().find(|asset| reads && asset.0 == path) {
             return reply::new(StatusCode::OK, content_type, body.to_owned()).with(CACHE_CONTROL, "max-age=300");
         }
-        if !guard::host_is_ours(request, &self.config.web.allowed_hosts) {
+        let config = Config::current(&self.config.file);
+        if !guard::host_is_ours(request, &config.as_ref().unwrap_or(&self.config).web.allowed_hosts) {
             let error = Error::refused("this server does not answer to that host name")
                 .with_hint("use `localhost` or an IP address, or add the name to `[web] allowed_hosts`");
             return turn_away(StatusCode::FORBIDDEN, error);
         }
-        let (route, query) = (Route::of(path), Fields::parse(request.uri().query().unwrap_or_default().as_bytes()));
+        let (route, query) =
+            (Route::of(path, reads), Fields::parse(request.uri().query().unwrap_or_default().as_bytes()));
         let wanted = if matches!(route, Some(Route::Page(_) | Route::Json(_) | Route::Metrics)) { path } else { "/" };
         let given = query.get("token").filter(|_| reads);
         let caller = match given {
@@ -63,7 +66,7 @@ impl Site {
             return turn_away(StatusCode::FORBIDDEN, error);
         }
         let open = if reads { App::look } else { App::open };
-        match open(self.config.clone(), Source::Web) {
+        match config.and_then(|config| open(Arc::new(config), Source::Web)) {
             Ok(app) => self.admit(request, route, Visit { app: &app, path, query, caller, said: None }),
             Err(error) => turn_away(StatusCode::INTERNAL_SERVER_ERROR, error),
         }

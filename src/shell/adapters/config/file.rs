@@ -10,7 +10,7 @@ use toml::de::{DeTable, DeValue};
 
 use super::rules::option_name;
 use super::value::{Problem, Value};
-use super::{Config, TokenSource, keys};
+use super::{Config, TokenSource, keys, written};
 use crate::core::text::{counted, one_line};
 use crate::shell::adapters::os::files::read_past;
 use crate::shell::error::{Error, Result};
@@ -32,8 +32,7 @@ impl Config {
     }
 
     pub fn load(file: &Path) -> Result<Self> {
-        let xdg = xdg()?;
-        load(file, &BaseDirs { home: xdg.home_dir().to_owned(), state_home: xdg.state_dir() })
+        load(file, &BaseDirs::from_environment()?)
     }
 }
 
@@ -65,10 +64,7 @@ pub fn parse(bytes: &[u8], file: &Path, dirs: &BaseDirs) -> Result<Config> {
     let text = &text.replace("\r\n", "\n");
     let (document, errors) = DeTable::parse_recoverable(text);
     let document = Spanned::new(document.span(), DeValue::Table(document.into_inner()));
-    let mut config = Config::defaults();
-    if let Some(state_home) = &dirs.state_home {
-        config.paths.state_dir = state_home.join("robot-army");
-    }
+    let mut config = dirs.defaults();
     let mut problems = keys::read(&mut config, &document).err().unwrap_or_default();
     problems.extend(conflicts(&config, &document));
     // What seems to be missing may be on a line that could not be read.
@@ -79,6 +75,14 @@ pub fn parse(bytes: &[u8], file: &Path, dirs: &BaseDirs) -> Result<Config> {
         return Err(report(file, text.as_bytes(), errors.iter().map(|error| syntax(error, text)).collect(), problems));
     }
     dirs.anchor(&mut config, file);
+    let mut defaults = dirs.defaults();
+    dirs.anchor(&mut defaults, file);
+    config.written = written::keys_of(&document, |one_key| {
+        let mut alone = dirs.defaults();
+        let is_read = keys::read(&mut alone, one_key).is_ok();
+        dirs.anchor(&mut alone, file);
+        is_read && alone == defaults
+    });
     Ok(config)
 }
 
@@ -161,7 +165,19 @@ fn report(file: &Path, bytes: &[u8], syntax: Vec<Problem>, others: Vec<Problem>)
 }
 
 impl BaseDirs {
-    fn expand(&self, path: &Path) -> PathBuf {
+    pub fn from_environment() -> Result<Self> {
+        xdg().map(|xdg| Self { home: xdg.home_dir().to_owned(), state_home: xdg.state_dir() })
+    }
+
+    fn defaults(&self) -> Config {
+        let mut config = Config::defaults();
+        if let Some(state_home) = &self.state_home {
+            config.paths.state_dir = state_home.join("robot-army");
+        }
+        config
+    }
+
+    pub fn expand(&self, path: &Path) -> PathBuf {
         path.strip_prefix("~").map_or_else(|_| path.to_owned(), |rest| self.home.join(rest))
     }
 

@@ -7,12 +7,14 @@ mod file;
 mod keys;
 mod overrides;
 mod rules;
+mod running;
 mod settings;
 mod templates;
 #[cfg(test)]
 mod tests;
 mod token;
 mod value;
+mod written;
 
 pub use overrides::Overrides;
 pub use rules::check_api_base;

@@ -1,9 +1,8 @@
 //! `--set KEY=VALUE`: each becomes a document of one key, and is read as the file is.
 
-use toml::Spanned;
-use toml::de::{DeTable, DeValue};
+use toml::de::DeValue;
 
-use super::value::{Checked, Problem, Value, all};
+use super::value::{Checked, Problem, Value, all, nest};
 use super::{Config, keys};
 use crate::core::policy::Policy;
 use crate::shell::error::{Error, Result};
@@ -68,12 +67,4 @@ fn split_repo(text: &str) -> (&str, Option<&str>) {
         Some(name) if !keys::is_repo_key(key) => (name, Some(&text[name.len() + 1..])),
         _ => (name, Some(key)),
     }
-}
-
-fn nest<'a>(path: &[&'a str], value: DeValue<'a>) -> Value<'a> {
-    path.iter().rev().fold(Spanned::new(0..0, value), |inner, &key| {
-        let mut table = DeTable::new();
-        table.insert(Spanned::new(0..0, key.into()), inner);
-        Spanned::new(0..0, DeValue::Table(table))
-    })
 }

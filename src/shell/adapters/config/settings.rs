@@ -7,9 +7,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::TokenSource;
+use super::written::Written;
 use crate::core::ids::RepoName;
 use crate::core::notify::event::EventKind;
 use crate::core::policy::{EffectLevel, Policy};
+use crate::shell::error::Error;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Config {
@@ -25,6 +27,9 @@ pub struct Config {
     pub cleanup_on_issue_close: bool,
     pub notifications: NotificationSettings,
     pub web: WebSettings,
+    /// What is wrong with the file, if this only stands in for it.
+    pub problem: Option<Error>,
+    pub(super) written: Written,
     pub(super) permission_mode: &'static str,
     pub(super) model: Option<String>,
     pub(super) post_create: Vec<Step>,
@@ -145,6 +150,8 @@ impl Config {
                 command: None,
             },
             web: WebSettings { bind: Ipv4Addr::LOCALHOST.into(), port: 8420, allowed_hosts: Vec::new() },
+            problem: None,
+            written: Written::new(),
             permission_mode: "auto",
             model: None,
             post_create: Vec::new(),

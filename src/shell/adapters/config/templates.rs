@@ -15,7 +15,7 @@ pub fn starter(author: &str, cap: u32, api_base: Option<&str>, worker: Option<&P
     let worker = worker.unwrap_or_default();
     format!(
         "\
-# `robot-army example-config` prints every key. The daemon reads this file when it starts.
+# `robot-army example-config` prints every key. `robot-army reload` applies an edit to a running daemon.
 
 [github]
 # Only issues that this login opened, and that carry the label, are worked on.

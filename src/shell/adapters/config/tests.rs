@@ -64,6 +64,17 @@ fn the_example_and_the_manual_name_every_key_in_its_section() {
 }
 
 #[test]
+fn every_key_can_be_written_out_again_and_layout_is_no_difference() {
+    let config = parse(every_key()).unwrap();
+    assert_eq!(parse(written::as_file(&config.written)).unwrap(), config);
+    let spelled =
+        sound("daemon.poll_seconds = 0x1e\ndaemon.replay_max_mib = 64\nrepos.'O/A'.env = { B = 'b', A = 'a' }");
+    let respelled =
+        sound("[daemon]\npoll_seconds = 30 # half\n[repos.\"o/a\".env]\nA = \"a\"\nB = \"b\"\n[repos.'o/b']");
+    assert_eq!(spelled.settings(), respelled.settings());
+}
+
+#[test]
 fn every_global_key_reaches_its_setting() {
     let config = parse(
         r#"
@@ -100,6 +111,8 @@ fn every_global_key_reaches_its_setting() {
     let secs = Duration::from_secs;
     let run = |command: &str, timeout| Step::Run { command: command.into(), timeout: secs(timeout) };
     let expected = Config {
+        problem: None,
+        written: config.as_ref().unwrap().written.clone(),
         file: "/conf/c.toml".into(),
         policy: Policy {
             label: "b c".into(),

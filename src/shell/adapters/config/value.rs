@@ -161,3 +161,12 @@ pub fn list<T>(value: &Value, each: impl Fn(&Value) -> Checked<T>) -> Checked<Ve
 pub fn table<'a, 'i>(value: &'a Value<'i>) -> Checked<&'a DeTable<'i>> {
     value.get_ref().as_table().map_or_else(|| expected(value, "a [section] or { key = value }"), Ok)
 }
+
+/// A document of one key.
+pub fn nest<'a>(path: &[&'a str], value: DeValue<'a>) -> Value<'a> {
+    path.iter().rev().fold(Spanned::new(0..0, value), |inner, &key| {
+        let mut table = DeTable::new();
+        table.insert(Spanned::new(0..0, key.into()), inner);
+        Spanned::new(0..0, DeValue::Table(table))
+    })
+}

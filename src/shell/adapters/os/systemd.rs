@@ -38,6 +38,7 @@ pub fn unit(program: &Path, configuration: &Path, environment: &[(String, String
          \n\
          [Service]\n\
          ExecStart={program} run --config {argument}\n\
+         ExecReload={program} reload --yes --config {argument}\n\
          {environment}\
          EnvironmentFile=-{secrets}\n\
          # Only the daemon is stopped. Its sessions live on, and the next daemon finds them.\n\
@@ -68,6 +69,7 @@ mod tests {
         let unit = unit("/opt/my tools/ra".as_ref(), "/c/100% $HOME.toml".as_ref(), &environment, "/5% a\nb".as_ref());
         assert!(unit.contains("EnvironmentFile=-/5%% a?b\n"), "{unit}");
         assert!(unit.contains("ExecStart=\"/opt/my tools/ra\" run --config \"/c/100%% $$HOME.toml\"\n"), "{unit}");
+        assert!(unit.contains("ExecReload=\"/opt/my tools/ra\" reload --yes --config \"/c/100%% $$H"), "{unit}");
         assert!(unit.contains("Environment=\"PATH=/a \\\"b\\\"\\n$c\"\n"), "{unit}");
     }
 }

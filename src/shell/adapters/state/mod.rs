@@ -3,6 +3,7 @@
 mod exit_record;
 mod heartbeat;
 mod locks;
+mod published;
 mod wake;
 
 use std::fs::{self, DirBuilder, Permissions};
@@ -14,7 +15,8 @@ use sha2::{Digest, Sha256};
 pub use self::exit_record::ExitRecord;
 pub use self::heartbeat::Heartbeat;
 pub use self::locks::ItemLock;
-pub use self::wake::Wake;
+pub use self::published::{Published, Setting, Settings};
+pub use self::wake::{Call, ReloadRequest, Wake};
 use crate::shell::error::{Context, Error, Result};
 
 /// A Unix socket's whole path has room for 107 bytes, and tmux needs some for its lock file's name.

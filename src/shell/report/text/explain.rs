@@ -4,7 +4,6 @@ use super::item::commands;
 use super::status::{entry_row, pull_line, queue};
 use super::{BAD, BOLD, DIM, GOOD, Text, WAITING, cell, plain};
 use crate::core::text::counted;
-use crate::core::what_if::Spot;
 use crate::shell::report::explain::ChangeView;
 use crate::shell::report::{Decided, Replay, Report, WhatIf, Why};
 
@@ -45,18 +44,15 @@ impl Report for Decided {
 }
 
 fn changes(text: &mut Text, changes: &[ChangeView]) {
-    fn reason(spot: &Option<Spot>) -> &str {
-        spot.as_ref().map_or("out of the queue", |spot| spot.reason.as_deref().unwrap_or("starts"))
-    }
     // A new reason matters more than a new position.
     let mut changes: Vec<&ChangeView> = changes.iter().collect();
-    changes.sort_by_key(|change| reason(&change.before) == reason(&change.after));
+    changes.sort_by_key(|change| matches!(change.reasons(), [was, is] if was == is));
     let (shown, more) = text.shorten(&changes, CHANGES_SHOWN);
     text.table(
         2,
-        shown.iter().map(|ChangeView { id, repo, issue, before, after }| {
+        shown.iter().map(|change @ ChangeView { id, repo, issue, before, after }| {
             let name = repo.as_ref().zip(*issue).map(|(repo, issue)| format!("{repo}#{issue}")).unwrap_or_default();
-            let (was, is) = (reason(before), reason(after));
+            let [was, is] = change.reasons();
             let moved = before.as_ref().zip(after.as_ref()).filter(|(before, after)| before.position != after.position);
             vec![
                 cell(BOLD, id),

@@ -3,6 +3,7 @@
 mod explain;
 mod item;
 mod lists;
+mod reload;
 mod status;
 
 use std::fmt::{Display, Write};

@@ -36,6 +36,8 @@ pub struct Frame {
     pub signed_out: bool,
     /// Where the forge's own pages are.
     pub forge_site: String,
+    /// Whether a reload would change anything.
+    pub reloadable: bool,
 }
 
 pub struct Tab {
@@ -71,6 +73,7 @@ impl Frame {
                 here: visit.query.address(visit.path),
                 said: visit.said.clone(),
                 follows_a_press: visit.said.is_some(),
+                reloadable: !visit.app.difference(&in_force).reloadable.is_empty(),
                 once: Uuid::new_v4(),
                 usage_limit_until: seen.snapshot.usage_limit_until.filter(is_limited).map(Time),
                 signed_out: seen.snapshot.signed_out_since.is_some(),

@@ -8,6 +8,7 @@ mod log;
 mod problem;
 mod question;
 mod queue;
+mod reload;
 
 use askama::Template;
 use http::StatusCode;
@@ -21,7 +22,7 @@ use super::guard::Caller;
 use super::reply::{self, Reply};
 use super::route::{Fields, Page};
 use crate::shell::app::App;
-use crate::shell::report::{Anomalies, Report, Show, Status, to_json};
+use crate::shell::report::{Anomalies, Reload, Report, Show, Status, to_json};
 
 /// A request that has passed the guards.
 pub struct Visit<'a> {
@@ -47,6 +48,7 @@ pub fn html(visit: &Visit, page: Page) -> Result<Reply, Problem> {
         Page::History => history::page(visit),
         Page::Anomalies => Ok(reply::html(StatusCode::OK, &AnomaliesPage { frame: &Frame::gather(visit)? })),
         Page::Log => log::page(visit),
+        Page::Reload => reload::page(visit),
     }
 }
 
@@ -57,6 +59,7 @@ pub fn json(visit: &Visit, page: Page) -> Result<Reply, Problem> {
         Page::Item(id) => Show::gather(app, id).map_err(Problem::missing)?.json(),
         Page::History => document(&app.store.read(|tx| history::series(tx, visit))?),
         Page::Anomalies => Anomalies::gather(app)?.json(),
+        Page::Reload => Reload::gather(app)?.json(),
         Page::Log => document(&app.store.read(|tx| log::Excerpt::of(tx, visit))?),
     };
     Ok(reply::json(StatusCode::OK, document))

@@ -1,0 +1,46 @@
+use std::collections::BTreeMap;
+
+use crate::core::ids::RepoName;
+use crate::core::settings::{Difference, Key};
+
+fn repo(name: &str) -> RepoName {
+    name.parse().unwrap()
+}
+
+fn setting(keys: &[Key]) -> Difference {
+    Difference::between(&BTreeMap::new(), &keys.iter().map(|key| (key.clone(), ())).collect())
+}
+
+#[test]
+fn a_key_differs_when_it_is_added_removed_or_changed() {
+    let [added, changed, removed, same] = ["a", "b", "c", "d"].map(|name| Key::global("any", name));
+    let running = [(changed.clone(), 1), (removed.clone(), 1), (same.clone(), 1)].into();
+    let file = [(added.clone(), 1), (changed.clone(), 2), (same, 1)].into();
+    assert_eq!(Difference::between(&running, &file).reloadable, [added, changed, removed]);
+}
+
+#[test]
+fn the_forges_keys_wait_for_a_restart_only_with_its_address() {
+    let (token, level) = (Key::global("github", "token_env"), Key::global("daemon", "effect_level"));
+    let state = Key::global("paths", "state_dir");
+    assert_eq!(setting(&[token.clone(), level.clone(), state.clone()]).needs_restart, [level, state]);
+    let address = Key::global("gitea", "api_base");
+    assert_eq!(setting(&[token.clone(), address.clone()]).needs_restart, [address, token]);
+}
+
+#[test]
+fn a_back_off_ends_only_with_a_setting_that_can_have_caused_it() {
+    let (a, b) = (repo("o/a"), repo("o/b"));
+    let ended = |changed: Difference| {
+        (changed.changes_the_worker(), changed.changes_the_preparation(&a), changed.changes_the_preparation(&b))
+    };
+    assert_eq!(ended(setting(&[Key::global("daemon", "poll_seconds")])), (false, false, false));
+    assert_eq!(ended(setting(&[Key::of_repo(&a, "priority")])), (false, false, false));
+    assert_eq!(ended(setting(&[Key::global("worker", "args")])), (true, false, false));
+    assert_eq!(ended(setting(&[Key::of_repo(&a, "env")])), (true, true, false));
+    assert_eq!(ended(setting(&[Key::global("paths", "worktree_root")])), (false, true, true));
+
+    let own_steps = (Key::of_repo(&a, "post_create"), 1);
+    let file = [own_steps.clone(), (Key::global("hooks", "post_create"), 1)].into();
+    assert_eq!(ended(Difference::between(&[own_steps].into(), &file)), (false, false, true));
+}
