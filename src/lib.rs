@@ -1,4 +1,4 @@
-//! Turns labelled GitHub issues into attachable Claude Code sessions, and says why the rest wait.
+//! Turns labelled issues into attachable Claude Code sessions, and says why the rest wait.
 #![cfg_attr(not(test), warn(unused_crate_dependencies))]
 // Much of the core serves only the shell.
 #![cfg_attr(not(feature = "shell"), allow(dead_code))]

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::forge::EXAMPLE_BOARD;
 use super::text::same_name;
 
 /// The `project` setting: a number, or a user's or organisation's project URL.
@@ -18,7 +19,7 @@ pub struct ProjectRef {
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[error("expected a project's number, or its URL such as https://github.com/users/LOGIN/projects/3")]
+#[error("expected a project's number, or its URL such as {EXAMPLE_BOARD}")]
 pub struct BadProject;
 
 impl FromStr for ProjectRef {
@@ -52,7 +53,7 @@ pub struct Linked {
     pub closed: bool,
 }
 
-/// Why no board governs, although GitHub answered.
+/// Why no board governs, although the forge answered.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Ungoverned {
     #[error("no open project is linked to the repository")]

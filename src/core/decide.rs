@@ -174,9 +174,8 @@ impl<'a> Pass<'a> {
         match gate {
             Gate::Paused => brakes.pause(),
             Gate::Held => brakes.hold(),
-            Gate::NotLabelled => {
-                (!has_label(&item.labels, &policy.label)).then(|| Cause::NotLabelled { label: policy.label.clone() })
-            }
+            Gate::NotLabelled => (!has_label(&item.labels, &policy.label))
+                .then(|| Cause::NotLabelled { label: policy.label.clone(), forge: policy.forge }),
             Gate::OutsideHours => self.closed_until.filter(|_| is_fresh).map(Cause::OutsideHours),
             Gate::UsageLimit => brakes.usage_limit(),
             Gate::OverBudget => {
@@ -202,7 +201,8 @@ impl<'a> Pass<'a> {
                 Some(Cause::OffColumn { column, dispatch_column: dispatch_column.clone() })
             }
             Gate::BlockedBy => {
-                item.blocked_by.clone().filter(|_| queue.policy.respect_dependencies).map(Cause::BlockedBy)
+                let blockers = item.blocked_by.clone().filter(|_| queue.policy.respect_dependencies);
+                blockers.map(|blockers| Cause::BlockedBy(blockers, policy.forge))
             }
             Gate::PreparationFailed => {
                 let setbacks: Vec<Setback> =

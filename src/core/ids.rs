@@ -18,7 +18,7 @@ impl fmt::Display for ItemId {
     }
 }
 
-/// `owner/name`. It keeps its spelling and compares without case, as GitHub does.
+/// `owner/name`. It keeps its spelling and compares without case, as the forge does.
 ///
 /// Its alphabet is checked, so it is safe in a URL, a path or a suggested command.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -8,11 +8,14 @@ use strum::{IntoStaticStr, VariantArray};
 
 use super::board::ProjectRef;
 use super::budget::Budget;
+use super::forge::ForgeKind;
 use super::hours::Span;
 use super::ids::RepoName;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Policy {
+    #[serde(default, skip_serializing_if = "ForgeKind::is_default")]
+    pub forge: ForgeKind,
     pub author: String,
     pub label: Arc<str>,
     pub max_concurrent_sessions: u32,
@@ -170,6 +173,7 @@ impl Policy {
     /// The defaults.
     pub fn new(author: &str) -> Self {
         Self {
+            forge: ForgeKind::default(),
             author: author.to_owned(),
             label: "robot-army".into(),
             max_concurrent_sessions: 2,
@@ -200,7 +204,8 @@ impl Policy {
             priority: own.and_then(|own| own.priority).unwrap_or(0),
             wait_for_merge: wait_for_merge.unwrap_or(self.wait_for_merge),
             wait_for_merge_source: Source::of(wait_for_merge),
-            project_ordering: own.and_then(|own| own.project_ordering).unwrap_or(self.project_ordering),
+            project_ordering: self.forge.has_boards()
+                && own.and_then(|own| own.project_ordering).unwrap_or(self.project_ordering),
             project: own.and_then(|own| own.project.as_ref()),
             project_column: own.and_then(|own| own.project_column.as_deref()),
             respect_dependencies: own.and_then(|own| own.respect_dependencies).unwrap_or(self.respect_dependencies),

@@ -9,6 +9,7 @@ use strum::{IntoStaticStr, VariantArray};
 use super::budget::Overspend;
 use super::capacity::Capacity;
 use super::feedback::followed::IdleSlots;
+use super::forge::ForgeKind;
 use super::hours::Opening;
 use super::ids::{ItemId, RepoName};
 use super::item::issue::BlockedBy;
@@ -79,7 +80,7 @@ pub struct Reason(pub(crate) Cause);
 pub enum Cause {
     Paused { since: Timestamp },
     Held(Holds),
-    NotLabelled { label: Arc<str> },
+    NotLabelled { label: Arc<str>, forge: ForgeKind },
     OutsideHours(Opening),
     UsageLimit { until: Timestamp },
     OverBudget(Arc<[Overspend]>),
@@ -89,7 +90,7 @@ pub enum Cause {
     NotOnboarded { blocker: Arc<str> },
     AwaitingMerge { unfinished: Arc<[Unfinished]> },
     OffColumn { column: Arc<str>, dispatch_column: Arc<str> },
-    BlockedBy(BlockedBy),
+    BlockedBy(BlockedBy, ForgeKind),
     PreparationFailed(Vec<Setback>),
 }
 
@@ -158,7 +159,7 @@ impl Reason {
             Cause::NotOnboarded { .. } => Gate::NotOnboarded,
             Cause::AwaitingMerge { .. } => Gate::AwaitingMerge,
             Cause::OffColumn { .. } => Gate::OffColumn,
-            Cause::BlockedBy(_) => Gate::BlockedBy,
+            Cause::BlockedBy(..) => Gate::BlockedBy,
             Cause::PreparationFailed(_) => Gate::PreparationFailed,
         }
     }
@@ -176,8 +177,12 @@ impl fmt::Display for Reason {
                 write!(f, "dispatch is paused since {}; lift it with `robot-army unpause`", instant(*since))
             }
             Cause::Held(holds) => holds.fmt(f),
-            Cause::NotLabelled { label } => {
-                write!(f, "the issue lacks the label {label:?}; add it on GitHub, or change `[github] label` back")
+            Cause::NotLabelled { label, forge } => {
+                write!(
+                    f,
+                    "the issue lacks the label {label:?}; add it on {forge}, or change `[{}] label` back",
+                    forge.key()
+                )
             }
             Cause::OutsideHours(opening) => write!(
                 f,
@@ -201,10 +206,10 @@ impl fmt::Display for Reason {
                 f,
                 "its card is in {column:?}, not {dispatch_column:?}; move it, or set `project_ordering = false`"
             ),
-            Cause::BlockedBy(dependencies) if dependencies.issues.is_empty() => {
-                f.write_str("GitHub marks it as blocked by an open issue, which a later poll will name")
+            Cause::BlockedBy(dependencies, forge) if dependencies.issues.is_empty() => {
+                write!(f, "{forge} marks it as blocked by an open issue, which a later poll will name")
             }
-            Cause::BlockedBy(dependencies) => {
+            Cause::BlockedBy(dependencies, _) => {
                 let names: Vec<String> = dependencies.issues.iter().map(ToString::to_string).collect();
                 write!(f, "blocked by {}; it goes once no open issue blocks it", names.join(", "))
             }

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use strum::VariantArray;
 
+use super::forge::ForgeKind;
 use super::ids::RepoName;
 
 /// A key of the configuration file. It is shown as TOML's dotted key.
@@ -30,7 +32,7 @@ impl Key {
     }
 
     pub fn is_of_the_forge(&self) -> bool {
-        matches!(&*self.section, "github" | "gitea")
+        ForgeKind::VARIANTS.iter().any(|forge| forge.key() == self.section)
     }
 }
 

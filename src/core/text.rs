@@ -1,6 +1,6 @@
 //! Other people's text, made safe to compare and to show.
 
-/// Whether two labels, logins or column names are the same to GitHub, which ignores case.
+/// Whether two labels, logins or column names are the same to the forge, which ignores case.
 pub fn same_name(a: &str, b: &str) -> bool {
     // It is asked of every queued item, and nearly always the spelling is the very same.
     a == b || a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase))

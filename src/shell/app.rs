@@ -55,7 +55,7 @@ impl App {
     pub fn open(config: Arc<Config>, source: Source) -> Result<Self> {
         let state = StateDir::open(&config.paths.state_dir)?;
         Ok(Self {
-            store: Store::open_beside(&state.database(), source, || state.daemon_pid())?,
+            store: Store::open_beside(&state.database(), source, config.forge.kind, || state.daemon_pid())?,
             config,
             state,
             source,
@@ -126,9 +126,7 @@ impl App {
     /// It honours any rate limit that the daemon has met.
     pub fn forge(&self) -> Result<Forge> {
         self.config.require_sound()?;
-        let forge = &self.config.forge;
-        let limits = self.store.read(|tx| tx.meta())?.limits;
-        Ok(Forge::new(&forge.api_base, forge.token.resolve(&forge.api_base)?, forge.timeout, limits))
+        self.config.forge.connect(self.store.read(|tx| tx.meta())?.limits)
     }
 
     pub fn base_branch(&self, repo: &RepoRow) -> String {

@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 /// hear their own words as the user's.
 pub const OWN_MARK: &str = "<!-- robot-army -->";
 
+/// Stands for the editor where the forge does not name one. No login holds a space, so nobody can trust it.
+pub const UNKNOWN_EDITOR: &str = "an unknown editor";
+
 /// A comment, or the text of a submitted review, that still stands.
 ///
 /// A pending or dismissed review, the text of an approval, a resolved thread and a hidden comment yield none.
@@ -53,6 +56,17 @@ impl Remark {
         const LONGEST: usize = 16 << 10;
         let mark = if self.text.len() > LONGEST && self.is_ours() { format!("\n{OWN_MARK}") } else { String::new() };
         Self { text: shortened(&self.text, LONGEST - mark.len()) + &mark, ..self }
+    }
+
+    /// A forge that names no editors marks a comment as edited for other changes too, such as a push to its line. Text
+    /// that has not changed since it was last read has the editor that it had then.
+    pub fn after(mut self, earlier: &[Self]) -> Self {
+        if self.editor.as_deref() == Some(UNKNOWN_EDITOR)
+            && let Some(same) = earlier.iter().find(|earlier| (&earlier.id, &earlier.text) == (&self.id, &self.text))
+        {
+            self.editor.clone_from(&same.editor);
+        }
+        self
     }
 
     /// A reply that quotes one of ours holds the mark too, but behind a `>`. One that speaks of it has it in backticks.

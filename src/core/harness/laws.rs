@@ -244,7 +244,7 @@ impl<'a> Trial<'a> {
                 _ => false,
             })
         };
-        // Issues that block each other on GitHub are the user's own circle. One through an `awaiting_merge` is ours.
+        // Issues that block each other on the forge are the user's own circle. One through an `awaiting_merge` is ours.
         for waiter in rules::entries(self.snapshot) {
             for other in rules::entries(self.snapshot).filter(|&other| awaits(waiter, other)) {
                 let circle = leads_to(other, waiter, &|a, b| a.is_blocked_by(b) || awaits(a, b));

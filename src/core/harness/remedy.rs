@@ -37,7 +37,7 @@ pub fn lift(snapshot: &mut Snapshot, id: ItemId, cause: &Cause) {
             clear(&mut item.held_since, |&since| holds.item == Some((id, since)));
             clear(&mut repo.held_since, |&since| holds.repo == Some((repo.name.clone(), since)));
         }
-        Cause::NotLabelled { label } => item.labels = [label.to_string()].into(),
+        Cause::NotLabelled { label, .. } => item.labels = [label.to_string()].into(),
         Cause::UsageLimit { until } => clear(usage_limit_until, |own| *own <= *until),
         Cause::OutsideHours(opening) => *now = opening.at,
         Cause::OverBudget(overspends) => {
@@ -66,7 +66,7 @@ pub fn lift(snapshot: &mut Snapshot, id: ItemId, cause: &Cause) {
                 card.column = dispatch_column.clone();
             }
         }
-        Cause::BlockedBy(listed) => {
+        Cause::BlockedBy(listed, _) => {
             clear(&mut item.blocked_by, |own| own.issues.iter().all(|issue| listed.issues.contains(issue)));
         }
         Cause::PreparationFailed(setbacks) => {

@@ -28,7 +28,7 @@ impl Backoff {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
-    /// GitHub or the remote is unreachable, git is locked, or the machine is short of something. Counts against the repository.
+    /// The forge or the remote is unreachable, git is locked, or the machine is short of something. Counts against the repository.
     Passing,
     /// The worktree or a `post_create` step failed. Counts against the repository.
     Preparation,

@@ -1,4 +1,4 @@
-//! What GitHub says about issues and pull requests, and who may start work with one.
+//! What the forge says about issues and pull requests, and who may start work with one.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -10,7 +10,7 @@ use crate::core::text::same_name;
 /// An issue as last read. The body is not here: it is read at each launch and never stored.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Issue {
-    /// GitHub's own id, which tells this issue from another that comes to have its name and number.
+    /// The forge's own id, which tells this issue from another that comes to have its name and number.
     pub id: i64,
     pub number: u32,
     pub title: String,
@@ -20,7 +20,7 @@ pub struct Issue {
     pub open: bool,
     /// Closed as not planned, or as a duplicate.
     pub unwanted: bool,
-    /// How many open issues block it, where GitHub says.
+    /// How many open issues block it, where the forge says.
     pub open_dependencies: Option<u32>,
     /// How many it has.
     pub comments: u32,
@@ -29,7 +29,7 @@ pub struct Issue {
 /// The open issues that block an issue.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BlockedBy {
-    /// Empty when GitHub has counted some that have not been read yet.
+    /// Empty when the forge has counted some that have not been read yet.
     pub issues: Vec<IssueRef>,
 }
 

@@ -1,5 +1,6 @@
 //! What a session is told.
 
+use crate::core::forge::ForgeKind;
 use crate::core::ids::{IssueRef, RepoName};
 use crate::core::text::{one_line, printable};
 
@@ -20,22 +21,26 @@ pub struct Brief<'a> {
     /// The repository's name today, which a pull request is opened in.
     pub repo: &'a RepoName,
     pub may_push: bool,
+    pub forge: ForgeKind,
+    /// How a pull request is opened on this forge, unless the agent knows that.
+    pub how_to_open: Option<&'a str>,
 }
 
 /// `delimiter` must be random, so that the issue cannot close its own fence.
 pub fn first(brief: &Brief, house_rules: Option<&str>, has_submodules: bool, delimiter: &str) -> String {
-    let Brief { issue, title, body, branch, base, repo, may_push } = brief;
+    let Brief { issue, title, body, branch, base, repo, may_push, forge, how_to_open } = brief;
     let house_rules = house_rules.map(|rules| printable(rules.trim_start_matches('\u{feff}')));
     let house_rules = house_rules.map(|rules| format!("{}\n\n", rules.trim_end())).unwrap_or_default();
     let delivery = if *may_push {
         format!(
             "- Push the branch to origin.\n\
-             - Open a pull request in {repo} against `{base}` whose description says `Closes #{}`.\n\
+             - Open a pull request in {repo} against `{base}` whose description says `Closes #{}`.{}\n\
              - {MARK_YOUR_POSTS}",
-            issue.number
+            issue.number,
+            how_to_open.map(|how| format!(" {how}")).unwrap_or_default()
         )
     } else {
-        "- Do not push, open a pull request or change anything on GitHub: this is a trial run.".to_owned()
+        format!("- Do not push, open a pull request or change anything on {forge}: this is a trial run.")
     };
     let submodules = if has_submodules {
         " Its submodules may be empty until you run `git submodule update --init --recursive`."
@@ -44,7 +49,7 @@ pub fn first(brief: &Brief, house_rules: Option<&str>, has_submodules: bool, del
     };
     let data = fenced("ISSUE", delimiter, &format!("Title: {}\n\n{body}", one_line(title)));
     format!(
-        "{house_rules}Resolve the GitHub issue {issue}. You are in a git worktree made for it.{submodules}\n\n\
+        "{house_rules}Resolve the {forge} issue {issue}. You are in a git worktree made for it.{submodules}\n\n\
          Delivery rules:\n\
          - Stay on the branch `{branch}`.\n\
          - Commit your work.\n\

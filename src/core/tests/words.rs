@@ -16,7 +16,17 @@ fn repo(name: &str) -> RepoName {
 pub fn prompt_for(title: &str, body: &str, house_rules: Option<&str>, may_push: bool) -> String {
     let (issue, branch) = (&"o/a#7".parse().unwrap(), "robot-army/issue-7-fix");
     prompt::first(
-        &Brief { issue, title, body, branch, base: "main", repo: &repo("o/a"), may_push },
+        &Brief {
+            issue,
+            title,
+            body,
+            branch,
+            base: "main",
+            repo: &repo("o/a"),
+            may_push,
+            forge: Default::default(),
+            how_to_open: None,
+        },
         house_rules,
         !may_push,
         "5f3a9c",

@@ -12,7 +12,7 @@ use crate::shell::adapters::agent::claude::settings::Hook;
 use crate::shell::ops::age::ago;
 use crate::shell::ops::target::Target;
 
-/// Turns labelled GitHub issues into attachable Claude Code sessions, and says why the rest wait
+/// Turns labelled issues into attachable Claude Code sessions, and says why the rest wait
 #[derive(Debug, Parser)]
 #[command(name = "robot-army", version, after_help = AFTER_HELP)]
 pub struct Cli {
@@ -76,7 +76,7 @@ pub enum SetUp {
     },
     /// Set up from the clone you are in: write a configuration, onboard it, and run doctor
     Init {
-        /// GitHub's API; for Enterprise Server, https://HOST/api/v3
+        /// The API of a server of your own: https://HOST/api/v3 or https://HOST/api/v1
         #[arg(long, value_name = "URL")]
         api_base: Option<String>,
         /// The Claude Code program
@@ -129,7 +129,7 @@ pub enum Run {
         #[arg(long, value_name = "LEVEL", value_parser = effect_level())]
         effect_level: Option<EffectLevel>,
     },
-    /// Ask the daemon to poll GitHub now
+    /// Ask the daemon to poll now
     Poll,
     /// Apply the configuration file to the running daemon, after showing what would change
     Reload {

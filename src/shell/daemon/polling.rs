@@ -198,8 +198,7 @@ impl Daemon {
 
 /// The user may have replaced the token's file, signed in again or added a scope. A new token may see other boards.
 fn renew_token(app: &App, forge: &Forge) -> Result<()> {
-    let settings = &app.config.forge;
-    if !settings.token.resolve(&settings.api_base).is_ok_and(|token| forge.set_token(&token)) {
+    if !app.config.forge.find_token().is_ok_and(|token| forge.set_token(&token)) {
         return Ok(());
     }
     app.store.write(|tx| {

@@ -3,9 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::path::Path;
-use std::process::Command;
 use std::sync::Arc;
-use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
@@ -18,14 +16,13 @@ use crate::core::safety::blocker::{Check, unchecked};
 use crate::core::text::counted;
 use crate::shell::adapters::agent::claude::sign_in::is_signed_in;
 use crate::shell::adapters::agent::processes::{self, Found};
-use crate::shell::adapters::config::{Config, Step, gh_host};
+use crate::shell::adapters::config::{Config, Step};
 use crate::shell::adapters::forge::{
     ApiError, BoardOutcome, BoardRequest, Cache, Forge, Repository, TokenKind, Viewer,
 };
 use crate::shell::adapters::git;
 use crate::shell::adapters::host::tmux::Host;
 use crate::shell::adapters::os::console;
-use crate::shell::adapters::os::subprocess::{self, RunError};
 use crate::shell::adapters::store::{RepoRow, Source};
 use crate::shell::app::{App, InForce};
 use crate::shell::ops::age::span;
@@ -36,8 +33,6 @@ use crate::shell::worktree::blockers;
 
 /// Past this, or ten polls if that is longer, the order of a repository with queued work is called old.
 const OLD_BOARD: SignedDuration = SignedDuration::from_mins(15);
-
-const GH_DEADLINE: Duration = Duration::from_secs(15);
 
 /// What `doctor` found.
 #[derive(Debug, Default, Serialize)]
@@ -103,8 +98,8 @@ fn examine(checkup: &mut Checkup, file: &Path) -> Option<()> {
     let in_force = checkup.require("registry", app.in_force())?;
     registry(checkup, &app, &in_force);
     sign_in(checkup, &app);
-    gh(checkup, &app);
     let mut repos = checkup.require("repositories", app.store.read(|tx| tx.repos()))?;
+    forge_support(checkup, &app, &repos);
     let forge = app.forge();
     let viewer = forge.clone().and_then(|forge| Ok(forge.viewer()?));
     // First, so that the other checks go by today's names and default branches.
@@ -178,20 +173,26 @@ fn sign_in(checkup: &mut Checkup, app: &App) {
     }
 }
 
-/// A session opens its pull request with gh, under gh's own sign-in.
-fn gh(checkup: &mut Checkup, app: &App) {
-    let host = gh_host(&app.config.forge.api_base).map(|host| format!(" --hostname {host}")).unwrap_or_default();
-    let asked = format!("auth status{host}");
-    // What gh printed is not repeated: it shows part of the token.
-    let fault = match subprocess::run(Command::new("gh").args(asked.split(' ')), GH_DEADLINE) {
-        Ok(done) if done.status.success() => {
-            return checkup.ok("gh", "it is signed in, so sessions can open pull requests");
+/// Whether a session could open its pull request, and what else the forge cannot do.
+fn forge_support(checkup: &mut Checkup, app: &App, repos: &[RepoRow]) {
+    let (forge, policy) = (&app.config.forge, &app.config.policy);
+    let onboarded = || repos.iter().filter(|repo| repo.onboarded).map(|repo| &repo.name);
+    let envs: Vec<_> = onboarded().map(|repo| app.config.repo(repo).env).collect();
+    match forge.check_pull_request_tool(&envs) {
+        (tool, Ok(why)) => checkup.ok(tool, format!("{why}, so sessions can open pull requests")),
+        (tool, Err(fault)) => checkup.note(tool, Warn, format!("a session could not open a pull request: {fault}")),
+    }
+    forge.shortcomings().into_iter().for_each(|shortcomings| checkup.ok(forge.kind, shortcomings));
+    for repo in onboarded().filter(|_| !forge.kind.has_boards()) {
+        let own = policy.for_repo(repo);
+        if own.project.is_some() || own.project_column.is_some() {
+            let detail = format!(
+                "`project` and `project_column` have no effect on {}; remove them from [repos.\"{repo}\"]",
+                forge.kind
+            );
+            checkup.note("configuration", Warn, detail);
         }
-        Ok(_) => format!("`gh {asked}` fails; run `gh auth login{host}`"),
-        Err(RunError::TimedOut { .. }) => format!("`gh {asked}` timed out; check the network, and unlock the keyring"),
-        Err(cause @ RunError::Io(_)) => format!("gh {cause}; install it, and run `gh auth login{host}`"),
-    };
-    checkup.note("gh", Warn, format!("a session could not open a pull request: {fault}"));
+    }
 }
 
 /// What would leave a worker alive and unregistered.
@@ -298,7 +299,11 @@ fn token(checkup: &mut Checkup, app: &App, viewer: &Viewer, repos: &[RepoRow]) {
 fn on_forge(checkup: &mut Checkup, app: &App, forge: &Forge, repo: &RepoRow, found: &Repository) {
     let (name, label) = (&repo.name, &app.config.policy.label);
     if !found.has_issues || found.archived {
-        checkup.note(name, Warn, "it is archived, or has issues turned off; change that on GitHub, or offboard it");
+        checkup.note(
+            name,
+            Warn,
+            format!("it is archived, or has issues turned off; change that on {}, or offboard it", forge.kind()),
+        );
     }
     let check = format!("{name} label");
     match checkup.require(&check, forge.has_label(name, label)) {
@@ -306,14 +311,14 @@ fn on_forge(checkup: &mut Checkup, app: &App, forge: &Forge, repo: &RepoRow, fou
         Some(false) => checkup.note(
             check,
             Warn,
-            format!("there is no label {label:?} yet; create it on GitHub, then put it on an issue"),
+            format!("there is no label {label:?} yet; create it on {}, then put it on an issue", forge.kind()),
         ),
         None => {}
     }
     let check = format!("{name} pull requests");
     match forge.probe_pull_requests(name) {
         Ok(()) => checkup.ok(check, "the token can read them"),
-        Err(ApiError::NotFound) => checkup.note(
+        Err(ApiError::NotFound(_)) => checkup.note(
             check,
             Warn,
             "pull requests are turned off, or hidden from the token; turn them on, or let the token read them",
@@ -321,7 +326,7 @@ fn on_forge(checkup: &mut Checkup, app: &App, forge: &Forge, repo: &RepoRow, fou
         Err(error) => checkup.note(check, Fail, format!("the token cannot read pull requests: {error}")),
     }
     if app.config.policy.for_repo(name).respect_dependencies && repo.lacks_dependencies {
-        let detail = "the server has no issue dependencies; upgrade it, or turn `respect_dependencies` off";
+        let detail = format!("{}, or turn `respect_dependencies` off", app.config.forge.without_dependencies());
         checkup.note(format!("{name} dependencies"), Warn, detail);
     }
 }

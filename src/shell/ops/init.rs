@@ -4,7 +4,6 @@ use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::Confirm;
 use super::onboard::{clone_here, onboard};
@@ -13,8 +12,7 @@ use crate::core::ids::RepoName;
 use crate::core::text::counted;
 use crate::shell::adapters::agent::claude::ClaudeHome;
 use crate::shell::adapters::agent::processes::{self, Found};
-use crate::shell::adapters::config::{self, Config, TokenSource};
-use crate::shell::adapters::forge::Forge;
+use crate::shell::adapters::config::{self, Config, ForgeSettings};
 use crate::shell::adapters::os::console;
 use crate::shell::adapters::store::Source;
 use crate::shell::app::App;
@@ -35,9 +33,8 @@ pub fn init(file: &Path, api_base: Option<&str>, worker: Option<PathBuf>, confir
 }
 
 fn write_configuration(file: &Path, repo: &RepoName, api_base: Option<&str>, worker: Option<PathBuf>) -> Result<()> {
-    let api_base = api_base.map(config::check_api_base).transpose()?;
-    let api = api_base.as_deref().unwrap_or("https://api.github.com");
-    let forge = Forge::new(api, TokenSource::Default.resolve(api)?, Duration::from_secs(20), Limits::default());
+    let settings = api_base.map(ForgeSettings::at).transpose()?.unwrap_or_default();
+    let forge = settings.connect(Limits::default())?;
     let login = forge.viewer()?.map(|viewer| viewer.login).unwrap_or_else(|| {
         // An organisation opens no issues, so a wrong guess starts nothing.
         console::warn(format_args!(
@@ -61,7 +58,7 @@ fn write_configuration(file: &Path, repo: &RepoName, api_base: Option<&str>, wor
         let directory = file.parent().filter(|directory| !directory.as_os_str().is_empty()).unwrap_or(Path::new("."));
         fs::create_dir_all(directory)?;
         let mut new = tempfile::NamedTempFile::new_in(directory)?;
-        new.write_all(config::starter(&login, cap, api_base.as_deref(), worker.as_deref()).as_bytes())?;
+        new.write_all(config::starter(&login, cap, &settings, worker.as_deref()).as_bytes())?;
         std::io::Result::Ok(new.persist_noclobber(file)?)
     };
     write().context(format_args!("cannot write {}", file.display()))?;

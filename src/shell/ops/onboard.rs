@@ -76,7 +76,7 @@ pub fn onboard(app: &App, name: Option<RepoName>, hold: bool, confirm: Confirm) 
     let repos = app.store.read(|tx| tx.repos())?;
     let (in_force, forge) = (app.in_force()?, app.forge()?);
     let found = forge.repository(&typed, &mut Cache::default()).map_err(|error| match error {
-        ApiError::NotFound => Error::refused(format!("{typed}: {error}")),
+        ApiError::NotFound(_) => Error::refused(format!("{typed}: {error}")),
         _ => error.into(),
     })?;
     // A renamed repository keeps the name that it was onboarded under, or its issues would be found twice.

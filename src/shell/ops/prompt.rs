@@ -18,7 +18,7 @@ pub fn prompt(app: &App, target: &Target) -> Result<String> {
     let forge = app.forge()?;
     let repo = identity::refresh_repo(&app.store, &forge, repo)?;
     let (issue, body) = forge.issue_with_body(name, number).map_err(|error| match error {
-        ApiError::NotFound | ApiError::Gone => Error::refused(format!("{named}: {error}")),
+        ApiError::NotFound(_) | ApiError::Gone(_) => Error::refused(format!("{named}: {error}")),
         _ => error.into(),
     })?;
     if let Err(why) = issue.may_start(&in_force.policy) {
@@ -34,7 +34,10 @@ pub fn prompt(app: &App, target: &Target) -> Result<String> {
     if let Err(error) = git.fetch(&base) {
         console::warn(format_args!("the house rules are as last fetched: {error}"));
     }
+    let how_to_open = app.config.forge.how_to_open_a_pull_request(&repo.current_name);
     let brief = Brief {
+        forge: forge.kind(),
+        how_to_open: how_to_open.as_deref(),
         issue: &named,
         title: &issue.title,
         body: &body,

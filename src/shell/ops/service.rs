@@ -6,7 +6,7 @@ use std::{env, fs};
 use etcetera::BaseStrategy;
 
 use super::service_environment::{Treatment, treatment};
-use crate::shell::adapters::config::{Config, TokenSource};
+use crate::shell::adapters::config::Config;
 use crate::shell::adapters::os::systemd;
 use crate::shell::error::{Context, Result};
 
@@ -17,7 +17,7 @@ pub fn install(config: &Config) -> Result<String> {
     let program = env::current_exe().context("cannot find robot-army's own program")?;
     let (recorded, withheld) = variables(config);
     let secrets = directories.config_dir().join("robot-army/service.env");
-    let unit = systemd::unit(&program, &config.file, &recorded, &secrets);
+    let unit = systemd::unit(config.forge.kind, &program, &config.file, &recorded, &secrets);
     let mut lines = vec![format!("wrote {}", file.display())];
     let write = |lines: &mut Vec<String>| {
         fs::create_dir_all(&directory)?;
@@ -35,8 +35,8 @@ pub fn install(config: &Config) -> Result<String> {
         let (names, secrets) = (withheld.join(", "), secrets.display());
         lines.push(format!("  what may be secret ({names}): put NAME=value lines in {secrets}, with mode 0600"));
     }
-    if !matches!(config.forge.token, TokenSource::File(_)) {
-        lines.push("  a token from your shell's environment: set `token_file`, or sign in with `gh auth login`".into());
+    if let Some(fix) = config.forge.token_without_variables() {
+        lines.push(format!("  a token from your shell's environment: {fix}"));
     }
     lines.push("  your SSH agent, if git needs one: `systemctl --user import-environment SSH_AUTH_SOCK`".into());
     lines.push("  life after you log out, unless you turn linger on: `loginctl enable-linger`".into());
@@ -49,7 +49,7 @@ fn variables(config: &Config) -> (Vec<(String, String)>, Vec<String>) {
     let variables: BTreeMap<_, _> = env::vars_os().filter(|(_, value)| !value.is_empty()).collect();
     for (name, value) in variables {
         let Ok(name) = name.into_string() else { continue };
-        let is_token = matches!(&config.forge.token, TokenSource::Env(token) if *token == name);
+        let is_token = config.forge.is_token_variable(&name);
         match (treatment(&name, &value.to_string_lossy()), value.into_string()) {
             (Treatment::Ignore, _) if !is_token => {}
             (Treatment::Record, Ok(value)) if !is_token => recorded.push((name, value)),

@@ -38,14 +38,7 @@ const PLAIN: &[&str] = &[
     "GOOGLE_APPLICATION_CREDENTIALS",
 ];
 const PROXIES: [&str; 3] = ["ALL_PROXY", "HTTP_PROXY", "HTTPS_PROXY"];
-const SECRETS: &[&str] = &[
-    "GH_TOKEN",
-    "GITHUB_TOKEN",
-    "GH_ENTERPRISE_TOKEN",
-    "GITHUB_ENTERPRISE_TOKEN",
-    "CLAUDE_CODE_CLIENT_KEY_PASSPHRASE",
-    "CLAUDE_CODE_OAUTH_TOKEN",
-];
+const SECRETS: &[&str] = &["CLAUDE_CODE_CLIENT_KEY_PASSPHRASE", "CLAUDE_CODE_OAUTH_TOKEN"];
 /// How the names of a model provider's variables begin. One that is not known to be harmless counts as a secret.
 const PROVIDERS: [&str; 7] = ["ANTHROPIC_", "AWS_", "AZURE_", "CLOUD_ML_", "CLOUDSDK_", "GCLOUD_", "GOOGLE_CLOUD_"];
 const HARMLESS_ENDINGS: &[&str] = &[
@@ -94,7 +87,10 @@ mod tests {
         all(Treatment::Record, &["https_proxy=http://proxy:3128", "no_proxy=a, b", "SSL_CERT_FILE=/ca.pem"]);
         all(Treatment::Record, &["CLAUDE_CODE_USE_VERTEX=1", "ANTHROPIC_MODEL=opus@2025", "AWS_REGION=eu-west-1"]);
         all(Treatment::Record, &["ANTHROPIC_BASE_URL=https://gateway/v1", "XDG_CONFIG_HOME=/home/a@corp/c"]);
-        all(Treatment::Withhold, &["HTTPS_PROXY=http://me:pw@proxy", "all_proxy=me:pw@proxy:1080", "GH_TOKEN=t"]);
+        all(
+            Treatment::Withhold,
+            &["HTTPS_PROXY=http://me:pw@proxy", "all_proxy=me:pw@proxy:1080", "CLAUDE_CODE_OAUTH_TOKEN=t"],
+        );
         all(Treatment::Withhold, &["ANTHROPIC_BASE_URL=https://gateway?key=k", "ANTHROPIC_CUSTOM_HEADERS=X: k"]);
         all(Treatment::Withhold, &["AWS_SECRET_ACCESS_KEY=k", "AWS_NEW=k", "GOOGLE_APPLICATION_CREDENTIALS={}"]);
         all(Treatment::Ignore, &["XDG_SESSION_ID=3", "CLAUDE_CODE_SESSION_ID=s", "EDITOR=vi"]);

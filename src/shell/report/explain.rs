@@ -85,7 +85,8 @@ impl Why {
                     let detail = reasons.iter().find(|reason| reason.gate() == gate).map(ToString::to_string);
                     GateView { reason: gate.code(), applies: detail.is_some(), detail }
                 };
-                why.gates = Gate::RANKED.map(gate).into();
+                let exists = |&gate: &Gate| gate != Gate::OffColumn || in_force.policy.forge.has_boards();
+                why.gates = Gate::RANKED.into_iter().filter(exists).map(gate).collect();
                 match reasons.len() {
                     0 => format!("{subject} is next to start"),
                     count => {

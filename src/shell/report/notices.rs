@@ -33,7 +33,11 @@ pub fn gather(tx: &Tx, app: &App, in_force: &InForce, seen: &Observation) -> Res
     notices.extend(seen.snapshot.signed_out_since.map(|since| Setback::SignedOut { since }.to_string()));
     for (api, quota) in [("REST", &seen.meta.limits.rest), ("GraphQL", &seen.meta.limits.graphql)] {
         if let Some(until) = quota.blocked_until.filter(|&until| until > seen.snapshot.now) {
-            notices.push(format!("GitHub's {api} rate limit is reached; no request is made before {}", instant(until)));
+            notices.push(format!(
+                "{}'s {api} rate limit is reached; no request is made before {}",
+                in_force.policy.forge,
+                instant(until)
+            ));
         }
     }
     let mut failing: BTreeMap<&str, Vec<&str>> = BTreeMap::new();

@@ -28,7 +28,10 @@ pub struct Status {
     pub queue: Vec<Entry>,
     /// Those not queued that are not terminal or still have a session. The ones that need the user come first.
     pub items: Vec<ItemView>,
-    /// One for each onboarded repository.
+    /// Those that are onboarded.
+    #[serde(skip)]
+    pub repos: Vec<RepoName>,
+    /// One for each onboarded repository, on a forge that has boards.
     pub boards: Vec<BoardView>,
     pub anomalies: Vec<AnomalyView>,
     pub notices: Vec<String>,
@@ -183,9 +186,10 @@ impl Status {
             capacity: CapacityView::of(app, snapshot),
             queue: Entry::with_pulls(tx, snapshot, &decide(snapshot))?,
             items,
+            repos: repos.iter().filter(|repo| repo.onboarded).map(|repo| repo.name.clone()).collect(),
             boards: repos
                 .iter()
-                .filter(|repo| repo.onboarded)
+                .filter(|repo| repo.onboarded && in_force.policy.forge.has_boards())
                 .map(|repo| BoardView::of(repo, &in_force.policy))
                 .collect(),
             anomalies: tx.anomalies()?.into_iter().map(AnomalyView::from).collect(),

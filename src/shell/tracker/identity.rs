@@ -60,7 +60,7 @@ pub fn locate<T>(
             return Ok(Located::Here(issue, rest));
         }
         Ok(_) => Vanished::Transferred(item.name()),
-        Err(ApiError::Gone) => Vanished::Deleted(item.name()),
+        Err(ApiError::Gone(_)) => Vanished::Deleted(item.name()),
         Err(error) => return Err(error.into()),
     };
     verify_repo(forge, repo, &mut Cache::default())?;

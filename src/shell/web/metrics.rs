@@ -25,6 +25,7 @@ pub fn reply(app: &App) -> Result<Reply> {
     let needing = status.items.iter().filter(|item| item.doing == Some(Doing::NeedsYou)).count();
     let poll_age = status.last_poll.map(|time| now.duration_since(time.0).as_secs().max(0));
     let quotas = [("rest", limits.rest.remaining), ("graphql", limits.graphql.remaining)];
+    let forge = app.config.forge.kind;
     let text = [
         gauge("daemon_running", "Whether a daemon is running.", Some(u8::from(status.daemon.running))),
         gauge("paused", "Whether dispatch is paused.", Some(u8::from(status.paused))),
@@ -34,8 +35,13 @@ pub fn reply(app: &App) -> Result<Reply> {
         gauge("queue_length", "Queued items.", Some(status.queue.len())),
         gauges("queue", "Queued items, by the reason they wait for.", "reason", &reasons),
         gauge("anomalies", "Anomalies that nobody has acknowledged.", Some(status.anomalies.len())),
-        gauge("last_poll_age_seconds", "Time since GitHub was last polled.", poll_age),
-        gauges("github_quota_remaining", "What GitHub last said was left of its rate limit.", "api", &quotas),
+        gauge("last_poll_age_seconds", &format!("Time since {forge} was last polled."), poll_age),
+        gauges(
+            &format!("{}_quota_remaining", forge.key()),
+            &format!("What {forge} last said was left of its rate limit."),
+            "api",
+            &quotas,
+        ),
     ];
     Ok(reply::new(StatusCode::OK, "text/plain; version=0.0.4; charset=utf-8", text.concat()))
 }

@@ -8,9 +8,10 @@ use etcetera::base_strategy::{BaseStrategy, Xdg};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::rules::option_name;
+use super::rules::{self, forge_of, option_name};
 use super::value::{Problem, Value};
 use super::{Config, TokenSource, keys, written};
+use crate::core::forge::ForgeKind;
 use crate::core::text::{counted, one_line};
 use crate::shell::adapters::os::files::read_past;
 use crate::shell::error::{Error, Result};
@@ -58,7 +59,13 @@ pub fn parse(bytes: &[u8], file: &Path, dirs: &BaseDirs) -> Result<Config> {
         return Err(Error::usage(message).with_hint("shorten it, or check that it is the file you meant"));
     }
     let text = str::from_utf8(bytes).map_err(|cause| {
-        report(file, bytes, Vec::new(), vec![Problem::new(cause.valid_up_to(), "is not UTF-8; save the file as UTF-8")])
+        report(
+            file,
+            bytes,
+            ForgeKind::default(),
+            Vec::new(),
+            vec![Problem::new(cause.valid_up_to(), "is not UTF-8; save the file as UTF-8")],
+        )
     })?;
     // TOML keeps a CRLF inside a multi-line string, and a shell would take the CR for part of the command.
     let text = &text.replace("\r\n", "\n");
@@ -66,13 +73,22 @@ pub fn parse(bytes: &[u8], file: &Path, dirs: &BaseDirs) -> Result<Config> {
     let document = Spanned::new(document.span(), DeValue::Table(document.into_inner()));
     let mut config = dirs.defaults();
     let mut problems = keys::read(&mut config, &document).err().unwrap_or_default();
+    let forge = if document.get_ref().get("gitea").is_some() { ForgeKind::Gitea } else { ForgeKind::GitHub };
+    problems.extend(wrong_forge(&config, &document, forge));
+    (config.forge.kind, config.policy.forge) = (forge, forge);
     problems.extend(conflicts(&config, &document));
     // What seems to be missing may be on a line that could not be read.
     if errors.is_empty() {
-        problems.extend(omissions(&document));
+        problems.extend(omissions(&document, forge));
     }
     if !errors.is_empty() || !problems.is_empty() {
-        return Err(report(file, text.as_bytes(), errors.iter().map(|error| syntax(error, text)).collect(), problems));
+        return Err(report(
+            file,
+            text.as_bytes(),
+            forge,
+            errors.iter().map(|error| syntax(error, text)).collect(),
+            problems,
+        ));
     }
     dirs.anchor(&mut config, file);
     let mut defaults = dirs.defaults();
@@ -115,11 +131,27 @@ fn entry<'a, 'i>(document: &'a Value<'i>, section: &str, key: &str) -> Option<&'
     document.get_ref().get(section)?.get_ref().get(key)
 }
 
+/// One forge's client half works on the other, so an address that does not fit its section is refused.
+fn wrong_forge(config: &Config, document: &Value, forge: ForgeKind) -> Option<Problem> {
+    if let [Some(one), Some(other)] = ["github", "gitea"].map(|section| document.get_ref().get(section)) {
+        let both = "both [github] and [gitea] are set; keep one, and give the other forge a configuration and a \
+                    `state_dir` of its own";
+        return Some(Problem::new(one.span().start.max(other.span().start), both));
+    }
+    let written = entry(document, forge.key(), "api_base").filter(|&written| rules::api_base(written).is_ok())?;
+    let message = match forge {
+        ForgeKind::GitHub => "ends in /api/v1, which is Gitea's API; call the section [gitea]",
+        ForgeKind::Gitea => "is not Gitea's API; write https://HOST/api/v1",
+    };
+    let problem = Problem::new(written.span().start, message).under("api_base").under(forge.key());
+    (forge_of(&config.forge.api_base) != forge).then_some(problem)
+}
+
 fn conflicts(config: &Config, document: &Value) -> Vec<Problem> {
-    let mut problems = Vec::new();
-    if let [Some(env), Some(file)] = ["token_env", "token_file"].map(|key| entry(document, "github", key)) {
+    let (section, mut problems) = (config.forge.kind.key(), Vec::new());
+    if let [Some(env), Some(file)] = ["token_env", "token_file"].map(|key| entry(document, section, key)) {
         let at = env.span().start.max(file.span().start);
-        problems.push(Problem::new(at, "both token_env and token_file are set; keep one").under("github"));
+        problems.push(Problem::new(at, "both token_env and token_file are set; keep one").under(section));
     }
     if let Some(args) = entry(document, "worker", "args")
         && config.worker_args.iter().any(|arg| option_name(arg) == "--model")
@@ -131,12 +163,15 @@ fn conflicts(config: &Config, document: &Value) -> Vec<Problem> {
     problems
 }
 
-fn omissions(document: &Value) -> Vec<Problem> {
-    let mut problems = Vec::new();
-    if entry(document, "github", "author").is_none() {
-        let at = document.get_ref().get("github").map_or(0, |section| section.span().start);
-        let problem = Problem::new(at, "is required; write author = \"your-login\" under [github]");
-        problems.push(problem.under("author").under("github"));
+fn omissions(document: &Value, forge: ForgeKind) -> Vec<Problem> {
+    let (section, mut problems) = (forge.key(), Vec::new());
+    let address = (forge == ForgeKind::Gitea).then_some(("api_base", "https://HOST/api/v1"));
+    for (key, example) in [("author", "your-login")].into_iter().chain(address) {
+        if entry(document, section, key).is_none() {
+            let at = document.get_ref().get(section).map_or(0, |section| section.span().start);
+            let problem = Problem::new(at, format_args!("is required; write {key} = {example:?} under [{section}]"));
+            problems.push(problem.under(key).under(section));
+        }
     }
     if let [Some(events), None, None] =
         ["events", "webhook_url", "command"].map(|key| entry(document, "notifications", key))
@@ -148,7 +183,7 @@ fn omissions(document: &Value) -> Vec<Problem> {
     problems
 }
 
-fn report(file: &Path, bytes: &[u8], syntax: Vec<Problem>, others: Vec<Problem>) -> Error {
+fn report(file: &Path, bytes: &[u8], forge: ForgeKind, syntax: Vec<Problem>, others: Vec<Problem>) -> Error {
     let ends: Vec<usize> = (0..bytes.len()).filter(|&at| bytes[at] == b'\n').collect();
     let numbered = |problem: Problem| (ends.partition_point(|&end| end < problem.at) + 1, problem);
     // Whatever follows the first syntax error of a line is the parser's guess.
@@ -157,7 +192,12 @@ fn report(file: &Path, bytes: &[u8], syntax: Vec<Problem>, others: Vec<Problem>)
     problems.extend(others.into_iter().map(numbered).filter(|(line, _)| !broken.contains(line)));
     problems.sort_by_key(|(_, problem)| problem.at);
     let mut lines = vec![format!("the configuration has {}", counted(problems.len(), "problem"))];
-    lines.extend(problems.iter().take(LISTED).map(|(line, problem)| format!("{}:{line}: {problem}", file.display())));
+    lines.extend(
+        problems
+            .iter()
+            .take(LISTED)
+            .map(|(line, problem)| format!("{}:{line}: {}", file.display(), problem.describe(forge))),
+    );
     if problems.len() > LISTED {
         lines.push(format!("and {} more", problems.len() - LISTED));
     }

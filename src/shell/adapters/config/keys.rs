@@ -7,11 +7,12 @@ use strum::VariantArray;
 
 use super::rules;
 use super::settings::{Config, RepoSection, Step};
-use super::token::WRITTEN_TOKEN;
+use super::token::written_token;
 use super::value::{
-    Checked, Value, all, choice, count, duration, expected, flag, line, list, number, quoted, refuse, seconds, table,
-    under,
+    Checked, Value, all, choice, count, duration, expected, flag, line, list, number, quoted, refuse, refuse_naming,
+    seconds, table, under,
 };
+use crate::core::forge::ForgeKind;
 use crate::core::ids::RepoName;
 use crate::core::notify::event::EventKind;
 use crate::core::policy::{EffectLevel, Feedback, Order, RepoOverrides};
@@ -28,12 +29,14 @@ macro_rules! keys {
     };
 }
 
+/// Stands for the section of whichever forge is in use.
+const FORGE: &str = "the forge";
 const REPO_HEADING: &str = "repos.\"owner/name\"";
 const STEP_TIMEOUT: Duration = Duration::from_secs(300);
 
 #[rustfmt::skip]
 const SECTIONS: &[(&str, &Keys<Config>)] = &[
-    ("github", keys! { |c, v|
+    (FORGE, keys! { |c, v|
         "author" => c.policy.author = rules::author(v)?,
         "label" => c.policy.label = rules::label(v)?.into(),
         "api_base" => c.forge.api_base = rules::api_base(v)?,
@@ -139,9 +142,13 @@ const STEP: &Keys<StepParts> = keys! { |s, v|
     "timeout" => s.timeout = Some(duration(v)?),
 };
 
+fn sections(forge: ForgeKind) -> impl Iterator<Item = (&'static str, &'static Keys<Config>)> {
+    SECTIONS.iter().map(move |&(section, keys)| (if section == FORGE { forge.key() } else { section }, keys))
+}
+
 /// Every key, after the heading of its section.
-pub fn known() -> impl Iterator<Item = (&'static str, &'static str)> {
-    let global = SECTIONS.iter().flat_map(|&(section, keys)| keys.iter().map(move |&(key, _)| (section, key)));
+pub fn known(forge: ForgeKind) -> impl Iterator<Item = (&'static str, &'static str)> {
+    let global = sections(forge).flat_map(|(section, keys)| keys.iter().map(move |&(key, _)| (section, key)));
     global.chain(REPO.iter().map(|&(key, _)| (REPO_HEADING, key)))
 }
 
@@ -151,19 +158,21 @@ pub fn is_repo_key(name: &str) -> bool {
 
 /// Lays what a document says over `config`.
 pub fn read(config: &mut Config, document: &Value) -> Checked<()> {
-    let sections = table(document)?.iter().map(|(key, value)| {
+    let each = table(document)?.iter().map(|(key, value)| {
         let name = &**key.get_ref();
-        let checked = match SECTIONS.iter().find(|(section, _)| *section == name) {
-            Some((_, keys)) => fill(config, keys, value),
-            None if name == "repos" => repos(config, value),
-            None => {
-                let sections: Vec<_> = SECTIONS.iter().map(|&(section, _)| section).chain(["repos"]).collect();
-                refuse(key, unknown(name, value, &sections))
-            }
-        };
+        let checked =
+            match ForgeKind::VARIANTS.iter().flat_map(|&forge| sections(forge)).find(|(section, _)| *section == name) {
+                Some((_, keys)) => fill(config, keys, value),
+                None if name == "repos" => repos(config, value),
+                None => {
+                    let (name, is_section) = (name.to_owned(), value.get_ref().is_table());
+                    let here = |forge| sections(forge).map(|(section, _)| section).chain(["repos"]).collect::<Vec<_>>();
+                    refuse_naming(key, move |forge| unknown(&name, is_section, &here(forge), forge))
+                }
+            };
         under(name, checked)
     });
-    all(sections).map(drop)
+    all(each).map(drop)
 }
 
 fn fill<T>(target: &mut T, keys: &Keys<T>, section: &Value) -> Checked<()> {
@@ -171,7 +180,11 @@ fn fill<T>(target: &mut T, keys: &Keys<T>, section: &Value) -> Checked<()> {
         let name = &**key.get_ref();
         let checked = match keys.iter().find(|(known, _)| *known == name) {
             Some((_, set)) => set(target, value),
-            None => refuse(key, unknown(name, value, &keys.iter().map(|&(known, _)| known).collect::<Vec<_>>())),
+            None => {
+                let (name, is_section) = (name.to_owned(), value.get_ref().is_table());
+                let here: Vec<_> = keys.iter().map(|&(known, _)| known).collect();
+                refuse_naming(key, move |forge| unknown(&name, is_section, &here, forge))
+            }
         };
         under(name, checked)
     });
@@ -226,19 +239,18 @@ fn step(value: &Value) -> Checked<Step> {
 }
 
 /// What to say of a key that is not among those allowed `here`.
-fn unknown(name: &str, value: &Value, here: &[&str]) -> String {
+fn unknown(name: &str, is_section: bool, here: &[&str], forge: ForgeKind) -> String {
     /// The Jaro-Winkler similarity below which two names have little to do with each other.
     const ALIKE: f64 = 0.85;
     // No key is this long, and comparing takes time.
     let name = name.chars().take(64).collect::<String>().to_lowercase();
     if name == "token" || name.ends_with("_token") {
-        return WRITTEN_TOKEN.to_owned();
+        return written_token(forge);
     }
     let likeness = |key: &str| strsim::jaro_winkler(&name, key);
     let scored = here.iter().map(|&key| (likeness(key), key));
     let (best, nearest) = scored.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default();
-    let is_section = value.get_ref().is_table();
-    let elsewhere = known()
+    let elsewhere = known(forge)
         .map(|(section, key)| (likeness(key), section, key))
         .filter(|&(score, ..)| score > best && (score == 1.0 || score >= ALIKE && !is_section))
         .min_by(|a, b| b.0.total_cmp(&a.0));

@@ -4,6 +4,7 @@
 //! No error made here repeats a token, an `env` value or a URL that may hold a secret.
 
 mod file;
+mod forge;
 mod keys;
 mod overrides;
 mod rules;
@@ -16,8 +17,8 @@ mod token;
 mod value;
 mod written;
 
+pub use forge::ForgeSettings;
 pub use overrides::Overrides;
-pub use rules::check_api_base;
 pub use settings::{Config, NotificationSettings, Step};
 pub use templates::{example, starter};
-pub use token::{TokenSource, gh_host};
+pub use token::TokenSource;

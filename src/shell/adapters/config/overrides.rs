@@ -26,7 +26,13 @@ impl Overrides {
 }
 
 fn usage(problems: Vec<Problem>) -> Error {
-    Error::usage(problems.iter().map(|problem| format!("--set {problem}")).collect::<Vec<_>>().join("\n"))
+    Error::usage(
+        problems
+            .iter()
+            .map(|problem| format!("--set {}", problem.describe(Default::default())))
+            .collect::<Vec<_>>()
+            .join("\n"),
+    )
 }
 
 /// The setting as a document that is known to read without a problem.

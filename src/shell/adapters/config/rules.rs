@@ -8,15 +8,16 @@ use toml::de::DeValue;
 use url::{Host, Url};
 
 use super::TokenSource;
-use super::token::{WRITTEN_TOKEN, starts_like_token};
+use super::token::{GITEA_VARIABLE, starts_like_token, written_token};
 use super::value::{
-    Checked, Value, all, argument, choice, expected, line, list, number, quoted, refuse, string, table, under,
+    Checked, Value, all, argument, choice, expected, line, list, number, quoted, refuse, refuse_naming, string, table,
+    under,
 };
 use crate::core::board::ProjectRef;
 use crate::core::budget::Usd;
+use crate::core::forge::ForgeKind;
 use crate::core::hours::Span;
 use crate::shell::adapters::http::is_loopback;
-use crate::shell::error::{Error, Result};
 
 const PERMISSION_MODES: [&str; 7] =
     ["auto", "manual", "default", "acceptEdits", "dontAsk", "bypassPermissions", "plan"];
@@ -36,7 +37,8 @@ pub fn author(value: &Value) -> Checked<String> {
     if login.trim_end_matches("[bot]").bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b)) {
         return Ok(login.to_owned());
     }
-    refuse(value, format_args!("{} is not a GitHub login; write one login, without @", quoted(login)))
+    let login = quoted(login);
+    refuse_naming(value, move |forge| format!("{login} is not a {forge} login; write one login, without @"))
 }
 
 /// A list, or one span by itself.
@@ -64,33 +66,40 @@ pub fn dollars(value: &Value) -> Checked<Usd> {
 
 pub fn label<'a>(value: &'a Value) -> Checked<&'a str> {
     match line(value)?.trim() {
-        label if label.contains(',') => refuse(value, "GitHub reads a comma as two labels; use a label without one"),
+        label if label.contains(',') => {
+            refuse_naming(value, |forge| format!("{forge} reads a comma as two labels; use a label without one"))
+        }
         label => Ok(label),
     }
 }
 
-/// The address of GitHub's API without a trailing slash, if the token can safely be sent there.
-pub fn check_api_base(text: &str) -> Result<String> {
-    parse_api_base(text).map_err(|cause| Error::usage(format!("the API's address {cause}")))
-}
-
 pub fn api_base(value: &Value) -> Checked<String> {
-    parse_api_base(line(value)?).or_else(|cause| refuse(value, cause))
+    parse_api_base(line(value)?).or_else(|cause| refuse_naming(value, move |forge| cause(forge).to_owned()))
 }
 
-fn parse_api_base(text: &str) -> Result<String, &'static str> {
-    let url = web_url(text).ok_or("is not a web address; write https://api.github.com or https://HOST/api/v3")?;
+/// The API's address without a trailing slash, if the token can safely be sent there.
+pub fn parse_api_base(text: &str) -> Result<String, fn(ForgeKind) -> &'static str> {
+    let Some(url) = web_url(text) else {
+        return Err(|forge| match forge {
+            ForgeKind::GitHub => "is not a web address; write https://api.github.com or https://HOST/api/v3",
+            ForgeKind::Gitea => "is not a web address; write https://HOST/api/v1",
+        });
+    };
     if !url.username().is_empty() || url.password().is_some() {
-        Err("holds credentials; remove them, and name the token with token_env or token_file")
+        Err(|_| "holds credentials; remove them, and name the token with token_env or token_file")
     } else if url.query().is_some() || url.fragment().is_some() {
-        Err("has a query or a fragment; remove everything from the ? or # on")
+        Err(|_| "has a query or a fragment; remove everything from the ? or # on")
     } else if url.scheme() == "http" && !is_loopback(&url) {
-        Err("would send the token unencrypted; use https (plain http is for loopback only)")
+        Err(|_| "would send the token unencrypted; use https (plain http is for loopback only)")
     } else if url.domain() == Some("github.com") {
-        Err("is GitHub's web site; its API is https://api.github.com")
+        Err(|_| "is GitHub's web site; its API is https://api.github.com")
     } else {
         Ok(url.as_str().trim_end_matches('/').to_owned())
     }
+}
+
+pub fn forge_of(api_base: &str) -> ForgeKind {
+    if api_base.ends_with("/api/v1") { ForgeKind::Gitea } else { ForgeKind::GitHub }
 }
 
 fn web_url(text: &str) -> Option<Url> {
@@ -104,15 +113,18 @@ pub fn webhook_url(value: &Value) -> Checked<String> {
 
 pub fn token_env(value: &Value) -> Checked<TokenSource> {
     match line(value)? {
-        name if starts_like_token(name) => refuse(value, WRITTEN_TOKEN),
+        name if starts_like_token(name) => refuse_naming(value, written_token),
         name if is_variable(name) => Ok(TokenSource::Env(name.to_owned())),
-        _ => refuse(value, "is not the name of a variable; write the name alone, such as \"GH_TOKEN\""),
+        _ => refuse_naming(value, |forge| {
+            let example = if forge == ForgeKind::Gitea { GITEA_VARIABLE } else { "GH_TOKEN" };
+            format!("is not the name of a variable; write the name alone, such as {example:?}")
+        }),
     }
 }
 
 pub fn token_file(value: &Value) -> Checked<TokenSource> {
     match line(value)? {
-        text if starts_like_token(text) && !text.contains(['.', '/']) => refuse(value, WRITTEN_TOKEN),
+        text if starts_like_token(text) && !text.contains(['.', '/']) => refuse_naming(value, written_token),
         _ => path(value).map(TokenSource::File),
     }
 }

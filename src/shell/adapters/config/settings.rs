@@ -6,7 +6,7 @@ use std::net::{IpAddr, Ipv4Addr};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::TokenSource;
+use super::forge::ForgeSettings;
 use super::written::Written;
 use crate::core::ids::RepoName;
 use crate::core::notify::event::EventKind;
@@ -34,15 +34,6 @@ pub struct Config {
     pub(super) model: Option<String>,
     pub(super) post_create: Vec<Step>,
     pub(super) repos: BTreeMap<RepoName, RepoSection>,
-}
-
-/// How the forge is reached.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ForgeSettings {
-    /// Without a trailing slash.
-    pub api_base: String,
-    pub timeout: Duration,
-    pub token: TokenSource,
 }
 
 /// All absolute.
@@ -124,11 +115,7 @@ impl Config {
         Self {
             file: PathBuf::new(),
             policy: Policy::new(""),
-            forge: ForgeSettings {
-                api_base: "https://api.github.com".to_owned(),
-                timeout: Duration::from_secs(20),
-                token: TokenSource::Default,
-            },
+            forge: ForgeSettings::default(),
             paths: Paths {
                 repo_root: "~/src".into(),
                 worktree_root: "~/worktrees".into(),

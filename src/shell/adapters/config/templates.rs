@@ -2,14 +2,18 @@
 
 use std::path::Path;
 
+use super::ForgeSettings;
+
 /// Every key, with its default and its meaning.
 pub fn example() -> &'static str {
     include_str!("example.toml")
 }
 
-pub fn starter(author: &str, cap: u32, api_base: Option<&str>, worker: Option<&Path>) -> String {
+pub fn starter(author: &str, cap: u32, forge: &ForgeSettings, worker: Option<&Path>) -> String {
     let quoted = |text: &str| toml::Value::from(text).to_string();
     let author = quoted(author);
+    let section = forge.kind.key();
+    let api_base = Some(&forge.api_base).filter(|&url| *url != ForgeSettings::default().api_base);
     let api_base = api_base.map(|url| format!("api_base = {}\n", quoted(url))).unwrap_or_default();
     let worker = worker.map(|path| format!("\n[worker]\nbinary = {}\n", quoted(&path.to_string_lossy())));
     let worker = worker.unwrap_or_default();
@@ -17,7 +21,7 @@ pub fn starter(author: &str, cap: u32, api_base: Option<&str>, worker: Option<&P
         "\
 # `robot-army example-config` prints every key. `robot-army reload` applies an edit to a running daemon.
 
-[github]
+[{section}]
 # Only issues that this login opened, and that carry the label, are worked on.
 author = {author}
 label = \"robot-army\"

@@ -1,4 +1,3 @@
-use super::settings::{DaemonSettings, ForgeSettings, Paths, RepoSettings, WebSettings};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -7,8 +6,10 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 
 use super::file::{self, BaseDirs};
+use super::settings::{DaemonSettings, Paths, RepoSettings, WebSettings};
 use super::*;
 use crate::core::board::ProjectRef;
+use crate::core::forge::ForgeKind;
 use crate::core::notify::event::EventKind;
 use crate::core::policy::{EffectLevel, Feedback, Order, Policy, RepoOverrides};
 use crate::shell::error::{Kind, Result};
@@ -56,7 +57,7 @@ fn the_example_equals_the_defaults() {
 #[test]
 fn the_example_and_the_manual_name_every_key_in_its_section() {
     let manual = include_str!("../../../../docs/configuration.md");
-    for (section, key) in keys::known() {
+    for (section, key) in keys::known(ForgeKind::GitHub) {
         let part = |text: &'static str, heading: String, next| text.split_once(&heading).unwrap().1.split(next).next();
         assert!(part(example(), format!("[{section}]\n"), "\n\n").unwrap().contains(&format!("{key} = ")), "{key}");
         assert!(part(manual, format!("## `[{section}]`"), "\n## ").unwrap().contains(&format!("| `{key}` |")), "{key}");
@@ -115,6 +116,7 @@ fn every_global_key_reaches_its_setting() {
         written: config.as_ref().unwrap().written.clone(),
         file: "/conf/c.toml".into(),
         policy: Policy {
+            forge: ForgeKind::GitHub,
             label: "b c".into(),
             max_concurrent_sessions: 16,
             retire_idle_seconds: 0,
@@ -134,6 +136,7 @@ fn every_global_key_reaches_its_setting() {
             ..Policy::new("a")
         },
         forge: ForgeSettings {
+            kind: ForgeKind::GitHub,
             api_base: "https://h.example/api/v3".into(),
             timeout: secs(1),
             token: TokenSource::Env("T".into()),
@@ -368,24 +371,24 @@ fn files_that_are_no_configuration_are_refused() {
 #[test]
 fn plain_http_is_for_loopback_only() {
     for base in ["http://127.0.0.2:81", "http://localhost:81/api/v3", "http://[::1]:81", "https://h.example"] {
-        assert_eq!(check_api_base(&format!("{base}/")).unwrap(), base);
+        assert_eq!(ForgeSettings::at(&format!("{base}/")).unwrap().api_base, base);
     }
     for base in ["http://localhost.example", "http://127.0.0.1.example", "http://127.0.0.1@h.example", "h.example", ""]
     {
-        assert_eq!(check_api_base(base).unwrap_err().kind, Kind::Usage, "{base}");
+        assert_eq!(ForgeSettings::at(base).unwrap_err().kind, Kind::Usage, "{base}");
     }
 }
 
 #[test]
 fn the_starter_loads_whatever_it_is_given() {
     let worker = Path::new("/o'd \"d\" \\ é/claude");
-    let config = parse(starter("octo", 4, Some("http://127.0.0.1:1"), Some(worker))).unwrap();
+    let config = parse(starter("octo", 4, &ForgeSettings::at("http://127.0.0.1:1").unwrap(), Some(worker))).unwrap();
     assert_eq!(config.policy.max_concurrent_sessions, 4);
     assert_eq!((config.forge.api_base.as_str(), config.worker_binary.as_path()), ("http://127.0.0.1:1", worker));
     let recommended =
         "dispatch = { release_idle_seconds = 120, nudge_idle_seconds = 120, release_stuck_seconds = 1800 }
                        feedback.deliver = ['checks', 'conflicts', 'reviews']";
-    assert_eq!(parse(starter("octo", 2, None, None)).unwrap(), sound(recommended));
+    assert_eq!(parse(starter("octo", 2, &ForgeSettings::default(), None)).unwrap(), sound(recommended));
 }
 
 #[test]
@@ -459,7 +462,7 @@ proptest! {
     }
 
     #[test]
-    fn a_set_that_parses_applies((section, key) in select(keys::known().collect::<Vec<_>>()), a in noise(), b in noise()) {
+    fn a_set_that_parses_applies((section, key) in select(keys::known(ForgeKind::GitHub).collect::<Vec<_>>()), a in noise(), b in noise()) {
         for argument in [format!("{section}.{key}={a}"), format!("{a}={b}"), format!("repos.{a}.{key}={b}")] {
             match Overrides::parse(&[argument]) {
                 Ok(overrides) => prop_assert!(overrides.apply(&Policy::new("a")).is_ok()),

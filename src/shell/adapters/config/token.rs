@@ -1,4 +1,4 @@
-//! Finds the GitHub token, and recognises one that was written where it should not be.
+//! Finds the forge's token, and recognises one that was written where it should not be.
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
@@ -8,14 +8,14 @@ use std::time::Duration;
 
 use url::Url;
 
+use crate::core::forge::ForgeKind;
 use crate::shell::adapters::http::is_loopback;
 use crate::shell::adapters::os::files::read_past;
 use crate::shell::adapters::os::subprocess::{self, RunError};
 use crate::shell::adapters::os::systemd;
 use crate::shell::error::{Error, Result};
 
-pub const WRITTEN_TOKEN: &str = "a token must not be written into the configuration; remove it, and name its \
-                                 variable with token_env or its file with token_file, under [github]";
+pub const GITEA_VARIABLE: &str = "GITEA_TOKEN";
 
 const PREFIXES: [&str; 6] = ["ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"];
 const SHORTEST: usize = 40;
@@ -27,33 +27,42 @@ const GH_TIMEOUT: Duration = Duration::from_secs(10);
 pub enum TokenSource {
     Env(String),
     File(PathBuf),
-    /// The variables that gh reads, then `gh auth token`.
+    /// The forge's usual variables, and then for GitHub `gh auth token`.
     Default,
 }
 
 impl TokenSource {
     /// The token, fit for a header. A source that the configuration names has no fallback.
-    pub fn resolve(&self, api_base: &str) -> Result<String> {
-        self.resolve_in(api_base, |name| std::env::var_os(name), Command::new("gh"))
+    pub fn resolve(&self, forge: ForgeKind, api_base: &str) -> Result<String> {
+        self.resolve_in(forge, api_base, |name| std::env::var_os(name), Command::new("gh"))
     }
 
-    fn resolve_in(&self, api_base: &str, variable: impl Fn(&str) -> Option<OsString>, gh: Command) -> Result<String> {
-        let from_variable = |name: &str| clean(&variable(name).unwrap_or_default().into_vec(), name);
+    fn resolve_in(
+        &self,
+        forge: ForgeKind,
+        api_base: &str,
+        variable: impl Fn(&str) -> Option<OsString>,
+        gh: Command,
+    ) -> Result<String> {
+        let from_variable = |name: &str| clean(&variable(name).unwrap_or_default().into_vec(), name, forge);
         match self {
             Self::Env(name) => from_variable(name)?.ok_or_else(|| {
-                absent(
-                    format!("{name}, which token_env names, is not set or is empty"),
+                absent(forge, format!("{name}, which token_env names, is not set or is empty"),
                     "export it, or remove token_env",
                 )
             }),
             Self::File(path) => {
                 let origin = format!("the token_file {}", path.display());
                 let unfit =
-                    |why: String| absent(format!("{origin} {why}"), "put the token there, or remove token_file");
+                    |why: String| absent(forge, format!("{origin} {why}"), "put the token there, or remove token_file");
                 let bytes = read_past(path, LONGEST).map_err(|cause| unfit(format!("cannot be read: {cause}")))?;
-                clean(&bytes, &origin)?.ok_or_else(|| unfit("is empty".to_owned()))
+                clean(&bytes, &origin, forge)?.ok_or_else(|| unfit("is empty".to_owned()))
             }
-            Self::Default => variables(api_base)
+            Self::Default if forge == ForgeKind::Gitea => from_variable(GITEA_VARIABLE)?.ok_or_else(|| {
+                let fix = "make one under Settings > Applications and export it, or set token_env or token_file under [gitea]";
+                absent(forge, format!("{GITEA_VARIABLE} is not set"), fix)
+            }),
+            Self::Default => gh_variables(api_base)
                 .iter()
                 .find_map(|name| from_variable(name).transpose())
                 .unwrap_or_else(|| from_gh(gh, api_base)),
@@ -61,16 +70,31 @@ impl TokenSource {
     }
 }
 
-/// In the order in which they are tried.
-fn variables(api_base: &str) -> &'static [&'static str] {
-    let all = &["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "GH_TOKEN", "GITHUB_TOKEN"];
-    let on_github_com =
-        Url::parse(api_base).is_ok_and(|url| matches!(url.host_str(), Some("api.github.com" | "github.com")));
-    if on_github_com { &all[2..] } else { all }
+/// Those in which the forge's own tools look for a token, in the order in which they are tried.
+pub fn variables(forge: ForgeKind) -> &'static [&'static str] {
+    match forge {
+        ForgeKind::GitHub => &["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "GH_TOKEN", "GITHUB_TOKEN"],
+        ForgeKind::Gitea => &[GITEA_VARIABLE],
+    }
 }
 
-fn absent(cause: String, fix: &str) -> Error {
-    Error::usage(format!("no GitHub token: {cause}")).with_hint(fix)
+/// An Enterprise Server's token never goes to github.com.
+fn gh_variables(api_base: &str) -> &'static [&'static str] {
+    let on_github_com =
+        Url::parse(api_base).is_ok_and(|url| matches!(url.host_str(), Some("api.github.com" | "github.com")));
+    &variables(ForgeKind::GitHub)[if on_github_com { 2 } else { 0 }..]
+}
+
+fn absent(forge: ForgeKind, cause: String, fix: &str) -> Error {
+    Error::usage(format!("no {forge} token: {cause}")).with_hint(fix)
+}
+
+pub fn written_token(forge: ForgeKind) -> String {
+    format!(
+        "a token must not be written into the configuration; remove it, and name its variable with token_env or its \
+         file with token_file, under [{}]",
+        forge.key()
+    )
 }
 
 fn from_gh(mut gh: Command, api_base: &str) -> Result<String> {
@@ -92,10 +116,12 @@ fn from_gh(mut gh: Command, api_base: &str) -> Result<String> {
         Err(RunError::Io(cause)) => cause.kind() != std::io::ErrorKind::NotFound && systemd::runs_as_service(),
     };
     let why = match outcome {
-        Ok(done) if done.status.success() => match clean(&done.stdout, "the output of `gh auth token`")? {
-            Some(token) => return Ok(token),
-            None => "printed nothing".to_owned(),
-        },
+        Ok(done) if done.status.success() => {
+            match clean(&done.stdout, "the output of `gh auth token`", ForgeKind::GitHub)? {
+                Some(token) => return Ok(token),
+                None => "printed nothing".to_owned(),
+            }
+        }
         Ok(done) => format!("failed ({})", done.status),
         Err(RunError::TimedOut { .. }) => "timed out".to_owned(),
         Err(cause @ RunError::Io(_)) => cause.to_string(),
@@ -107,7 +133,8 @@ fn from_gh(mut gh: Command, api_base: &str) -> Result<String> {
         .with_hint("unlock it, run `gh auth login`, or set token_env or token_file under [github]"));
     }
     Err(absent(
-        format!("none of {} is set, and `gh auth token` {why}", variables(api_base).join(", ")),
+        ForgeKind::GitHub,
+        format!("none of {} is set, and `gh auth token` {why}", gh_variables(api_base).join(", ")),
         "run `gh auth login`, export GH_TOKEN, or set token_env or token_file under [github]",
     ))
 }
@@ -121,12 +148,12 @@ pub fn gh_host(api_base: &str) -> Option<String> {
 }
 
 /// The token without what an editor or a shell put around it. None if that leaves nothing.
-fn clean(bytes: &[u8], origin: &str) -> Result<Option<String>> {
+fn clean(bytes: &[u8], origin: &str, forge: ForgeKind) -> Result<Option<String>> {
     let text = String::from_utf8_lossy(bytes);
     let token = text.trim_start_matches('\u{feff}').trim();
     if bytes.len() > LONGEST || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
         let fix = "it must be the token alone: one short line of ASCII, with no spaces";
-        return Err(Error::usage(format!("{origin} does not hold a GitHub token")).with_hint(fix));
+        return Err(Error::usage(format!("{origin} does not hold a {forge} token")).with_hint(fix));
     }
     Ok((!token.is_empty()).then(|| token.to_owned()))
 }
@@ -148,6 +175,7 @@ fn has_prefix(text: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::shell::adapters::config::rules::forge_of;
     use crate::shell::error::Kind;
 
     const GITHUB: &str = "https://api.github.com";
@@ -157,7 +185,7 @@ mod tests {
         let mut command = Command::new("sh");
         command.args(["-c", gh, "gh"]);
         let variable = |name: &str| variables.iter().find(|(set, _)| *set == name).map(|(_, value)| value.into());
-        source.resolve_in(api_base, variable, command)
+        source.resolve_in(forge_of(api_base), api_base, variable, command)
     }
 
     #[test]
@@ -191,13 +219,22 @@ mod tests {
 
     #[test]
     fn when_gh_has_no_token_the_error_gives_the_fix_and_none_of_its_output() {
-        let missing = TokenSource::Default.resolve_in(GITHUB, |_| None, Command::new("/nonexistent/gh"));
+        let missing =
+            TokenSource::Default.resolve_in(ForgeKind::GitHub, GITHUB, |_| None, Command::new("/nonexistent/gh"));
         let with = |gh| resolve(&TokenSource::Default, GITHUB, &[], gh);
         for result in [missing, with("echo secret; echo secret >&2; exit 1"), with("true")] {
             let error = result.unwrap_err();
             assert_eq!(error.kind, Kind::Usage);
             assert!(error.to_string().contains("gh auth login") && !error.to_string().contains("secret"), "{error}");
         }
+    }
+
+    #[test]
+    fn neither_forge_is_sent_the_token_of_the_other() {
+        let found = |api_base, variables| resolve(&TokenSource::Default, api_base, variables, "echo c");
+        let (gitea, both) = ("https://git.example/api/v1", [("GITEA_TOKEN", "a"), ("GH_TOKEN", "b")]);
+        assert_eq!([found(gitea, &both), found(GITHUB, &both[..1])].map(Result::unwrap), ["a", "c"]);
+        assert_eq!(found(gitea, &both[1..]).unwrap_err().message, "no Gitea token: GITEA_TOKEN is not set");
     }
 
     #[test]
@@ -212,10 +249,10 @@ mod tests {
         let scratch = tempfile::tempdir().unwrap();
         let path = scratch.path().join("token");
         let source = TokenSource::File(path.clone());
-        assert!(source.resolve(GITHUB).unwrap_err().message.contains("cannot be read"));
+        assert!(source.resolve(ForgeKind::GitHub, GITHUB).unwrap_err().message.contains("cannot be read"));
         let holding = |text: &str| {
             std::fs::write(&path, text).unwrap();
-            source.resolve(GITHUB).map_err(|error| error.to_string())
+            source.resolve(ForgeKind::GitHub, GITHUB).map_err(|error| error.to_string())
         };
         assert_eq!(holding("\u{feff}secret\r\n").unwrap(), "secret");
         assert!(holding("\n").unwrap_err().contains("is empty"));

@@ -7,7 +7,8 @@ use std::time::Duration;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::token::{WRITTEN_TOKEN, holds_token};
+use super::token::{holds_token, written_token};
+use crate::core::forge::ForgeKind;
 
 pub type Value<'a> = Spanned<DeValue<'a>>;
 /// A value, or everything that is wrong with it.
@@ -16,18 +17,19 @@ pub type Checked<T> = Result<T, Vec<Problem>>;
 /// Ten years: far from any overflow when added to a time.
 const MOST_SECONDS: u32 = 10 * 365 * 24 * 60 * 60;
 
-#[derive(Debug)]
 pub struct Problem {
     /// A byte offset into the file.
     pub at: usize,
     /// Innermost first: each table adds its own key on the way out, so a sound file formats nothing.
     keys: Vec<String>,
-    message: String,
+    /// Some name the forge, which is known only once the whole file has been read.
+    message: Box<dyn Fn(ForgeKind) -> String>,
 }
 
 impl Problem {
     pub fn new(at: usize, message: impl fmt::Display) -> Self {
-        Self { at, keys: Vec::new(), message: message.to_string() }
+        let message = message.to_string();
+        Self { at, keys: Vec::new(), message: Box::new(move |_| message.clone()) }
     }
 
     pub fn under(mut self, key: &str) -> Self {
@@ -36,14 +38,10 @@ impl Problem {
         self.keys.push(if bare { shown.trim_matches('"').to_owned() } else { shown });
         self
     }
-}
 
-impl fmt::Display for Problem {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (depth, key) in self.keys.iter().enumerate().rev() {
-            write!(f, "{key}{}", if depth == 0 { ": " } else { "." })?;
-        }
-        f.write_str(&self.message)
+    pub fn describe(&self, forge: ForgeKind) -> String {
+        let keys: Vec<&str> = self.keys.iter().rev().map(String::as_str).collect();
+        format!("{}{}{}", keys.join("."), if keys.is_empty() { "" } else { ": " }, (self.message)(forge))
     }
 }
 
@@ -59,6 +57,10 @@ pub fn quoted(text: &str) -> String {
 
 pub fn refuse<T, S>(place: &Spanned<S>, message: impl fmt::Display) -> Checked<T> {
     Err(vec![Problem::new(place.span().start, message)])
+}
+
+pub fn refuse_naming<T, S>(place: &Spanned<S>, message: impl Fn(ForgeKind) -> String + 'static) -> Checked<T> {
+    Err(vec![Problem { at: place.span().start, keys: Vec::new(), message: Box::new(message) }])
 }
 
 pub fn under<T>(key: &str, checked: Checked<T>) -> Checked<T> {
@@ -130,7 +132,7 @@ pub fn string<'a>(value: &'a Value) -> Checked<&'a str> {
 /// A string that may reach a command line or the log, and so may not hold a token.
 pub fn argument<'a>(value: &'a Value) -> Checked<&'a str> {
     let text = string(value)?;
-    if holds_token(text) { refuse(value, WRITTEN_TOKEN) } else { Ok(text) }
+    if holds_token(text) { refuse_naming(value, written_token) } else { Ok(text) }
 }
 
 /// One line that is not blank.

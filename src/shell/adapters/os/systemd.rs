@@ -4,6 +4,8 @@ use std::io::IsTerminal;
 use std::path::Path;
 use std::process::Command;
 
+use crate::core::forge::ForgeKind;
+
 /// Some terminals pass the variable on from the service that started them.
 pub fn runs_as_service() -> bool {
     std::env::var_os("INVOCATION_ID").is_some() && !std::io::stderr().is_terminal()
@@ -22,7 +24,13 @@ pub fn in_own_scope(program: &str) -> Vec<Command> {
 }
 
 /// A user unit under which a restart leaves the sessions running. The file of `secrets` need not exist.
-pub fn unit(program: &Path, configuration: &Path, environment: &[(String, String)], secrets: &Path) -> String {
+pub fn unit(
+    forge: ForgeKind,
+    program: &Path,
+    configuration: &Path,
+    environment: &[(String, String)],
+    secrets: &Path,
+) -> String {
     // This path is a pattern, and cannot be quoted. `?` matches each character that could not stand for itself.
     let secrets = secrets.to_string_lossy().replace('%', "%%").replace(['\n', '\r', '\\', '[', '*'], "?");
     // `$` expands in a command's arguments, and nowhere else.
@@ -34,7 +42,7 @@ pub fn unit(program: &Path, configuration: &Path, environment: &[(String, String
         .collect();
     format!(
         "[Unit]\n\
-         Description=robot-army: GitHub issues into Claude Code sessions\n\
+         Description=robot-army: {forge} issues into Claude Code sessions\n\
          \n\
          [Service]\n\
          ExecStart={program} run --config {argument}\n\
@@ -66,7 +74,13 @@ mod tests {
     #[test]
     fn paths_and_values_stay_text() {
         let environment = [("PATH".into(), "/a \"b\"\n$c".into())];
-        let unit = unit("/opt/my tools/ra".as_ref(), "/c/100% $HOME.toml".as_ref(), &environment, "/5% a\nb".as_ref());
+        let unit = unit(
+            ForgeKind::GitHub,
+            "/opt/my tools/ra".as_ref(),
+            "/c/100% $HOME.toml".as_ref(),
+            &environment,
+            "/5% a\nb".as_ref(),
+        );
         assert!(unit.contains("EnvironmentFile=-/5%% a?b\n"), "{unit}");
         assert!(unit.contains("ExecStart=\"/opt/my tools/ra\" run --config \"/c/100%% $$HOME.toml\"\n"), "{unit}");
         assert!(unit.contains("ExecReload=\"/opt/my tools/ra\" reload --yes --config \"/c/100%% $$H"), "{unit}");

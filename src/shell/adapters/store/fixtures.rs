@@ -124,7 +124,7 @@ fn a_migration_may_rebuild_a_table_that_others_refer_to_and_may_orphan_nothing()
 fn nothing_is_upgraded_under_a_running_daemon() {
     let (_directory, file) = copy_of(1);
     let before = std::fs::read(&file).unwrap();
-    let refusal = Store::open_beside(&file, Source::Cli, || Some(7)).err().unwrap().to_string();
+    let refusal = Store::open_beside(&file, Source::Cli, Default::default(), || Some(7)).err().unwrap().to_string();
     assert!(refusal.contains("pid 7") && refusal.contains("restart the daemon"), "{refusal}");
     assert!(std::fs::read(&file).unwrap() == before);
 }

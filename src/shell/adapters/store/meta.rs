@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Tx;
 use super::column::{json_columns, values};
-use crate::core::forge::Limits;
+use crate::core::forge::{ForgeKind, Limits};
 use crate::core::item::activity::SignIn;
 use crate::core::item::backoff::Strikes;
 use crate::shell::error::Result;
@@ -28,7 +28,7 @@ pub struct Meta {
     pub notified_through: i64,
 }
 
-json_columns!(Meta);
+json_columns!(Meta, ForgeKind);
 
 impl Tx<'_> {
     pub fn meta(&self) -> Result<Meta> {

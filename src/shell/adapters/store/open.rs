@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
-use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, TransactionBehavior};
 
-use super::{Source, Store, explain};
+use super::{Source, Store, column, explain};
+use crate::core::forge::ForgeKind;
 use crate::core::text::one_line;
 use crate::shell::error::{Context, Error, Kind, Result};
 
@@ -30,13 +31,18 @@ pub fn damaged(message: String) -> Error {
 
 impl Store {
     pub fn open(file: &Path, source: Source) -> Result<Self> {
-        Self::open_beside(file, source, || None)
+        Self::open_beside(file, source, ForgeKind::default(), || None)
     }
 
     /// `daemon` gives the running daemon's pid. It is asked only before an upgrade, which would stop that daemon.
-    pub fn open_beside(file: &Path, source: Source, daemon: impl FnOnce() -> Option<u32>) -> Result<Self> {
+    pub fn open_beside(
+        file: &Path,
+        source: Source,
+        forge: ForgeKind,
+        daemon: impl FnOnce() -> Option<u32>,
+    ) -> Result<Self> {
         if !file.exists() {
-            create(file)?;
+            create(file, forge)?;
         }
         let identity = identity(file)?.ok_or_else(|| replaced(file))?;
         let failed = |error| explain(file, &error);
@@ -46,6 +52,7 @@ impl Store {
         });
         let mut connection = connection.map_err(failed)?;
         let version = check_version(&connection, file)?;
+        check_forge(&connection, file, forge)?;
         connection.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false).map_err(failed)?;
         connection.set_prepared_statement_cache_capacity(64);
         // A waiting relaunch's message must not linger in a free page.
@@ -169,6 +176,20 @@ pub fn check_version(connection: &Connection, file: &Path) -> Result<usize> {
     }
 }
 
+/// The ids of one forge mean other repositories and issues on another. Every format can be asked, so before any upgrade.
+fn check_forge(connection: &Connection, file: &Path, configured: ForgeKind) -> Result<()> {
+    let stored = connection.query_row("SELECT value FROM meta WHERE key = 'forge'", [], |row| column::get(row, 0));
+    let stored: ForgeKind = stored.optional().map_err(|error| explain(file, &error))?.unwrap_or_default();
+    if stored == configured {
+        return Ok(());
+    }
+    let directory = file.parent().unwrap_or(file).display();
+    Err(Error::usage(format!(
+        "the state directory {directory} belongs to {stored}, and the configuration is for {configured}"
+    ))
+    .with_hint(format!("set `[paths] state_dir` to a new directory, or go back to [{}]", stored.key())))
+}
+
 /// Applies those that the file lacks, all or none.
 pub fn migrate(connection: &mut Connection, migrations: &[&str]) -> rusqlite::Result<()> {
     // With foreign keys on, dropping a table to rebuild it would delete every row that refers to it. SQLite ignores
@@ -188,7 +209,7 @@ pub fn migrate(connection: &mut Connection, migrations: &[&str]) -> rusqlite::Re
 }
 
 /// Builds the database beside its place and moves it in whole, so that no half-made one is ever seen.
-fn create(file: &Path) -> Result<()> {
+fn create(file: &Path, forge: ForgeKind) -> Result<()> {
     let creating = format!("cannot create {}", file.display());
     let directory = File::open(file.parent().unwrap_or(file)).context(&creating)?;
     directory.lock().context(&creating)?;
@@ -203,6 +224,7 @@ fn create(file: &Path) -> Result<()> {
     let build = || {
         let mut connection = Connection::open(beside(".new"))?;
         migrate(&mut connection, &MIGRATIONS)?;
+        connection.execute("INSERT INTO meta VALUES ('forge', ?)", [column::to_json(&forge)])?;
         connection.pragma_update(None, "journal_mode", "WAL")
     };
     build().map_err(|error| explain(file, &error))?;

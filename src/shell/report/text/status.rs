@@ -70,7 +70,7 @@ impl Status {
                 by_reason(&self.queue).into_iter().map(|(reason, entries)| format!("{} {reason}", entries.len()));
             let noun = if self.daemon.effect_level.rehearses() { "simulated item" } else { "item" };
             format!("{}: {}", counted(self.queue.len(), noun), groups.collect::<Vec<_>>().join(", "))
-        } else if self.boards.is_empty() {
+        } else if self.repos.is_empty() {
             "empty; no repository is onboarded, so run `robot-army onboard` in a clone".to_owned()
         } else {
             format!("empty; give an issue of yours the label {:?}", self.label)

@@ -32,5 +32,6 @@ pub fn post_comment(app: &App, forge: &Forge, session: &SessionRow) -> Result<()
     let failure = forge.comment(&item.repo, item.issue, &body).err().map(|error| error.to_string());
     crash::point("launch.after_comment");
     let outcome = if failure.is_some() { "failed" } else { "ok" };
-    app.store.write(|tx| tx.log_outcome("github.comment", outcome, item.about(), json!({"reason": failure})))
+    let action = format!("{}.comment", forge.kind().key());
+    app.store.write(|tx| tx.log_outcome(&action, outcome, item.about(), json!({"reason": failure})))
 }

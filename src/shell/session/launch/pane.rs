@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use super::attend::{Watch, catch_signals};
 use super::secrets::Secrets;
 use super::{abort, called_off, confirm};
+use crate::core::forge::ForgeKind;
 use crate::core::item::lifecycle::Mode;
 use crate::core::item::reconcile::{Exit, Phase, Process};
 use crate::shell::adapters::agent::claude::ClaudeHome;
@@ -35,6 +36,8 @@ pub struct LaunchFile {
     pub session: i64,
     pub source: Source,
     #[serde(default)]
+    pub forge: ForgeKind,
+    #[serde(default)]
     pub respect_usage_limit: bool,
     pub claude: ClaudeHome,
     pub program: PathBuf,
@@ -51,7 +54,7 @@ pub fn run(file: &Path) -> Result<()> {
     let launch: LaunchFile = serde_json::from_slice(&fs::read(file).context(&unreadable)?).context(&unreadable)?;
     fs::remove_file(file).context(&unreadable)?;
     let state = StateDir::open(&launch.state_dir)?;
-    let store = Store::open_beside(&state.database(), launch.source, || state.daemon_pid())?;
+    let store = Store::open_beside(&state.database(), launch.source, launch.forge, || state.daemon_pid())?;
     let signals = catch_signals().context("cannot handle signals")?;
     process::adopt_orphans().context("cannot adopt the worker's orphans")?;
     let me = process::find(std::process::id()).ok().flatten();

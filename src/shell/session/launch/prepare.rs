@@ -79,8 +79,19 @@ impl Launcher<'_> {
             return Ok(None);
         }
         let (issue, may_push, title) = (&attempt.item.name(), in_force.level.may_push(), &attempt.item.title);
-        let brief =
-            Brief { issue, title, body: &body, branch: &branch, base: &base, repo: &repo.current_name, may_push };
+        let how_to_open = app.config.forge.how_to_open_a_pull_request(&repo.current_name);
+        let (forge, how_to_open) = (self.forge.kind(), how_to_open.as_deref());
+        let brief = Brief {
+            issue,
+            title,
+            body: &body,
+            branch: &branch,
+            base: &base,
+            repo: &repo.current_name,
+            may_push,
+            forge,
+            how_to_open,
+        };
         let prompt = self.prompt(attempt, &git, &head, &brief, &read, &worktree)?;
         let approved =
             repo.fingerprint.contains_key(MCP_SERVERS).then(|| git.file_at(&head, MCP_SERVERS)).transpose()?;
@@ -92,7 +103,7 @@ impl Launcher<'_> {
     /// Stores what the issue says now, and returns it with its body if it may be worked on.
     fn read_issue(self, attempt: &mut Attempt, repo: &RepoRow) -> Result<(Issue, String), Stop> {
         let read = identity::reread(self.forge, repo, &attempt.item);
-        if matches!(read, Err(ReadError::Api(ApiError::NotFound))) && attempt.session.mode == Mode::Dispatch {
+        if matches!(read, Err(ReadError::Api(ApiError::NotFound(_)))) && attempt.session.mode == Mode::Dispatch {
             self.set_aside_if_unlisted(attempt, repo)?;
         }
         match read.map_err(|error| Error::failed(format!("reading {}: {error}", attempt.item.name())))? {

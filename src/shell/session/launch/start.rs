@@ -8,14 +8,12 @@ use super::pane::LaunchFile;
 use super::prepare::Prepared;
 use super::secrets::Secrets;
 use super::{Attempt, Launcher, confirm};
-use crate::core::ids::RepoName;
 use crate::core::item::backoff::{Failure, Fault};
 use crate::core::item::lifecycle::Mode;
 use crate::core::item::naming;
 use crate::core::item::stop::Stop;
 use crate::shell::adapters::agent::claude::command::Invocation;
 use crate::shell::adapters::agent::claude::settings::{Helper, Settings};
-use crate::shell::adapters::config::gh_host;
 use crate::shell::adapters::git::REDIRECTING_VARIABLES;
 use crate::shell::adapters::host::tmux::Host;
 use crate::shell::adapters::os::files::replace_file;
@@ -75,7 +73,7 @@ impl Launcher<'_> {
             environment.remove(OsStr::new(name));
         }
         let repo = app.store.read(|tx| tx.repo(&item.repo))?.current_name;
-        environment.insert("GH_REPO".into(), gh_repo(&app.config.forge.api_base, &repo).into());
+        environment.extend(app.config.forge.session_variable(&repo).map(|(name, value)| (name.into(), value.into())));
         environment.extend(settings.env.iter().map(|(name, value)| (name.into(), value.into())));
         environment.insert(SESSION_VARIABLE.into(), session.attempt.as_str().into());
         environment.insert(WORKTREE_VARIABLE.into(), prepared.worktree.clone().into());
@@ -83,6 +81,7 @@ impl Launcher<'_> {
             state_dir: app.state.path().to_owned(),
             session: session.id,
             source: app.source,
+            forge: self.forge.kind(),
             respect_usage_limit: self.in_force.policy.respect_usage_limit,
             claude: claude.clone(),
             program: app.worker_program().map_err(|error| Stop::Fault(Fault::Worker, Failure::new(error, "")))?,
@@ -92,23 +91,5 @@ impl Launcher<'_> {
             prompt: prepared.prompt,
             secrets: Secrets::of(&settings.env),
         })
-    }
-}
-
-/// Left to itself, gh prefers a remote named `upstream` to `origin`. It takes a name with no host to be on `GH_HOST`.
-fn gh_repo(api_base: &str, repo: &RepoName) -> String {
-    let host = gh_host(api_base).filter(|host| host != "github.com" || std::env::var_os("GH_HOST").is_some());
-    host.map_or_else(|| repo.to_string(), |host| format!("{host}/{repo}"))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_enterprise_repository_is_named_with_its_host() {
-        let repo = "octo/app".parse().unwrap();
-        assert_eq!(gh_repo("https://git.example/api/v3", &repo), "git.example/octo/app");
-        assert_eq!(gh_repo("https://api.corp.ghe.com", &repo), "corp.ghe.com/octo/app");
     }
 }

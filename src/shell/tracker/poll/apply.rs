@@ -63,6 +63,7 @@ fn store_listing(tx: &Tx, in_force: &InForce, polled: &Polled, listing: &[Issue]
                 continue;
             }
             None if polled.transferred.iter().any(|waiting| waiting.issue == issue.number) => continue,
+            None if polled.may_hide_a_blocker(issue) => continue,
             None => {
                 let refusal = check_author(issue.author.as_deref(), &in_force.policy).err();
                 tx.add_item(&polled.repo, issue, simulated, refusal.map(|why| why.to_string()))?
@@ -124,11 +125,11 @@ fn store_health(tx: &Tx, polled: &Polled) -> Result<()> {
     }
     match &polled.trouble {
         // These have anomalies of their own, and one fault needs only one.
-        Some(ReadError::Replaced(_) | ReadError::Api(ApiError::Unauthorized)) => {
+        Some(ReadError::Replaced(_) | ReadError::Api(ApiError::Unauthorized(_))) => {
             tx.clear(AnomalyKind::PollFailing, about)?
         }
         // The forge gives these answers only to a token that it accepts.
-        Some(ReadError::Api(ApiError::Forbidden(_) | ApiError::NotFound)) => {
+        Some(ReadError::Api(ApiError::Forbidden(..) | ApiError::NotFound(_))) => {
             tx.clear(AnomalyKind::TokenRejected, About::Machine)?
         }
         _ => {}
@@ -140,7 +141,7 @@ fn store_health(tx: &Tx, polled: &Polled) -> Result<()> {
             if polled.listing.is_some() { tx.clear(AnomalyKind::TokenRejected, About::Machine) } else { Ok(()) }
         }
         Some(error @ ReadError::Replaced(_)) => tx.raise(AnomalyKind::RepoReplaced, about, &error.to_string()),
-        Some(error @ ReadError::Api(ApiError::Unauthorized)) => {
+        Some(error @ ReadError::Api(ApiError::Unauthorized(_))) => {
             tx.raise(AnomalyKind::TokenRejected, About::Machine, &error.to_string())
         }
         Some(error) if needs_a_person(since, tx.now) => tx.raise(

@@ -93,6 +93,11 @@ impl Polled {
         self.unlisted.iter().any(|(_, found)| matches!(found, Located::Here(issue, ()) if !issue.open))
     }
 
+    /// Whether the issue may be blocked, though neither the listing nor a read has said so.
+    pub fn may_hide_a_blocker(&self, issue: &Issue) -> bool {
+        issue.open_dependencies.is_none() && self.dependencies.get(&issue.number) == Some(&None)
+    }
+
     fn note<T>(&mut self, read: Result<T, impl Into<ReadError>>) -> Option<T> {
         read.map_err(|error| self.trouble.get_or_insert(error.into())).ok()
     }
@@ -172,22 +177,23 @@ impl Reader<'_> {
         due
     }
 
-    /// Enterprise Server 3.17 and 3.18 count no dependencies in a listing, and answer 404 when asked for them.
+    /// Some servers count no dependencies in a listing. Those that have none at all answer 404 when asked for them.
     fn ask_about_dependencies(&mut self, issue: &Issue) {
         let Self { forge, repo, .. } = *self;
         let uncounted = issue.open_dependencies.is_none();
         let known_to_lack = repo.lacks_dependencies && self.polled.described.is_none();
         if uncounted && self.polled.lacks_dependencies.unwrap_or(known_to_lack) {
+            self.polled.dependencies.insert(issue.number, Some(Vec::new()));
             return;
         }
         let answer = self.ask(|cache| match forge.open_dependencies(&repo.name, issue.number, cache) {
-            Err(ApiError::NotFound) if uncounted => Ok(None),
+            Err(ApiError::NotFound(_)) if uncounted => Ok(None),
             read => Ok(Some(read?)),
         });
         if let Some(dependencies) = &answer {
             self.polled.lacks_dependencies.get_or_insert(dependencies.is_none());
         }
-        self.polled.dependencies.insert(issue.number, answer.flatten());
+        self.polled.dependencies.insert(issue.number, answer.map(Option::unwrap_or_default));
     }
 
     /// One failure spoils no other read, except that after a timeout each further request would wait out another.

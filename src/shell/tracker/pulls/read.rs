@@ -69,7 +69,7 @@ fn probe(forge: &Forge, batch: Vec<Watched>) -> (Vec<Learned>, Vec<Learned>) {
         if std::mem::replace(&mut watched.probe.open, open) == open {
             right.push(Learned { watched, pulls, glance, remarks: None });
         } else {
-            moved.push(Learned { watched, pulls, glance: Err(ApiError::changed()), remarks: None });
+            moved.push(Learned { watched, pulls, glance: Err(ApiError::changed(forge.kind())), remarks: None });
         }
     }
     (right, moved)
@@ -78,10 +78,10 @@ fn probe(forge: &Forge, batch: Vec<Watched>) -> (Vec<Learned>, Vec<Learned>) {
 fn read_remarks(forge: &Forge, all: &mut [Learned]) {
     let (now, mut due, mut wanted) = (Timestamp::now(), Vec::new(), Vec::new());
     for (index, Learned { watched, glance, .. }) in all.iter().enumerate() {
-        let Ok(Glance { digest, sources, .. }) = glance else { continue };
-        if watched.watch.needs_remarks(digest, !sources.is_empty(), now) {
-            due.push((index, digest.clone()));
-            wanted.push((&watched.item.repo, sources.as_slice()));
+        let Ok(glance) = glance else { continue };
+        if watched.watch.needs_remarks(&glance.digest, !glance.sources.is_empty(), now) {
+            due.push((index, glance.digest.clone()));
+            wanted.push((&watched.item.repo, glance));
         }
     }
     for ((index, digest), remarks) in due.into_iter().zip(forge.remarks(&wanted)) {

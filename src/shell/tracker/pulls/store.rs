@@ -5,6 +5,7 @@ use serde_json::json;
 use super::read::Learned;
 use super::watched::Watched;
 use crate::core::feedback::pull::OpenPull;
+use crate::core::feedback::remark::Remark;
 use crate::core::feedback::watch::Watch;
 use crate::core::item::issue::PullRequest;
 use crate::core::notify::event::News;
@@ -32,10 +33,8 @@ pub fn store(tx: &Tx, Learned { watched, pulls, glance, remarks }: &Learned) -> 
     let earlier = tx.open_pull(item.id)?;
     let (open, trouble, watch) = match glance {
         Ok(glance) => {
-            if let Some(remarks) = remarks
-                && *remarks != tx.remarks(item.id)?
-            {
-                tx.set_remarks(item.id, remarks)?;
+            if let Some(remarks) = remarks {
+                store_remarks(tx, &item, remarks)?;
             }
             let read = probe.open.zip(glance.reading.clone());
             let open = read.map(|(number, reading)| OpenPull::after(earlier.as_ref(), number, reading, tx.now));
@@ -52,6 +51,12 @@ pub fn store(tx: &Tx, Learned { watched, pulls, glance, remarks }: &Learned) -> 
         tx.set_open_pull(item.id, open.as_ref())?;
     }
     tx.set_watch(item.id, &watch, trouble)
+}
+
+fn store_remarks(tx: &Tx, item: &ItemRow, read: &[Remark]) -> Result<()> {
+    let before = tx.remarks(item.id)?;
+    let remarks: Vec<_> = read.iter().map(|remark| remark.clone().after(&before)).collect();
+    if remarks == before { Ok(()) } else { tx.set_remarks(item.id, &remarks) }
 }
 
 fn store_list(tx: &Tx, item: &ItemRow, pulls: &[PullRequest]) -> Result<()> {

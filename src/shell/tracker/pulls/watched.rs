@@ -40,7 +40,9 @@ pub fn awaits_proof(tx: &Tx, item: &ItemRow) -> Result<bool> {
 pub fn load(tx: &Tx, app: &App) -> Result<Vec<Watched>> {
     let (items, mut watched) = (tx.items_to_watch()?, Vec::new());
     for item in &items {
-        let last = tx.sessions_of(item.id)?.pop();
+        let mut sessions = tx.sessions_of(item.id)?;
+        let since = sessions.first().map_or(item.created_at, |first| first.claimed_at);
+        let last = sessions.pop();
         let runs = item.state == State::Done && last.as_ref().is_some_and(|session| session.is_open());
         if item.state.is_terminal() && !runs && proof(tx, item)? == Proof::Settled {
             if !item.cleanup_due {
@@ -52,6 +54,7 @@ pub fn load(tx: &Tx, app: &App) -> Result<Vec<Watched>> {
         watch.began = watch.began.or(item.branch.as_ref().and(last).map(|session| session.claimed_at));
         let branches: BTreeSet<_> = watch.branches.iter().chain(&item.branch).cloned().collect();
         let siblings = items.iter().filter(|other| other.repo == item.repo).filter_map(|other| other.branch.clone());
+        let earlier = tx.open_pull(item.id)?;
         watched.push(Watched {
             probe: Probe {
                 repo: item.repo.clone(),
@@ -59,8 +62,10 @@ pub fn load(tx: &Tx, app: &App) -> Result<Vec<Watched>> {
                 issue: item.issue,
                 branches: branches.into_iter().collect(),
                 open: open_among(&tx.pull_requests(item.id)?),
+                mergeable: earlier.as_ref().and_then(|pull| Some((pull.reading.head.clone(), pull.reading.mergeable?))),
+                since,
             },
-            earlier: tx.open_pull(item.id)?,
+            earlier,
             renamed: None,
             git: app.git(&repo.clone),
             taken: siblings.chain([app.base_branch(&repo), repo.base_branch.clone()]).collect(),

@@ -8,8 +8,9 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::graphql::{Conversation, Question, Topic};
-use super::{ApiError, Client};
+use super::{GitHub, KIND, too_long, unexpected};
 use crate::core::ids::RepoName;
+use crate::shell::adapters::forge::ApiError;
 
 /// The probes of 25 items.
 const LARGEST_BATCH: usize = 100;
@@ -39,7 +40,7 @@ impl Paged {
     fn take(&mut self, mut page: Value, whole: &mut Value) -> Result<bool, ApiError> {
         let head = "/pullRequest/headRefOid";
         if !whole.is_null() && whole.pointer(head) != page.pointer(head) {
-            return Err(ApiError::changed());
+            return Err(ApiError::changed(KIND));
         }
         let info = self.connection.and_then(|at| page.pointer(at)).map(|connection| connection["pageInfo"].clone());
         if whole.is_null() {
@@ -47,7 +48,7 @@ impl Paged {
         } else {
             let at = format!("{}/nodes", self.connection.unwrap_or_default());
             let [all, more] = [whole, &mut page].map(|answer| answer.pointer_mut(&at).and_then(Value::as_array_mut));
-            all.zip(more).map(|(all, more)| all.append(more)).ok_or_else(ApiError::unexpected)?;
+            all.zip(more).map(|(all, more)| all.append(more)).ok_or_else(unexpected)?;
         }
         let Some(info) = info.filter(|info| info["hasNextPage"] == true) else { return Ok(false) };
         self.question.variables.retain(|(name, _)| *name != "after");
@@ -64,15 +65,10 @@ pub(super) struct Nodes<T> {
 
 /// The part of an answer at a JSON pointer.
 pub(super) fn part<T: DeserializeOwned>(answer: &Value, at: &str) -> Result<T, ApiError> {
-    answer.pointer(at).and_then(|part| T::deserialize(part).ok()).ok_or_else(ApiError::unexpected)
+    answer.pointer(at).and_then(|part| T::deserialize(part).ok()).ok_or_else(unexpected)
 }
 
-/// Whether the same request may succeed at the next poll.
-pub(super) fn may_pass(error: &ApiError) -> bool {
-    matches!(error, ApiError::TimedOut | ApiError::Unreachable(_) | ApiError::RateLimited { .. })
-}
-
-impl Client {
+impl GitHub {
     /// One result for each question. A request that may have been too large is halved and sent again.
     pub(super) fn ask_all(&self, mut asked: Vec<Paged>) -> Vec<Result<Value, ApiError>> {
         let mut answers = vec![Ok(Value::Null); asked.len()];
@@ -83,7 +79,7 @@ impl Client {
             let batch: Vec<_> = waiting.iter().take(count).map(|&(index, _)| asked[index].question.clone()).collect();
             let pages = Conversation::about(self, Topic::Pulls).ask(&batch);
             let overloaded = pages.iter().all(|page| {
-                matches!(page, Err(ApiError::TimedOut | ApiError::Unreachable(_) | ApiError::Malformed(_)))
+                matches!(page, Err(ApiError::TimedOut(KIND) | ApiError::Unreachable(..) | ApiError::Malformed(..)))
             });
             if overloaded {
                 wasted += started.elapsed();
@@ -103,7 +99,7 @@ impl Client {
                 match page.and_then(|page| asked[index].take(page, whole)) {
                     Ok(false) => {}
                     Ok(true) if number < MOST_PAGES => waiting.push_back((index, number + 1)),
-                    Ok(true) => answers[index] = Err(ApiError::too_long()),
+                    Ok(true) => answers[index] = Err(too_long()),
                     Err(error) => answers[index] = Err(error),
                 }
             }

@@ -7,29 +7,14 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::graphql::{Connection, Conversation, Cursor, Question, parse, withheld};
-use super::{ApiError, Client};
+use super::{GitHub, KIND};
 use crate::core::board::{BoardRead, Card, Linked, ProjectRef, Ungoverned, choose_project};
-use crate::core::ids::RepoName;
+use crate::shell::adapters::forge::ApiError;
+use crate::shell::adapters::forge::{BoardOutcome, BoardRequest};
 
 /// Each batch costs one point, and stays well inside the ten seconds that GitHub gives a query.
 const REPOSITORIES_PER_QUERY: usize = 50;
 const BOARDS_PER_QUERY: usize = 5;
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct BoardRequest {
-    pub repo: RepoName,
-    pub repo_id: i64,
-    /// None for whichever project is linked.
-    pub project: Option<ProjectRef>,
-    pub with_cards: bool,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum BoardOutcome {
-    Read(BoardRead),
-    Ungoverned(Ungoverned),
-    Failed(ApiError),
-}
 
 #[derive(Deserialize)]
 pub(super) struct Project {
@@ -154,7 +139,7 @@ fn linked_project(page: Connection<Project>) -> Found {
     let linked =
         |p: &Project| Linked { id: p.id.clone(), title: p.title.clone(), url: p.url.clone(), closed: p.closed };
     if page.page_info.has_next_page {
-        return Err(ApiError::Malformed("more than 100 projects are linked; choose one with `project`".into()));
+        return Err(ApiError::Malformed(KIND, "more than 100 projects are linked; choose one with `project`".into()));
     }
     Ok(choose_project(&projects.iter().map(linked).collect::<Vec<_>>()).and_then(|chosen| {
         projects.retain(|project| project.id == chosen.id);
@@ -162,7 +147,7 @@ fn linked_project(page: Connection<Project>) -> Found {
     }))
 }
 
-impl Client {
+impl GitHub {
     /// One outcome for each request, in the same order.
     pub fn boards(&self, wanted: &[BoardRequest]) -> Vec<BoardOutcome> {
         let mut conversation = Conversation::new(self);

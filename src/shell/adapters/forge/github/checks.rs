@@ -5,57 +5,27 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::batch::{Paged, may_pass, part};
-use super::pages::with;
-use super::{ApiError, Cache, Client};
-use crate::core::feedback::pull::{Check, CheckFailure, CheckState, Log};
+use super::batch::{Paged, part};
+use super::{GitHub, KIND, too_long};
+use crate::core::feedback::pull::{CheckFailure, CheckState, Log};
 use crate::core::feedback::remark::shortened;
 use crate::core::ids::RepoName;
+use crate::shell::adapters::forge::pages::with;
+use crate::shell::adapters::forge::probe::{Run, fails_among, latest, linked};
+use crate::shell::adapters::forge::{ApiError, Cache};
 
 const ON_HEAD: &str = "/pullRequest/statusCheckRollup/contexts";
 const ON_BASE: &str = "/pullRequest/baseRef/target/statusCheckRollup/contexts";
 /// Of the workflow runs on one head, or the jobs of one run.
 const MOST_PAGES: usize = 10;
 
-/// One run of a check, or one status. A failure holds only what came with the list.
-#[derive(Clone, Debug)]
-pub struct Run {
-    pub check: Check,
-    /// Differs from that of any other run of the check.
-    pub id: String,
-    /// The name without the event, under which the base branch runs it too.
-    title: String,
-    /// A later run has a higher one.
-    serial: i64,
-    /// The check run's, where the token may read it.
-    node: Option<String>,
-    /// Whether it is a job of GitHub Actions, whose id is `serial`.
-    has_log: bool,
-}
-
 impl Run {
-    /// `outcome` is a conclusion or a status's state, in either API's spelling.
-    fn new(title: String, id: String, outcome: Option<&str>, failure: CheckFailure) -> Self {
-        let state = match outcome.map(str::to_ascii_uppercase).as_deref() {
-            Some("FAILURE" | "ERROR" | "TIMED_OUT" | "ACTION_REQUIRED" | "STARTUP_FAILURE") => {
-                CheckState::Failed(Box::new(failure))
-            }
-            Some("SUCCESS" | "SKIPPED" | "NEUTRAL" | "CANCELLED") => CheckState::Passed,
-            _ => CheckState::Running,
-        };
-        Self { check: Check { name: title.clone(), state }, id, title, serial: 0, node: None, has_log: false }
-    }
-
     /// A workflow may run twice on one head, for the push and for the pull request.
     fn on_event(mut self, event: Option<&str>) -> Self {
         if let Some(event) = event.filter(|&event| event != "pull_request") {
             self.check.name = format!("{} ({event})", self.title);
         }
         self
-    }
-
-    pub fn has_failed(&self) -> bool {
-        matches!(self.check.state, CheckState::Failed(_))
     }
 
     fn of_context(node: &Value) -> Result<Self, ApiError> {
@@ -77,17 +47,6 @@ impl Run {
     }
 }
 
-fn linked(url: Option<&str>, summary: Option<&str>) -> CheckFailure {
-    let summary = summary.unwrap_or_default().to_owned();
-    CheckFailure { url: url.map(str::to_owned), summary, ..CheckFailure::default() }
-}
-
-fn latest(mut runs: Vec<Run>) -> Vec<Run> {
-    runs.sort_by_key(|run| run.serial);
-    let by_name: BTreeMap<_, _> = runs.into_iter().map(|run| (run.check.name.clone(), run)).collect();
-    by_name.into_values().collect()
-}
-
 /// None if some are withheld, which is how GitHub answers a token that may not read check runs.
 fn contexts(answer: &Value, at: &str) -> Result<Option<Vec<Run>>, ApiError> {
     let nodes: Vec<Value> = part(answer, &format!("{at}/nodes"))?;
@@ -104,13 +63,13 @@ pub(super) fn ask(pull: u32) -> Paged {
 /// Interprets the answer to `ask`. None if the token may not read them.
 pub(super) fn on_head(answer: Result<Value, ApiError>, head: &str) -> Result<Option<Vec<Run>>, ApiError> {
     let answer = match answer {
-        Err(ApiError::Forbidden(_)) => return Ok(None),
+        Err(ApiError::Forbidden(..)) => return Ok(None),
         answer => answer?,
     };
     let (asked, rollup) =
         (part::<String>(&answer, "/pullRequest/headRefOid")?, &answer["pullRequest"]["statusCheckRollup"]);
     if asked != head {
-        return Err(ApiError::changed());
+        return Err(ApiError::changed(KIND));
     }
     // Just after a push, the rollup may still be that of the commit before.
     if rollup["commit"]["oid"] == head { contexts(&answer, ON_HEAD) } else { Ok(Some(Vec::new())) }
@@ -144,7 +103,7 @@ impl Entry {
     }
 }
 
-impl Client {
+impl GitHub {
     fn entries(&self, url: &url::Url, cache: &mut Cache) -> Result<Vec<Entry>, ApiError> {
         let mut all = Vec::new();
         for page in 1..=MOST_PAGES {
@@ -155,7 +114,7 @@ impl Client {
                 return Ok(all);
             }
         }
-        Err(ApiError::too_long())
+        Err(too_long())
     }
 
     /// For a token that may not read check runs: the jobs of GitHub Actions and the statuses, and whether there are
@@ -164,7 +123,7 @@ impl Client {
         let mut allowed = |tail: &[&str], query: &[(&str, &str)]| match self
             .entries(&with(&self.repo_url(repo, tail)?, query), cache)
         {
-            Err(ApiError::Forbidden(_) | ApiError::NotFound) => Ok(Vec::new()),
+            Err(ApiError::Forbidden(..) | ApiError::NotFound(KIND)) => Ok(Vec::new()),
             entries => entries,
         };
         let (mut workflows, mut runs) = (allowed(&["actions", "runs"], &[("head_sha", head)])?, Vec::new());
@@ -194,23 +153,22 @@ impl Client {
         let explain = |run: &mut &mut Run| {
             let details = run.node.as_ref().and_then(|_| answers.next());
             let CheckState::Failed(failure) = &mut run.check.state else { return false };
-            let same =
-                || base.iter().filter(|other| other.title == run.title && other.check.state != CheckState::Running);
-            failure.fails_on_base = same().next().map(|_| same().any(Run::has_failed));
+            failure.fails_on_base = fails_among(&base, &run.title);
             details.iter().flatten().for_each(|details| describe(failure, details));
-            let log =
-                run.has_log.then(|| if timed_out { Err(ApiError::TimedOut) } else { self.job_log(repo, run.serial) });
+            let log = run
+                .has_log
+                .then(|| if timed_out { Err(ApiError::TimedOut(KIND)) } else { self.job_log(repo, run.serial) });
             failure.log = match &log {
                 None => Log::None,
                 Some(Ok(end)) => Log::End(end.clone()),
-                Some(Err(ApiError::Gone)) => Log::Unavailable("it has expired".into()),
-                Some(Err(ApiError::NotFound)) => {
+                Some(Err(ApiError::Gone(KIND))) => Log::Unavailable("it has expired".into()),
+                Some(Err(ApiError::NotFound(KIND))) => {
                     Log::Unavailable("GitHub has none, or the token may not read it".into())
                 }
                 Some(Err(error)) => Log::Unavailable(error.to_string()),
             };
-            timed_out |= log == Some(Err(ApiError::TimedOut));
-            [details.and_then(Result::err), log.and_then(Result::err)].iter().flatten().any(may_pass)
+            timed_out |= log == Some(Err(ApiError::TimedOut(KIND)));
+            [details.and_then(Result::err), log.and_then(Result::err)].iter().flatten().any(ApiError::may_pass)
         };
         failed.iter_mut().map(explain).collect()
     }

@@ -10,9 +10,10 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use super::client::Call;
-use super::limits::names_a_limit;
-use super::{ApiError, Client};
+use super::{GitHub, KIND, unexpected};
+use crate::shell::adapters::forge::ApiError;
+use crate::shell::adapters::forge::client::Call;
+use crate::shell::adapters::forge::limits::names_a_limit;
 
 const FRAGMENTS: [(&str, &str); 3] = [
     ("...Board", include_str!("queries/board.graphql")),
@@ -70,15 +71,15 @@ impl Problem {
         }
     }
 
-    fn explain(&self, client: &Client, topic: Topic) -> ApiError {
+    fn explain(&self, client: &GitHub, topic: Topic) -> ApiError {
         let said = client.quote(&self.message);
         match self.kind.as_deref() {
             // The rest of this message is a time and a request id, new at each attempt.
             kind if kind == Some("RESOURCE_LIMITS_EXCEEDED") || said.starts_with("Something went wrong") => {
-                ApiError::Unreachable("it failed to run the query".into())
+                ApiError::Unreachable(KIND, "it failed to run the query".into())
             }
-            Some("INSUFFICIENT_SCOPES" | "FORBIDDEN") if topic == Topic::Pulls => ApiError::Forbidden(said),
-            Some("NOT_FOUND") if topic == Topic::Pulls => ApiError::NotFound,
+            Some("INSUFFICIENT_SCOPES" | "FORBIDDEN") if topic == Topic::Pulls => ApiError::Forbidden(KIND, said),
+            Some("NOT_FOUND") if topic == Topic::Pulls => ApiError::NotFound(KIND),
             _ if topic == Topic::Pulls => {
                 ApiError::Refused(format!("the query failed: {said}; `robot-army doctor` checks the set-up"))
             }
@@ -105,7 +106,7 @@ pub(super) fn parse<T: DeserializeOwned>(value: &Value) -> Result<T, ApiError> {
     if value.is_null() {
         return Err(withheld());
     }
-    T::deserialize(value).map_err(|_| ApiError::unexpected())
+    T::deserialize(value).map_err(|_| unexpected())
 }
 
 #[derive(Deserialize)]
@@ -136,11 +137,11 @@ impl Cursor {
             return Ok(false);
         }
         self.after = Some(page.end_cursor.filter(|end| self.passed.insert(end.clone())).ok_or_else(|| {
-            ApiError::Malformed("the board's pages never end; check `api_base` and any proxy".into())
+            ApiError::Malformed(KIND, "the board's pages never end; check `api_base` and any proxy".into())
         })?);
         if self.passed.len() >= MOST_PAGES {
             let cause = "the board has more than 50,000 cards, which is the limit; archive some";
-            return Err(ApiError::Malformed(cause.into()));
+            return Err(ApiError::Malformed(KIND, cause.into()));
         }
         Ok(true)
     }
@@ -148,18 +149,18 @@ impl Cursor {
 
 /// A run of requests whose failures may take one request timeout between them. After that nothing more is sent.
 pub(super) struct Conversation<'a> {
-    client: &'a Client,
+    client: &'a GitHub,
     topic: Topic,
     patience: Duration,
     ended_by: Option<ApiError>,
 }
 
 impl<'a> Conversation<'a> {
-    pub fn new(client: &'a Client) -> Self {
+    pub fn new(client: &'a GitHub) -> Self {
         Self::about(client, Topic::Boards)
     }
 
-    pub fn about(client: &'a Client, topic: Topic) -> Self {
+    pub fn about(client: &'a GitHub, topic: Topic) -> Self {
         Self { client, topic, patience: client.timeout(), ended_by: None }
     }
 
@@ -172,7 +173,7 @@ impl<'a> Conversation<'a> {
             if let Some(problem) = errors.iter().flatten().find(|problem| problem.spoils(&alias)) {
                 return Err(problem.explain(self.client, self.topic));
             }
-            data.as_mut().and_then(|data| data.remove(&alias)).ok_or_else(ApiError::unexpected)
+            data.as_mut().and_then(|data| data.remove(&alias)).ok_or_else(unexpected)
         };
         (0..questions.len()).map(answer).collect()
     }
@@ -186,7 +187,7 @@ impl<'a> Conversation<'a> {
         self.post(&compose(questions).to_string()).inspect_err(|error| {
             self.patience = self.patience.saturating_sub(started.elapsed());
             // Not quite zero: a socket may time out a little early, and a request given only the rest would fail.
-            if self.patience < self.client.timeout() / 10 || *error == ApiError::Unauthorized {
+            if self.patience < self.client.timeout() / 10 || *error == ApiError::Unauthorized(KIND) {
                 self.ended_by = Some(error.clone());
             }
         })
@@ -199,7 +200,7 @@ impl<'a> Conversation<'a> {
         }
         let mut reply =
             self.client.send(&url, Call::Query { json, timeout: self.patience }).map_err(|error| match error {
-                ApiError::NotFound | ApiError::Gone if self.topic == Topic::Pulls => ApiError::Refused(
+                ApiError::NotFound(KIND) | ApiError::Gone(KIND) if self.topic == Topic::Pulls => ApiError::Refused(
                     "there is no GraphQL API at `api_base`; check it, and that any proxy passes /graphql".into(),
                 ),
                 error => error,

@@ -5,16 +5,17 @@ use std::io::{self, BufRead, BufReader, Read};
 
 use jiff::Timestamp;
 
-use super::{ApiError, Client};
+use super::GitHub;
 use crate::core::ids::RepoName;
 use crate::core::text::printable;
+use crate::shell::adapters::forge::ApiError;
 
 const LONGEST_END: usize = 16 << 10;
 /// Roomy, since colours and time stamps may be most of it.
 const KEPT: usize = 16 * LONGEST_END;
 const ERROR: &str = "##[error]";
 
-impl Client {
+impl GitHub {
     pub(super) fn job_log(&self, repo: &RepoName, job: i64) -> Result<String, ApiError> {
         let url = self.repo_url(repo, &["actions", "jobs", &job.to_string(), "logs"])?;
         self.download(&url, |log| end_of(log, |text| self.redact(text)))

@@ -1,4 +1,4 @@
-//! The probe: all that a poll asks about an item at every round. It holds no text that anyone wrote.
+//! The probe, as a few questions in a batch. Its answer holds no text that anyone wrote.
 
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -6,42 +6,13 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::batch::{Nodes, Paged, part};
-use super::checks::{self, Run};
-use super::remarks::Source;
-use super::{ApiError, Client};
+use super::checks;
+use super::{GitHub, KIND};
 use crate::core::feedback::pull::Reading;
 use crate::core::feedback::watch::Found;
-use crate::core::ids::RepoName;
 use crate::core::item::issue::{PullRequest, PullSize, PullState};
-
-pub struct Probe {
-    pub repo: RepoName,
-    pub repo_id: i64,
-    pub issue: u32,
-    pub branches: Vec<String>,
-    /// The pull request that is believed to be open.
-    pub open: Option<u32>,
-}
-
-pub struct Probed {
-    /// From the branches of the repository itself.
-    pub pulls: Result<Vec<Found>, ApiError>,
-    pub issue_closed: bool,
-    pub rest: Result<Glance, ApiError>,
-}
-
-/// The issue and the open pull request.
-#[derive(Default)]
-pub struct Glance {
-    /// Without its checks.
-    pub reading: Option<Reading>,
-    /// None if the token may not read them.
-    pub runs: Option<Vec<Run>>,
-    /// Where there are remarks to read.
-    pub sources: Vec<Source>,
-    /// Changes with the remarks, unless it is by an edit or a deletion inside a thread, or far back in a long list.
-    pub digest: String,
-}
+use crate::shell::adapters::forge::ApiError;
+use crate::shell::adapters::forge::probe::{Glance, Probe, Probed, Source};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -104,11 +75,7 @@ impl Probe {
     }
 
     fn ours(&self, answer: Value) -> Result<Value, ApiError> {
-        if part::<i64>(&answer, "/databaseId")? == self.repo_id {
-            return Ok(answer);
-        }
-        let repo = &self.repo;
-        Err(ApiError::Refused(format!("the name {repo} now belongs to another repository; offboard it")))
+        self.check_repo(part(&answer, "/databaseId")?).map(|()| answer)
     }
 
     fn glance(&self, issue: Answer, open: Option<(u32, Answer, Answer)>) -> Result<Glance, ApiError> {
@@ -120,7 +87,7 @@ impl Probe {
         };
         match issue {
             // Deleted or transferred, which the poll of its repository deals with.
-            Err(ApiError::NotFound) => {}
+            Err(ApiError::NotFound(KIND)) => {}
             issue => note(&issue?["issue"]["comments"], Source::Issue(self.issue))?,
         }
         if let Some((number, pull, checks)) = open {
@@ -172,7 +139,7 @@ fn listed(branch: &str, answer: &Value) -> Result<Vec<Found>, ApiError> {
     Ok(all.into_iter().filter(|pull| !pull.is_cross_repository).map(convert).collect())
 }
 
-impl Client {
+impl GitHub {
     /// One result for each, in order.
     pub fn probe(&self, probes: &[&Probe]) -> Vec<Probed> {
         let mut answers = self.ask_all(probes.iter().flat_map(|probe| probe.questions()).collect()).into_iter();

@@ -4,22 +4,15 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::GitHub;
 use super::batch::{Paged, part};
-use super::{ApiError, Cache, Client};
-use crate::core::feedback::remark::{Remark, Subject};
+use crate::core::feedback::remark::{Remark, Subject, UNKNOWN_EDITOR};
 use crate::core::ids::RepoName;
+use crate::shell::adapters::forge::probe::Source;
+use crate::shell::adapters::forge::{ApiError, Cache};
 
 /// GitHub's name for a deleted account.
 const GHOST: &str = "ghost";
-
-/// One list of remarks.
-#[derive(Clone, Debug)]
-pub enum Source {
-    Issue(u32),
-    PullRequest(u32),
-    Reviews(u32),
-    Thread(String),
-}
 
 #[derive(Deserialize)]
 struct Actor {
@@ -105,12 +98,12 @@ struct RestComment {
     body: String,
     created_at: Timestamp,
     updated_at: Option<Timestamp>,
-    user: Option<super::issues::Account>,
+    user: Option<crate::shell::adapters::forge::issues::Account>,
 }
 
-impl Client {
+impl GitHub {
     /// For each entry all of its remarks, oldest first, or an error.
-    pub fn remarks(&self, wanted: &[(&RepoName, &[Source])]) -> Vec<Result<Vec<Remark>, ApiError>> {
+    pub(super) fn read_sources(&self, wanted: &[(&RepoName, &[Source])]) -> Vec<Result<Vec<Remark>, ApiError>> {
         let questions = wanted.iter().flat_map(|(repo, sources)| sources.iter().map(|source| source.question(repo)));
         let mut answers = self.ask_all(questions.collect()).into_iter();
         let gather = |(_, sources): &(_, &[Source])| {
@@ -125,13 +118,12 @@ impl Client {
     /// An issue's comments, oldest first. A launch does not wait for GraphQL to come back: it then asks REST, which
     /// says neither who edited a comment nor whether it is hidden.
     pub fn issue_remarks(&self, repo: &RepoName, number: u32) -> Result<Vec<Remark>, ApiError> {
-        self.remarks(&[(repo, &[Source::Issue(number)])]).remove(0).or_else(|_| {
+        self.read_sources(&[(repo, &[Source::Issue(number)])]).remove(0).or_else(|_| {
             let url = self.repo_url(repo, &["issues", &number.to_string(), "comments"])?;
             let convert = |comment: RestComment| Remark {
                 id: comment.node_id,
                 author: comment.user.map(|user| user.login).filter(|login| login != GHOST),
-                // No login holds a space, so nobody can trust this one.
-                editor: (comment.updated_at > Some(comment.created_at)).then(|| "an unknown editor".to_owned()),
+                editor: (comment.updated_at > Some(comment.created_at)).then(|| UNKNOWN_EDITOR.to_owned()),
                 made_at: comment.created_at,
                 on: Subject::Issue,
                 text: comment.body,

@@ -6,16 +6,12 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use super::GitHub;
 use super::boards::Named;
 use super::graphql::{Connection, Conversation, Cursor, Question, parse};
-use super::{ApiError, BoardRequest, Client};
 use crate::core::text::same_name;
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct SortedView {
-    pub view: String,
-    pub field: String,
-}
+use crate::shell::adapters::forge::SortedView;
+use crate::shell::adapters::forge::{ApiError, BoardRequest};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -37,7 +33,7 @@ struct Item {
     value: Option<IgnoredAny>,
 }
 
-impl Client {
+impl GitHub {
     /// The views that are sorted by a field which has a value on some card in `column`.
     pub fn sorted_views(&self, request: &BoardRequest, column: &str) -> Result<Vec<SortedView>, ApiError> {
         let mut conversation = Conversation::new(self);

@@ -1,9 +1,7 @@
-use crate::shell::adapters::forge::github::views::SortedView;
 use serde_json::json;
 
 use super::*;
 use crate::core::board::{BoardRead, Ungoverned};
-use crate::shell::adapters::forge::github::BoardOutcome;
 use crate::shell::demo::github::levers::Fault;
 
 fn linked_board(github: &FakeGitHub, repo: &str) -> u32 {
@@ -12,7 +10,7 @@ fn linked_board(github: &FakeGitHub, repo: &str) -> u32 {
     board
 }
 
-fn one(client: &Client, request: &BoardRequest) -> BoardOutcome {
+fn one(client: &GitHub, request: &BoardRequest) -> BoardOutcome {
     client.boards(std::slice::from_ref(request)).remove(0)
 }
 

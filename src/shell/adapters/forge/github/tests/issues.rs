@@ -1,5 +1,5 @@
 use super::*;
-use crate::shell::adapters::forge::github::TokenKind;
+use crate::shell::adapters::forge::TokenKind;
 use crate::shell::demo::github::levers::Fault;
 
 /// The cache as the next process would load it.
@@ -52,7 +52,7 @@ fn half_a_listing_is_an_error_and_stores_nothing() {
     let (github, client) = with_issues(150);
     github.fail(Fault::on("page=2").status(502));
     let mut cache = Cache::default();
-    assert!(matches!(list(&client, &mut cache), Err(ApiError::Unreachable(_))));
+    assert!(matches!(list(&client, &mut cache), Err(ApiError::Unreachable(..))));
     assert_eq!(cache.changes(false), []);
 }
 
@@ -89,7 +89,7 @@ fn pull_requests_are_not_issues() {
     let pull = github.open_pull(APP, "topic", "abc");
     github.set_labels(APP, pull, &[LABEL]);
     assert_eq!(list(&client, &mut Cache::default()).unwrap().issues.len(), 1);
-    assert_eq!(client.issue_with_body(&name(APP), pull), Err(ApiError::NotFound));
+    assert_eq!(client.issue_with_body(&name(APP), pull), Err(ApiError::NotFound(KIND)));
 }
 
 #[test]
@@ -120,7 +120,7 @@ fn an_issue_read_alone_shows_what_became_of_it() {
     assert_ne!(read(2).unwrap().id, id);
 
     github.delete_issue(APP, 3);
-    assert_eq!([read(3), read(4)], [Err(ApiError::Gone), Err(ApiError::NotFound)]);
+    assert_eq!([read(3), read(4)], [Err(ApiError::Gone(KIND)), Err(ApiError::NotFound(KIND))]);
     github.fail(Fault::on("").answer(410, &[], r#"{"message": "Issues are disabled for this repo"}"#));
     assert!(matches!(read(1), Err(ApiError::Refused(_))), "disabled issues are not deleted");
 }
@@ -138,7 +138,7 @@ fn a_renamed_repository_is_read_and_written_under_its_old_name() {
 
     github.archive_repo(APP);
     assert!(
-        matches!(client.comment(&name(APP), 1, "again"), Err(ApiError::Forbidden(why)) if why.contains("archived"))
+        matches!(client.comment(&name(APP), 1, "again"), Err(ApiError::Forbidden(KIND, why)) if why.contains("archived"))
     );
 }
 
@@ -166,7 +166,7 @@ fn the_viewer_shows_the_tokens_kind_and_scopes() {
 
     github.set_scopes(None);
     github.set_token("github_pat_example");
-    assert_eq!(client.viewer(), Err(ApiError::Unauthorized));
+    assert_eq!(client.viewer(), Err(ApiError::Unauthorized(KIND)));
     client.clone().set_token("github_pat_example");
     assert_eq!(
         client.viewer().map(|viewer| viewer.map(|viewer| (viewer.token_kind, viewer.scopes))),

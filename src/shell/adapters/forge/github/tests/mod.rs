@@ -6,12 +6,10 @@ mod pulls;
 mod schema;
 mod transport;
 
-use super::issues::Listing;
 use std::time::Duration;
 
-use super::{ApiError, BoardRequest, Cache, Client};
+use super::*;
 use crate::core::forge::Limits;
-use crate::core::ids::RepoName;
 use crate::shell::demo::github::FakeGitHub;
 
 const APP: &str = "octo/app";
@@ -23,18 +21,22 @@ fn name(repo: &str) -> RepoName {
     repo.parse().unwrap()
 }
 
-fn client_of(api_base: &str, timeout: Duration) -> Client {
-    Client::new(api_base, FakeGitHub::TOKEN.into(), timeout, Limits::default())
+fn client_of(api_base: &str, timeout: Duration) -> GitHub {
+    limited_client(api_base, timeout, Limits::default())
 }
 
-fn start() -> (FakeGitHub, Client) {
+fn limited_client(api_base: &str, timeout: Duration, limits: Limits) -> GitHub {
+    GitHub(Client::new(KIND, api_base, FakeGitHub::TOKEN.into(), timeout, limits))
+}
+
+fn start() -> (FakeGitHub, GitHub) {
     let github = FakeGitHub::start().unwrap();
     let client = client_of(&github.url(), Duration::from_secs(60));
     (github, client)
 }
 
 /// With one repository, whose labelled issues are numbered from 1.
-fn with_issues(count: usize) -> (FakeGitHub, Client) {
+fn with_issues(count: usize) -> (FakeGitHub, GitHub) {
     let (github, client) = start();
     github.add_repo(APP);
     open_issues(&github, APP, count);
@@ -45,7 +47,7 @@ fn open_issues(github: &FakeGitHub, repo: &str, count: usize) -> Vec<u32> {
     (0..count).map(|_| github.open_issue(repo, "Fix it", "private details", &[LABEL])).collect()
 }
 
-fn list(client: &Client, cache: &mut Cache) -> Result<Listing, ApiError> {
+fn list(client: &GitHub, cache: &mut Cache) -> Result<Listing, ApiError> {
     client.labelled_issues(&name(APP), LABEL, cache)
 }
 

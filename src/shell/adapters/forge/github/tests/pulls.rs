@@ -3,7 +3,6 @@
 use std::io::Read;
 
 use super::super::job_log::end_of;
-use super::super::{Glance, Probe};
 use super::*;
 use crate::core::feedback::pull::{CheckFailure, CheckState, Log};
 use crate::core::feedback::remark::{Remark, Subject};
@@ -11,29 +10,37 @@ use crate::core::item::issue::PullState;
 use crate::shell::demo::github::levers::Fault;
 
 /// So many issues, each with an open pull request.
-pub fn with_pulls(count: usize) -> (FakeGitHub, Client, Vec<Probe>) {
+pub fn with_pulls(count: usize) -> (FakeGitHub, GitHub, Vec<Probe>) {
     let (github, client) = start();
     let repo_id = github.add_repo(APP);
     let probe = |issue: u32| {
         let branch = format!("work/{issue}");
         let open = Some(github.open_pull(APP, &branch, &format!("head{issue}")));
-        Probe { repo: name(APP), repo_id, issue, branches: vec![branch], open }
+        Probe {
+            repo: name(APP),
+            repo_id,
+            issue,
+            branches: vec![branch],
+            open,
+            mergeable: None,
+            since: jiff::Timestamp::MIN,
+        }
     };
     let probes = open_issues(&github, APP, count).into_iter().map(probe).collect();
     (github, client, probes)
 }
 
-fn glances(client: &Client, probes: &[Probe]) -> Vec<Result<Glance, ApiError>> {
+fn glances(client: &GitHub, probes: &[Probe]) -> Vec<Result<Glance, ApiError>> {
     client.probe(&probes.iter().collect::<Vec<_>>()).into_iter().map(|probed| probed.rest).collect()
 }
 
-pub fn remarks(client: &Client, probes: &[Probe]) -> Vec<Remark> {
-    let sources = glances(client, probes).remove(0).unwrap().sources;
-    client.remarks(&[(&name(APP), &sources)]).remove(0).unwrap()
+pub fn remarks(client: &GitHub, probes: &[Probe]) -> Vec<Remark> {
+    let glance = glances(client, probes).remove(0).unwrap();
+    client.remarks(&[(&name(APP), &glance)]).remove(0).unwrap()
 }
 
 /// The first check's failure, and whether asking again could bring more.
-pub fn failure(client: &Client, probes: &[Probe]) -> (CheckFailure, bool) {
+pub fn failure(client: &GitHub, probes: &[Probe]) -> (CheckFailure, bool) {
     let mut run = glances(client, probes).remove(0).unwrap().runs.unwrap().remove(0);
     let incomplete = client.explain(&name(APP), probes[0].open.unwrap(), &mut [&mut run]);
     let CheckState::Failed(failure) = run.check.state else { panic!("{run:?}") };
@@ -106,7 +113,7 @@ fn a_partial_answer_spoils_only_its_own_item_and_gives_no_advice_about_boards() 
     github.set_scopes(Some(&["repo"]));
     probes[1].repo = name("octo/hidden");
     let errors: Vec<_> = glances(&client, &probes).into_iter().map(Result::err).collect();
-    assert_eq!(errors, [None, Some(ApiError::NotFound), None]);
+    assert_eq!(errors, [None, Some(ApiError::NotFound(KIND)), None]);
 
     for kind in ["INSUFFICIENT_SCOPES", "FORBIDDEN", "NOT_FOUND", "OTHER"] {
         let body = format!(r#"{{"errors": [{{"type": "{kind}", "message": "No."}}]}}"#);

@@ -1,7 +1,6 @@
 use std::io::Write;
 
 use super::*;
-use crate::shell::adapters::forge::github::BoardOutcome;
 use crate::shell::demo::github::levers::Fault;
 
 fn error_from(fault: Fault) -> ApiError {
@@ -14,7 +13,7 @@ fn error_from(fault: Fault) -> ApiError {
 fn an_answer_that_is_not_a_listing_is_never_an_empty_one() {
     for (status, body) in [(200, "<html>Sign in</html>"), (200, ""), (200, "{}"), (200, "[{}]"), (200, "["), (304, "")]
     {
-        assert_eq!(error_from(Fault::on("").answer(status, &[], body)), ApiError::unexpected(), "{body}");
+        assert_eq!(error_from(Fault::on("").answer(status, &[], body)), unexpected(), "{body}");
     }
 }
 
@@ -49,7 +48,7 @@ fn nothing_is_sent_to_another_origin() {
 fn an_error_is_one_printable_line_without_the_token() {
     let said = serde_json::json!({ "message": format!("no\n\u{1b}access for {}", FakeGitHub::TOKEN) });
     let error = error_from(Fault::on("").answer(403, &[], said.to_string()));
-    assert_eq!(error, ApiError::Forbidden("no access for ***".into()));
+    assert_eq!(error, ApiError::Forbidden(KIND, "no access for ***".into()));
 }
 
 #[test]
@@ -69,7 +68,7 @@ fn a_closed_connection_repeats_a_read_but_never_a_comment() {
     assert!(client.viewer().is_ok());
 
     github.fail(Fault::on("POST").disconnect().times(1));
-    assert!(matches!(client.comment(&name(APP), 1, "once"), Err(ApiError::Unreachable(_))));
+    assert!(matches!(client.comment(&name(APP), 1, "once"), Err(ApiError::Unreachable(..))));
     assert_eq!(github.requests().iter().filter(|request| request.method == "POST").count(), 1);
 }
 
@@ -78,7 +77,7 @@ fn a_hanging_request_times_out() {
     let github = FakeGitHub::start().unwrap();
     github.fail(Fault::on("").hang(FOREVER));
     let error = client_of(&github.url(), Duration::from_millis(50)).viewer();
-    assert_eq!(error, Err(ApiError::TimedOut));
+    assert_eq!(error, Err(ApiError::TimedOut(KIND)));
 }
 
 #[test]
@@ -109,9 +108,12 @@ fn a_rest_limit_stops_rest_alone_and_survives_a_restart() {
         let (github, client) = start();
         github.fail(fault.times(1));
         let limited = client.viewer();
-        assert_eq!(limited, Err(ApiError::RateLimited { until: client.limits().rest.blocked_until.unwrap() }));
+        assert_eq!(
+            limited,
+            Err(ApiError::RateLimited { forge: KIND, until: client.limits().rest.blocked_until.unwrap() })
+        );
         assert_eq!(client.clone().viewer(), limited);
-        assert_eq!(Client::new(&github.url(), FakeGitHub::TOKEN.into(), FOREVER, client.limits()).viewer(), limited);
+        assert_eq!(limited_client(&github.url(), FOREVER, client.limits()).viewer(), limited);
         assert_eq!(github.requests().len(), 1);
         assert!(matches!(client.boards(&[request(&github, APP)])[..], [BoardOutcome::Ungoverned(_)]));
     }
@@ -123,7 +125,7 @@ fn a_graphql_limit_comes_in_a_200_and_stops_graphql_alone() {
     github.fail(Fault::on("graphql").answer(200, &[], r#"{"errors": [{"type": "RATE_LIMITED", "message": ""}]}"#));
     let outcomes = client.boards(&vec![request(&github, APP); 60]);
     let until = client.limits().graphql.blocked_until.unwrap();
-    assert_eq!(outcomes, vec![BoardOutcome::Failed(ApiError::RateLimited { until }); 60]);
+    assert_eq!(outcomes, vec![BoardOutcome::Failed(ApiError::RateLimited { forge: KIND, until }); 60]);
     assert_eq!(github.requests().len(), 1);
     assert!(client.viewer().is_ok());
 }
@@ -133,7 +135,7 @@ fn requests_resume_once_the_limit_is_over() {
     let github = FakeGitHub::start().unwrap();
     let mut limits = Limits::default();
     limits.rest.blocked_until = Some(jiff::Timestamp::UNIX_EPOCH);
-    let client = Client::new(&github.url(), FakeGitHub::TOKEN.into(), FOREVER, limits);
+    let client = limited_client(&github.url(), FOREVER, limits);
     client.viewer().unwrap().unwrap();
     assert_eq!((client.limits().rest.remaining, client.limits().rest.blocked_until), (Some(4999), None));
 }

@@ -1,4 +1,4 @@
-//! One HTTP exchange with GitHub: the token, the deadline, redirects, and what each status means.
+//! One HTTP exchange with a forge: the token, the deadline, redirects, and what each status means.
 
 use std::io::{self, BufReader, ErrorKind, Read};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -14,7 +14,7 @@ use url::Url;
 
 use super::ApiError;
 use super::limits::{Api, OPEN_REQUESTS, Permit, Throttle, is_limit};
-use crate::core::forge::Limits;
+use crate::core::forge::{ForgeKind, Limits};
 use crate::core::text::one_line;
 use crate::shell::adapters::http::proxy_for;
 
@@ -28,6 +28,7 @@ const BUFFER: usize = 16 * 1024;
 pub struct Client(Arc<Shared>);
 
 struct Shared {
+    kind: ForgeKind,
     agent: Agent,
     /// The API's address, or why no request can be made.
     base: Result<Url, String>,
@@ -57,18 +58,18 @@ pub(super) enum Call<'a> {
 pub(super) struct Reply<'a> {
     response: Response<Body>,
     permit: Permit<'a>,
+    kind: ForgeKind,
 }
 
 impl Client {
-    pub fn new(api_base: &str, token: String, timeout: Duration, limits: Limits) -> Self {
+    pub(super) fn new(kind: ForgeKind, api_base: &str, token: String, timeout: Duration, limits: Limits) -> Self {
         let base = Url::parse(api_base).ok().filter(|base| matches!(base.scheme(), "http" | "https"));
-        let base = base.ok_or("`api_base` is not an HTTP address; set it to one such as https://api.github.com".into());
+        let base = base.ok_or("`api_base` is not an HTTP address; correct it".into());
         let route = base.and_then(|base| Ok((proxy_for(&base)?, base)));
         let (proxy, base) = route.map_or_else(|why| (None, Err(why)), |(proxy, base)| (proxy, Ok(base)));
         let config = Agent::config_builder()
             .proxy(proxy)
             .user_agent(concat!("robot-army/", env!("CARGO_PKG_VERSION")))
-            .accept("application/vnd.github+json")
             .http_status_as_error(false)
             .max_redirects(0)
             .max_idle_connections_per_host(OPEN_REQUESTS)
@@ -78,13 +79,22 @@ impl Client {
             .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build());
         let agent = config.build().new_agent();
         Self(Arc::new(Shared {
+            kind,
             agent,
             base,
             token: RwLock::new(token),
             refused: AtomicBool::new(false),
             timeout,
-            throttle: Throttle::new(limits),
+            throttle: Throttle::new(kind, limits),
         }))
+    }
+
+    pub fn kind(&self) -> ForgeKind {
+        self.0.kind
+    }
+
+    pub(super) fn unexpected(&self) -> ApiError {
+        ApiError::unexpected(self.kind())
     }
 
     /// Says whether it is another than before.
@@ -92,7 +102,7 @@ impl Client {
         std::mem::replace(&mut *self.0.token.write().unwrap_or_else(PoisonError::into_inner), token.into()) != token
     }
 
-    /// Whether, since this was last asked, GitHub has refused something that another token might be allowed.
+    /// Whether, since this was last asked, the forge has refused something that another token might be allowed.
     pub fn take_refused(&self) -> bool {
         self.0.refused.swap(false, Ordering::Relaxed)
     }
@@ -139,18 +149,19 @@ impl Client {
         let mut url = url.clone();
         for _ in 0..=REDIRECTS {
             let mut reply = self.exchange(&url, call)?;
-            match (reply.status(), call) {
-                (200..=299 | 304, _) => return Ok(reply),
-                (status, _) if is_final(status) => return Ok(reply),
-                (301..=303, Call::Get { .. }) | (307 | 308, _) => {
+            match (reply.status(), call, self.kind()) {
+                (200..=299 | 304, ..) => return Ok(reply),
+                (status, ..) if is_final(status) => return Ok(reply),
+                // After a rename Gitea answers a write with 301 too, and has not carried it out.
+                (301..=303, Call::Get { .. }, _) | (307 | 308, ..) | (301, _, ForgeKind::Gitea) => {
                     let target = reply.header("location").and_then(|location| url.join(location).ok());
-                    url = target.ok_or_else(ApiError::unexpected)?;
+                    url = target.ok_or_else(|| self.unexpected())?;
                     reply.discard();
                 }
                 _ => return Err(self.refusal(reply)),
             }
         }
-        Err(ApiError::Malformed("it redirects without end; check `api_base`".into()))
+        Err(ApiError::Malformed(self.kind(), "it redirects without end; check `api_base`".into()))
     }
 
     /// Reads a file to which the API redirects. That address is a credential of its own: it is not sent the token, and
@@ -162,7 +173,7 @@ impl Client {
     ) -> Result<T, ApiError> {
         let mut reply = self.follow(url, Call::Get { etag: None }, |status| status == 302)?;
         reply.answered();
-        let failed = |error: ureq::Error| unanswered(&error, |_| "the download failed".into());
+        let failed = |error: ureq::Error| unanswered(self.kind(), &error, |_| "the download failed".into());
         if reply.status() != 302 {
             return read(&mut reply.response.body_mut().as_reader()).map_err(|error| failed(error.into()));
         }
@@ -170,20 +181,22 @@ impl Client {
         let target = target.filter(|target| [url.scheme(), "https"].contains(&target.scheme()));
         reply.discard();
         drop(reply);
-        let request = self.0.agent.get(target.ok_or_else(ApiError::unexpected)?.as_str()).config();
+        let request = self.0.agent.get(target.ok_or_else(|| self.unexpected())?.as_str()).config();
         let request = request.timeout_global(Some(self.timeout() * 2)).max_idle_age(Duration::ZERO).build();
         let mut response = request.call().map_err(failed)?;
         match response.status().as_u16() {
             200 => read(&mut response.body_mut().as_reader()).map_err(|error| failed(error.into())),
-            404 | 410 => Err(ApiError::Gone),
-            status => Err(ApiError::Unreachable(format!("the download was answered with status {status}"))),
+            404 | 410 => Err(ApiError::Gone(self.kind())),
+            status => {
+                Err(ApiError::Unreachable(self.kind(), format!("the download was answered with status {status}")))
+            }
         }
     }
 
     fn exchange(&self, url: &Url, call: Call) -> Result<Reply<'_>, ApiError> {
         if url.origin() != self.base()?.origin() {
             let cause = "it points to another host, and the token is not sent there; check `api_base`";
-            return Err(ApiError::Malformed(cause.into()));
+            return Err(ApiError::Malformed(self.kind(), cause.into()));
         }
         let (api, timeout) = match call {
             Call::Query { timeout, .. } => (Api::Graphql, timeout),
@@ -199,11 +212,11 @@ impl Client {
             let left = timeout.saturating_sub(started.elapsed());
             match call {
                 Call::Get { etag } => {
-                    let request = prepare(self.0.agent.get(url.as_str()), &bearer, left, fresh);
+                    let request = self.prepare(self.0.agent.get(url.as_str()), &bearer, left, fresh);
                     etag.into_iter().fold(request, |request, etag| request.header("if-none-match", etag)).call()
                 }
                 Call::Query { json, .. } | Call::Write { json } => {
-                    let request = prepare(self.0.agent.post(url.as_str()), &bearer, left, fresh);
+                    let request = self.prepare(self.0.agent.post(url.as_str()), &bearer, left, fresh);
                     request.content_type("application/json").send(json)
                 }
             }
@@ -215,8 +228,25 @@ impl Client {
                 attempt(false).or_else(|error| if was_closed(&error) { attempt(true) } else { Err(error) })
             }
         };
-        let response = response.map_err(|error| unanswered(&error, |cause| self.quote(cause)))?;
-        Ok(Reply { response, permit })
+        let response = response.map_err(|error| unanswered(self.kind(), &error, |cause| self.quote(cause)))?;
+        Ok(Reply { response, permit, kind: self.kind() })
+    }
+
+    fn prepare<B>(
+        &self,
+        request: RequestBuilder<B>,
+        bearer: &HeaderValue,
+        timeout: Duration,
+        fresh: bool,
+    ) -> RequestBuilder<B> {
+        let request = match self.kind() {
+            ForgeKind::GitHub => {
+                request.header("accept", "application/vnd.github+json").header("x-github-api-version", "2022-11-28")
+            }
+            ForgeKind::Gitea => request.header("accept", "application/json"),
+        };
+        let config = request.header("authorization", bearer).config().timeout_global(Some(timeout));
+        if fresh { config.max_idle_age(Duration::ZERO) } else { config }.build()
     }
 
     fn refusal(&self, mut reply: Reply) -> ApiError {
@@ -231,17 +261,18 @@ impl Client {
         }
         self.0.refused.fetch_or(matches!(status, 401 | 403 | 404), Ordering::Relaxed);
         match status {
-            401 => ApiError::Unauthorized,
-            403 => ApiError::Forbidden(message),
-            404 => ApiError::NotFound,
+            401 => ApiError::Unauthorized(self.kind()),
+            403 => ApiError::Forbidden(self.kind(), message),
+            404 => ApiError::NotFound(self.kind()),
             // The same status as for a deleted issue, but these issues come back.
             410 if message.contains("disabled") => {
                 ApiError::Refused("issues are disabled in the repository; turn them on in its settings".into())
             }
-            410 => ApiError::Gone,
-            500.. => ApiError::Unreachable(format!("it answered with status {status}")),
+            410 => ApiError::Gone(self.kind()),
+            500.. => ApiError::Unreachable(self.kind(), format!("it answered with status {status}")),
             _ => ApiError::Refused(format!(
-                "GitHub refused the request ({status}): {message}; `robot-army doctor` checks the set-up"
+                "{} refused the request ({status}): {message}; `robot-army doctor` checks the set-up",
+                self.kind()
             )),
         }
     }
@@ -276,13 +307,16 @@ impl Reply<'_> {
         let mut body = self.response.body_mut().as_reader().take((RESPONSE_MIB << 20) + 1);
         let parsed = serde_json::from_reader(BufReader::new(&mut body));
         if body.limit() == 0 {
-            return Err(ApiError::Malformed(format!("it is larger than {RESPONSE_MIB} MiB; check `api_base`")));
+            return Err(ApiError::Malformed(
+                self.kind,
+                format!("it is larger than {RESPONSE_MIB} MiB; check `api_base`"),
+            ));
         }
         parsed.map_err(|error| {
             if error.is_io() {
-                unanswered(&io::Error::from(error).into(), str::to_owned)
+                unanswered(self.kind, &io::Error::from(error).into(), str::to_owned)
             } else {
-                ApiError::unexpected()
+                ApiError::unexpected(self.kind)
             }
         })
     }
@@ -293,23 +327,20 @@ impl Reply<'_> {
     }
 }
 
-fn prepare<B>(request: RequestBuilder<B>, bearer: &HeaderValue, timeout: Duration, fresh: bool) -> RequestBuilder<B> {
-    let request = request.header("authorization", bearer).header("x-github-api-version", "2022-11-28");
-    let config = request.config().timeout_global(Some(timeout));
-    if fresh { config.max_idle_age(Duration::ZERO) } else { config }.build()
-}
-
 fn was_closed(error: &ureq::Error) -> bool {
     use ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
     matches!(error, ureq::Error::Io(cause)
         if matches!(cause.kind(), BrokenPipe | ConnectionAborted | ConnectionReset | UnexpectedEof))
 }
 
-fn unanswered(error: &ureq::Error, quote: impl Fn(&str) -> String) -> ApiError {
-    ApiError::Unreachable(match error {
-        ureq::Error::Timeout(_) => return ApiError::TimedOut,
-        _ if was_closed(error) => "the connection was closed before the answer was complete".into(),
-        ureq::Error::Io(cause) => quote(&cause.to_string()),
-        other => quote(&other.to_string()),
-    })
+fn unanswered(kind: ForgeKind, error: &ureq::Error, quote: impl Fn(&str) -> String) -> ApiError {
+    ApiError::Unreachable(
+        kind,
+        match error {
+            ureq::Error::Timeout(_) => return ApiError::TimedOut(kind),
+            _ if was_closed(error) => "the connection was closed before the answer was complete".into(),
+            ureq::Error::Io(cause) => quote(&cause.to_string()),
+            other => quote(&other.to_string()),
+        },
+    )
 }

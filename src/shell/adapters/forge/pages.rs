@@ -4,11 +4,13 @@ use serde::Serialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use url::Url;
 
-use super::client::Call;
-use super::{ApiError, Cache, Client};
-use crate::core::forge::Page;
+use super::client::{Call, Client};
+use super::{ApiError, Cache};
+use crate::core::forge::{ForgeKind, Page};
 
-const PAGE_SIZE: usize = 100;
+/// The largest page that each gives.
+const GITHUB_PAGE: usize = 100;
+const GITEA_PAGE: usize = 50;
 const MOST_ENTRIES: usize = 10_000;
 /// Ends a chain of `next` links that brings few entries or none.
 const MOST_PAGES: usize = 400;
@@ -18,6 +20,8 @@ const FIRST_REFUSED_PAGE: usize = 100;
 struct Fetched<T> {
     value: T,
     next: Option<String>,
+    /// How many entries the whole list has, where the answer says.
+    total: Option<usize>,
     changed: bool,
     /// What to store, if the answer was new and had a tag.
     page: Option<Page>,
@@ -30,14 +34,15 @@ impl Client {
         let mut reply = self.send(url, Call::Get { etag: stored.as_ref().map(|(page, _)| page.etag.as_str()) })?;
         reply.answered();
         if reply.status() == 304 {
-            let (page, value) = stored.ok_or_else(ApiError::unexpected)?;
-            return Ok(Fetched { value, next: page.next.clone(), changed: false, page: None });
+            let (page, value) = stored.ok_or_else(|| self.unexpected())?;
+            return Ok(Fetched { value, next: page.next.clone(), total: None, changed: false, page: None });
         }
         let value: T = reply.json()?;
         let next = reply.header("link").and_then(next_link).map(str::to_owned);
-        let body = serde_json::to_string(&value).map_err(|_| ApiError::unexpected())?;
+        let body = serde_json::to_string(&value).map_err(|_| self.unexpected())?;
         let page = reply.header("etag").map(|etag| Page { etag: etag.to_owned(), next: next.clone(), body });
-        Ok(Fetched { value, next, changed: true, page })
+        let total = reply.header("x-total-count").and_then(|total| total.parse().ok());
+        Ok(Fetched { value, next, total, changed: true, page })
     }
 
     pub(super) fn resource<T: Serialize + DeserializeOwned>(&self, url: Url, cache: &mut Cache) -> Result<T, ApiError> {
@@ -46,50 +51,101 @@ impl Client {
         Ok(value)
     }
 
-    /// Every entry of a list that is sorted newest first, and whether any page had changed.
+    /// Every entry of a list, and whether any page had changed. On GitHub it must be sorted newest first.
     pub(super) fn list<T>(&self, list: &Url, cache: &mut Cache) -> Result<(Vec<T>, bool), ApiError>
     where
         T: Serialize + DeserializeOwned,
     {
-        let first = with(list, &[("per_page", &PAGE_SIZE.to_string())]);
+        self.list_until(list, cache, |_| false)
+    }
+
+    /// Like `list`, but it ends with the first page whose last entry `is_enough`.
+    pub(super) fn list_until<T>(
+        &self,
+        list: &Url,
+        cache: &mut Cache,
+        is_enough: impl Fn(&T) -> bool,
+    ) -> Result<(Vec<T>, bool), ApiError>
+    where
+        T: Serialize + DeserializeOwned,
+    {
         let (mut entries, mut changed) = (Vec::new(), false);
         let mut read: Vec<(Url, Option<Page>)> = Vec::new();
-        let mut upcoming = Some(first.clone());
+        let mut upcoming = Some(self.page(list, 1));
         let mut number = 0;
         while let Some(url) = upcoming.take() {
             number += 1;
             if number > MOST_PAGES || read.iter().any(|(earlier, _)| *earlier == url) {
-                return Err(ApiError::Malformed("its pages never end; check `api_base` and any proxy".into()));
+                return Err(ApiError::Malformed(
+                    self.kind(),
+                    "its pages never end; check `api_base` and any proxy".into(),
+                ));
             }
             let mut fetched: Fetched<Vec<T>> = self.fetch(&url, cache.get(url.as_str()))?;
-            // A tag does not cover `Link`, so a page may appear behind a full last page that stays unchanged.
-            if fetched.next.is_none() && fetched.value.len() == PAGE_SIZE {
-                if number + 1 < FIRST_REFUSED_PAGE {
-                    upcoming = Some(with(&first, &[("page", &(number + 1).to_string())]));
-                } else {
-                    // Whatever appears behind the last page is the new oldest entry.
-                    let oldest = with(list, &[("direction", "asc"), ("per_page", "1")]);
-                    let probe: Fetched<Vec<T>> = self.fetch(&oldest, cache.get(oldest.as_str()))?;
-                    if probe.changed {
-                        fetched = self.fetch(&url, None)?;
-                    }
-                    read.push((oldest, probe.page));
+            upcoming = match self.kind() {
+                _ if fetched.value.last().is_some_and(&is_enough) => None,
+                ForgeKind::GitHub => self.linked_page(list, number, &url, &mut fetched, cache, &mut read)?,
+                // Some lists have no `Link`, and the others' holds the server's own idea of its address. A short page
+                // may not be the last, since a server can be set to give fewer.
+                ForgeKind::Gitea => {
+                    let is_whole = fetched.total.is_some_and(|total| entries.len() + fetched.value.len() >= total);
+                    (!is_whole && !fetched.value.is_empty()).then(|| self.page(list, number + 1))
                 }
-            }
-            if let Some(next) = &fetched.next {
-                upcoming = Some(url.join(next).map_err(|_| ApiError::unexpected())?);
-            }
+            };
             changed |= fetched.changed;
             entries.append(&mut fetched.value);
             read.push((url, fetched.page));
             if entries.len() > MOST_ENTRIES {
                 let cause = "it lists more than 10,000 entries, which is the limit; close or unlabel some";
-                return Err(ApiError::Malformed(cause.into()));
+                return Err(ApiError::Malformed(self.kind(), cause.into()));
             }
         }
         // Only now: a tag stored from half a list would make the next read look unchanged.
         read.into_iter().for_each(|(url, page)| cache.keep(url.into(), page));
         Ok((entries, changed))
+    }
+
+    fn page(&self, list: &Url, number: usize) -> Url {
+        let sized = match self.kind() {
+            ForgeKind::GitHub if number == 1 => return with(list, &[("per_page", &GITHUB_PAGE.to_string())]),
+            ForgeKind::GitHub => self.page(list, 1),
+            // It ignores `limit` on some lists unless `page` is there too.
+            ForgeKind::Gitea => with(list, &[("limit", &GITEA_PAGE.to_string())]),
+        };
+        with(&sized, &[("page", &number.to_string())])
+    }
+
+    /// The page after `fetched`, which is page `number` and is at `url`. What else it reads is added to `read`.
+    fn linked_page<T: Serialize + DeserializeOwned>(
+        &self,
+        list: &Url,
+        number: usize,
+        url: &Url,
+        fetched: &mut Fetched<Vec<T>>,
+        cache: &Cache,
+        read: &mut Vec<(Url, Option<Page>)>,
+    ) -> Result<Option<Url>, ApiError> {
+        // A tag does not cover `Link`, so a page may appear behind a full last page that stays unchanged.
+        if fetched.next.is_none() && fetched.value.len() == GITHUB_PAGE {
+            if number + 1 < FIRST_REFUSED_PAGE {
+                return Ok(Some(self.page(list, number + 1)));
+            }
+            // Whatever appears behind the last page is the new oldest entry.
+            let oldest = with(list, &[("direction", "asc"), ("per_page", "1")]);
+            let probe: Fetched<Vec<T>> = self.fetch(&oldest, cache.get(oldest.as_str()))?;
+            if probe.changed {
+                *fetched = self.fetch(url, None)?;
+            }
+            read.push((oldest, probe.page));
+        }
+        fetched.next.as_ref().map(|next| url.join(next).map_err(|_| self.unexpected())).transpose()
+    }
+
+    /// A read of which nothing is stored.
+    pub(super) fn get<T: DeserializeOwned>(&self, url: &Url) -> Result<T, ApiError> {
+        let mut reply = self.send(url, Call::Get { etag: None })?;
+        reply.answered();
+        reply.json()
     }
 
     pub(super) fn post(&self, url: &Url, json: &str) -> Result<(), ApiError> {

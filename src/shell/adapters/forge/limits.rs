@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use ureq::http::HeaderMap;
 
 use super::ApiError;
-use crate::core::forge::{Limits, Quota};
+use crate::core::forge::{ForgeKind, Limits, Quota};
 
 pub(super) const OPEN_REQUESTS: usize = 8;
 /// GitHub's windows last an hour, so a later reset is a wrong clock or a wrong header.
@@ -20,6 +20,7 @@ pub(super) enum Api {
 }
 
 struct Meter {
+    forge: ForgeKind,
     quota: Quota,
     /// Limits met in a row, with no answer between them.
     strikes: u32,
@@ -34,7 +35,7 @@ impl Meter {
     }
 
     fn check(&mut self) -> Result<(), ApiError> {
-        self.current().blocked_until.map_or(Ok(()), |until| Err(ApiError::RateLimited { until }))
+        self.current().blocked_until.map_or(Ok(()), |until| Err(ApiError::RateLimited { forge: self.forge, until }))
     }
 }
 
@@ -50,8 +51,8 @@ pub(super) struct Throttle {
 }
 
 impl Throttle {
-    pub fn new(Limits { rest, graphql }: Limits) -> Self {
-        let meters = [rest, graphql].map(|quota| Meter { quota, strikes: 0 });
+    pub fn new(forge: ForgeKind, Limits { rest, graphql }: Limits) -> Self {
+        let meters = [rest, graphql].map(|quota| Meter { forge, quota, strikes: 0 });
         Self { state: Mutex::new(State { meters, arrived: 0, finished: 0 }), turn: Condvar::new() }
     }
 
@@ -106,7 +107,7 @@ impl Permit<'_> {
             let resume = resume_at(headers, meter.strikes, Timestamp::now());
             let until = known.map_or(resume, |known| known.max(resume));
             meter.quota = Quota { remaining: remaining(headers).or(meter.quota.remaining), blocked_until: Some(until) };
-            ApiError::RateLimited { until }
+            ApiError::RateLimited { forge: meter.forge, until }
         })
     }
 }
@@ -177,7 +178,7 @@ mod tests {
 
     #[test]
     fn a_request_waiting_its_turn_is_not_sent_into_a_limit() {
-        let throttle = Throttle::new(Limits::default());
+        let throttle = Throttle::new(ForgeKind::GitHub, Limits::default());
         let open: Vec<_> = (0..OPEN_REQUESTS).map(|_| throttle.enter(Api::Rest).unwrap()).collect();
         std::thread::scope(|scope| {
             let waiting = scope.spawn(|| throttle.enter(Api::Rest).err());

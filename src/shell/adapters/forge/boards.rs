@@ -1,0 +1,27 @@
+//! What is asked about a repository's board, and what is answered.
+
+use super::ApiError;
+use crate::core::board::{BoardRead, ProjectRef, Ungoverned};
+use crate::core::ids::RepoName;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct BoardRequest {
+    pub repo: RepoName,
+    pub repo_id: i64,
+    /// None for whichever project is linked.
+    pub project: Option<ProjectRef>,
+    pub with_cards: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum BoardOutcome {
+    Read(BoardRead),
+    Ungoverned(Ungoverned),
+    Failed(ApiError),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct SortedView {
+    pub view: String,
+    pub field: String,
+}
