@@ -17,6 +17,29 @@ pub fn printable(text: &str) -> String {
     text.chars().filter(|&c| matches!(c, '\n' | '\t') || !steers_a_terminal(c)).collect()
 }
 
+/// For text that is to be approved, of which nothing may be hidden: what `printable` drops, and what takes no room, is
+/// spelled out as `\u{1b}`.
+pub fn revealed(text: &str) -> String {
+    let is_blank = |c| matches!(c, '\u{200b}' | '\u{2028}' | '\u{2029}' | '\u{2060}'..='\u{2064}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}');
+    text.chars().fold(String::new(), |mut shown, c| {
+        if is_blank(c) || (steers_a_terminal(c) && !matches!(c, '\n' | '\t')) {
+            shown.extend(c.escape_unicode());
+        } else {
+            shown.push(c);
+        }
+        shown
+    })
+}
+
+/// What stands in place of a secret.
+pub const BLANK: &str = "***";
+
+/// Whether the name of a variable, an option or a field says that its value is secret.
+pub fn names_a_secret(name: &str) -> bool {
+    let name = name.to_uppercase();
+    ["TOKEN", "KEY", "SECRET", "PASSWORD", "PASSWD", "AUTHORIZATION"].iter().any(|word| name.contains(word))
+}
+
 /// The text as one printable line.
 pub fn one_line(text: &str) -> String {
     printable(text).split_whitespace().collect::<Vec<_>>().join(" ")

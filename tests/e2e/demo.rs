@@ -80,6 +80,9 @@ fn kept_it_answers_any_command_and_stays_lively_until_interrupted() {
     let items = status()["items"].clone();
     assert!(column(&items, "state").contains(&"failed".to_owned()));
     let waiting = list(&items).iter().find(|item| item["activity"] == "needs_you").unwrap()["id"].to_string();
+    let request = || world.json(&["show", &waiting, "--config", config]).unwrap()["request"].take();
+    world.json(&["allow", &waiting, "--request", request()["id"].as_str().unwrap(), "--config", config]).unwrap();
+    assert_eq!(request(), Value::Null);
     world.json(&["cancel", &waiting, "--yes", "--config", config]).unwrap();
     world.json(&["resume", &waiting, "--force", "--config", config]).unwrap();
     assert_eq!(files_below(&world.claude_dir().join("sessions")), [""; 0].map(PathBuf::from));

@@ -1,5 +1,6 @@
 //! The real binary, with real git, tmux and SQLite, each test in a sandbox of its own.
 
+mod answering;
 mod attention;
 mod boards;
 mod broken;

@@ -1,6 +1,7 @@
 //! The web view: over plain HTTP, and once in a real browser.
 
 mod actions;
+mod answers;
 mod browser;
 mod guards;
 mod pages;

@@ -10,5 +10,6 @@ pub mod outlook;
 pub mod poll;
 pub mod prompt;
 pub mod reconcile;
+pub mod request;
 pub mod stop;
 pub mod withheld;

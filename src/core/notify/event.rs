@@ -1,5 +1,6 @@
 //! The events that a user can ask to be notified of, and the log records that they are made from.
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::core::ids::ItemId;
@@ -37,7 +38,12 @@ pub enum News {
     #[serde(rename = "item.transition")]
     Transition { from: State, to: State, reason: String },
     #[serde(rename = "session.needs_you")]
-    NeedsYou { reason: Option<String> },
+    NeedsYou {
+        reason: Option<String>,
+        /// A quote of what it asks for, and since when.
+        request: Option<String>,
+        since: Option<Timestamp>,
+    },
     #[serde(rename = "pull_request.found")]
     PullRequest { number: u32, state: PullState, url: String },
     #[serde(rename = "usage_limit.reached")]
@@ -53,6 +59,9 @@ pub enum News {
 }
 
 impl News {
+    /// The action under which `NeedsYou` is logged.
+    pub const NEEDS_YOU: &str = "session.needs_you";
+
     /// The event that it amounts to, if any, and what to say of it.
     pub fn event(self, item: Option<ItemId>) -> Option<(EventKind, String)> {
         let link = |url: Option<String>| url.map(|url| format!("; {url}")).unwrap_or_default();
@@ -64,9 +73,11 @@ impl News {
                 (EventKind::Failure, format!("failed: {reason}"))
             }
             Self::Transition { .. } | Self::Found { .. } => return None,
-            Self::NeedsYou { reason } => {
-                let reason = reason.unwrap_or_default();
-                (EventKind::NeedsYou, format!("needs you: {reason}; `robot-army attach {}`", item?))
+            Self::NeedsYou { reason, request, .. } => {
+                let (reason, id) = (reason.unwrap_or_default(), item?);
+                let request =
+                    request.map(|quote| format!(" ({quote}); `robot-army show {id}` or")).unwrap_or(";".into());
+                (EventKind::NeedsYou, format!("needs you: {reason}{request} `robot-army attach {id}`"))
             }
             Self::PullRequest { url, .. } => (EventKind::PullRequest, format!("pull request {url}")),
             Self::UsageLimit { until } => (EventKind::UsageLimit, format!("usage limit reached until {until}")),

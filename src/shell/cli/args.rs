@@ -212,13 +212,27 @@ pub enum Steer {
 pub enum Act {
     /// Join an item's terminal; Ctrl-b d leaves it running
     Attach(Item),
-    /// Send an item's session a message: now if it is idle, and otherwise at its next chance
+    /// Print the screen of an item's session, without joining it
+    Peek(Item),
+    /// Send an item's session a message, now if it is idle and otherwise at its next chance, or answer its question
     Tell {
         #[command(flatten)]
-        item: Item,
+        to: Answering,
         /// The message, or - to read it from standard input
         #[arg(allow_hyphen_values = true)]
         text: String,
+        /// The answer to the request's next question [default: the one text answers all]
+        #[arg(long, value_name = "TEXT", requires = "request", allow_hyphen_values = true)]
+        next: Vec<String>,
+    },
+    /// Give the permission that an item's session asks for; without --request, show it and ask
+    Allow(Answering),
+    /// Refuse what an item's session asks for; it carries on
+    Deny {
+        #[command(flatten)]
+        to: Answering,
+        /// Why not, or what to do instead; - reads it from standard input
+        text: Option<String>,
     },
     /// End an item's session, or withdraw its waiting relaunch
     Cancel(Items),
@@ -345,6 +359,15 @@ pub struct Held {
     /// Every item of owner/name, future ones too
     #[arg(long, value_name = "REPO")]
     pub repo: Option<RepoName>,
+}
+
+#[derive(Debug, Args)]
+pub struct Answering {
+    #[arg(value_name = "ID", help = ITEM)]
+    pub target: Target,
+    /// Answer this request, as `show` names it, or none
+    #[arg(long, value_name = "REQUEST")]
+    pub request: Option<String>,
 }
 
 #[derive(Debug, Args)]

@@ -73,7 +73,7 @@ fn text(line: &Line) -> String {
             format!(
                 "The web view is at\n\n    {BOLD}{web}{BOLD:#}\n\n\
                  In another terminal, `--config` points any command at the demo, `serve` too:\n\n    \
-                 {command} status --watch\n    {command} why\n    {command} attach ID\n\n\
+                 {command} status --watch\n    {command} why\n    {command} attach ID\n    {command} allow ID\n\n\
                  Work keeps arriving and merging. Ctrl-C ends the demo and removes it.\n"
             )
         }

@@ -1,5 +1,6 @@
 //! The command line: it parses, calls one operation or report, prints, and picks the exit code.
 
+mod answer;
 mod args;
 mod demo;
 mod explain;
@@ -32,7 +33,7 @@ use crate::shell::app::App;
 use crate::shell::error::{Context, Error, Kind, Result};
 use crate::shell::ops::relaunch::{self, Request, Timing};
 use crate::shell::ops::target::Target;
-use crate::shell::ops::{cancel, doctor, init, onboard, prompt, requeue, service, steer, tell, tidy};
+use crate::shell::ops::{cancel, doctor, init, onboard, peek, prompt, requeue, service, steer, tell, tidy};
 use crate::shell::report::broken_file;
 use crate::shell::report::text::Text;
 use crate::shell::report::{Anomalies, CapacityReport, Health, Holds, Items, LogRecord, Repos, Show, Status, Why};
@@ -194,7 +195,13 @@ fn act(command: Act, global: &Global) -> Result<()> {
             let mut tmux = steer::attach(&global.look()?, &item.target)?;
             Err(Error::failed(format!("cannot run tmux: {}", tmux.exec())))
         }
-        Act::Tell { item, text } => global.done(tell::tell(&global.app()?, &item.target, &text_or_input(text)?)),
+        Act::Peek(item) => {
+            let app = global.look()?;
+            global.show_text("screen", &peek::peek(&app, resolve(&app, &item.target)?)?)
+        }
+        Act::Tell { to, text, next } => answer::tell(global, &to, text_or_input(text)?, next),
+        Act::Allow(to) => answer::allow(global, &to),
+        Act::Deny { to, text } => answer::deny(global, &to, text.map(text_or_input).transpose()?),
         Act::Cancel(items) => each(global, &items.targets, |app, item| cancel::cancel(app, item, confirm)),
         Act::Resume { all: true, message, .. } => {
             global.done(relaunch::resume_all(&global.app()?, message, ask_a_person))

@@ -1,6 +1,7 @@
 //! `robot-army demo`, and the sandbox behind it, which the tests reuse.
 
 pub mod github;
+mod hook;
 mod life;
 pub mod sandbox;
 mod stage;

@@ -18,6 +18,7 @@ use serde_json::{Value, json};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGUSR1};
 use signal_hook::iterator::Signals;
 
+use super::hook::RunningHook;
 use crate::core::item::reconcile::Process;
 use crate::shell::adapters::agent::claude::CONFIG_VARIABLE;
 use crate::shell::adapters::os::files::replace_file;
@@ -46,12 +47,34 @@ pub enum Mode {
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Order {
     Exit(u8),
-    Status { status: String, waiting_for: Option<String>, since: Timestamp },
-    HitLimit { resets_at: Option<Timestamp> },
+    Status {
+        status: String,
+        waiting_for: Option<String>,
+        since: Timestamp,
+    },
+    HitLimit {
+        resets_at: Option<Timestamp>,
+    },
     Answer,
-    EndTurn { error: Option<String>, at: Timestamp },
+    EndTurn {
+        error: Option<String>,
+        at: Timestamp,
+    },
+    Say(String),
+    /// It asks for permission, or a question, and waits.
+    Call {
+        tool: String,
+        input: Value,
+    },
+    /// The user approves the oldest call in the terminal. That leaves its hook running.
+    Approve,
+    /// The user presses Esc, which ends the hooks and the turn.
+    Escape,
     Clear,
-    Commit { file: String, text: String },
+    Commit {
+        file: String,
+        text: String,
+    },
     Push,
 }
 
@@ -150,7 +173,7 @@ fn run(mailbox: &Mailbox) -> Result<u8> {
             Some(SIGUSR1) => match read_json(&mailbox.file(&process, "order")) {
                 Some(Order::Exit(code)) => break code,
                 Some(order) => {
-                    let outcome = locked().obey(order).map_err(|error| error.to_string());
+                    let outcome = locked().obey(order, &session).map_err(|error| error.to_string());
                     write_json(&mailbox.file(&process, "reply"), &outcome)?;
                 }
                 None => {}
@@ -196,6 +219,8 @@ struct Session {
     conversation: String,
     /// None until it has registered.
     entry: Option<Value>,
+    /// Those that wait for the user, by id, oldest first.
+    calls: Vec<(String, Option<RunningHook>)>,
 }
 
 impl Session {
@@ -205,7 +230,7 @@ impl Session {
             env::var_os(CONFIG_VARIABLE).ok_or_else(|| Error::failed(format!("{CONFIG_VARIABLE} is not set")))?;
         let given = start.option("--resume").or(start.option("--session-id"));
         let conversation = given.map_or_else(|| uuid::Uuid::new_v4().to_string(), str::to_owned);
-        Ok(Self { start, home: home.into(), inbox, conversation, entry: None })
+        Ok(Self { start, home: home.into(), inbox, conversation, entry: None, calls: Vec::new() })
     }
 
     fn entry_file(&self) -> PathBuf {
@@ -274,8 +299,46 @@ impl Session {
         self.report("busy", None, Timestamp::now())
     }
 
-    fn obey(&mut self, order: Order) -> Result<()> {
+    fn transcribe_block(&self, author: &str, block: Value) -> Result<()> {
+        self.transcribe(json!({"type": author, "message": {"model": "stand-in", "content": [block]}}))
+    }
+
+    fn call(&mut self, tool: &str, input: &Value, shared: &Arc<Mutex<Self>>) -> Result<()> {
+        let id = format!("toolu_{}", uuid::Uuid::new_v4().simple());
+        show(&format!("{tool} {input}\nDo you want to proceed?"));
+        self.transcribe_block("assistant", json!({"type": "tool_use", "id": id, "name": tool, "input": input}))?;
+        let event = json!({"transcript_path": self.transcript(), "tool_name": tool, "tool_input": input});
+        let (shared, call) = (shared.clone(), id.clone());
+        let hook = RunningHook::start(self.start.option("--settings").unwrap_or_default(), &event, move |decision| {
+            if let Err(error) = shared.lock().unwrap_or_else(PoisonError::into_inner).end_call(&call, &decision) {
+                show(&format!("Error: {error}"));
+            }
+        })?;
+        self.calls.push((id, hook));
+        self.report("waiting", Some("permission prompt".into()), Timestamp::now())
+    }
+
+    /// A decision that comes after the call has ended is ignored.
+    fn end_call(&mut self, id: &str, decision: &Value) -> Result<()> {
+        let Some(index) = self.calls.iter().position(|(call, _)| call == id) else { return Ok(()) };
+        self.calls.remove(index);
+        show(&format!("Decided: {decision}"));
+        self.transcribe_block("user", json!({"type": "tool_result", "tool_use_id": id, "content": decision}))?;
+        if self.calls.is_empty() { self.report("busy", None, Timestamp::now()) } else { Ok(()) }
+    }
+
+    fn obey(&mut self, order: Order, shared: &Arc<Mutex<Self>>) -> Result<()> {
         match order {
+            Order::Say(text) => self.transcribe_block("assistant", json!({"type": "text", "text": text})),
+            Order::Call { tool, input } => self.call(&tool, &input, shared),
+            Order::Approve => {
+                let oldest = self.calls.first().map(|(id, _)| id.clone()).unwrap_or_default();
+                self.end_call(&oldest, &json!("in the terminal"))
+            }
+            Order::Escape => {
+                self.calls.drain(..).filter_map(|(_, hook)| hook).for_each(RunningHook::end);
+                self.report("idle", None, Timestamp::now())
+            }
             Order::Exit(_) => Ok(()),
             Order::Status { status, waiting_for, since } => self.report(&status, waiting_for, since),
             Order::HitLimit { resets_at } => {

@@ -3,10 +3,12 @@
 //! An operation returns a sentence that says what it did. One that refuses has changed nothing.
 
 pub mod age;
+pub mod answer;
 pub mod cancel;
 pub mod doctor;
 pub mod init;
 pub mod onboard;
+pub mod peek;
 pub mod programs;
 pub mod prompt;
 pub mod relaunch;

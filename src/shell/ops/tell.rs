@@ -13,7 +13,8 @@ use crate::shell::session::{deliver, messages, reconcile};
 
 pub const LONGEST: usize = 200 << 10;
 
-pub fn tell(app: &App, target: &Target, text: &str) -> Result<String> {
+/// The user's words as a session is given them.
+pub(super) fn checked(text: &str) -> Result<String> {
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
     if text.trim().is_empty() {
         return Err(Error::usage("the message is empty").with_hint("give its text, or - to read standard input"));
@@ -22,7 +23,11 @@ pub fn tell(app: &App, target: &Target, text: &str) -> Result<String> {
         return Err(Error::usage("the message is longer than the limit of 200 KiB")
             .with_hint("put it in a file in the worktree, and tell the session where"));
     }
-    let in_force = app.in_force()?;
+    Ok(text)
+}
+
+pub fn tell(app: &App, target: &Target, text: &str) -> Result<String> {
+    let (text, in_force) = (checked(text)?, app.in_force()?);
     reconcile::all(app, &in_force)?;
     let item = app.change(|tx| store(tx, app, &in_force, target.resolve(tx, &in_force)?.id, text))?;
     let (id, alone) = (item.id, in_force.daemon.is_none());

@@ -16,6 +16,7 @@ use crate::core::item::activity::Doing;
 use crate::core::item::issue::{PullRequest, PullSize, PullState};
 use crate::core::item::lifecycle::{Mode, State, Verb};
 use crate::core::item::outlook::{Need, Outlook};
+use crate::core::item::request::Request;
 use crate::core::policy::{Policy, RepoPolicy};
 use crate::core::safety::blocker::{self, Blocked};
 use crate::core::text::counted;
@@ -23,7 +24,7 @@ use crate::shell::adapters::store::{Closed, ItemRow, LogFilter, LogRow, MessageR
 use crate::shell::app::{App, InForce};
 use crate::shell::error::Result;
 use crate::shell::session::census::Machine;
-use crate::shell::session::{followed, reconcile, said};
+use crate::shell::session::{followed, reconcile, requests, said};
 use crate::shell::worktree::{blockers, discard};
 
 const HISTORY: u32 = 50;
@@ -224,6 +225,9 @@ pub struct Show {
     pub blocked: Option<Blocked>,
     pub actions: Vec<&'static str>,
     pub last_message: Option<String>,
+    /// What its session waits for, and what it asks for besides.
+    pub request: Option<Request>,
+    pub other_requests: Vec<Request>,
     pub sessions: Vec<SessionView>,
     pub pull_requests: Vec<PullView>,
     /// What its worktree and branch hold that is nowhere else, as far as can be told offline.
@@ -261,6 +265,10 @@ impl From<SessionRow> for SessionView {
 }
 
 impl Show {
+    pub fn requests(&self) -> impl Iterator<Item = &Request> {
+        self.request.iter().chain(&self.other_requests)
+    }
+
     /// Read-only and offline.
     pub fn gather(app: &App, id: ItemId) -> Result<Self> {
         let in_force = app.in_force()?;
@@ -304,7 +312,7 @@ impl Stored {
         })
     }
 
-    /// Runs git, so it is called outside any transaction.
+    /// Runs git and may wait, so it is called outside any transaction.
     pub fn checked(self, app: &App, in_force: &InForce) -> Result<Show> {
         let Self { item, last_message, row, repo, pull_requests, sessions, history } = self;
         let blocked = blocker::blocked(row.state, row.failure.as_deref(), row.failed_on.as_ref(), || {
@@ -312,7 +320,12 @@ impl Stored {
         });
         let work = discard::Losses::offline(app, &repo, &row)
             .map_or_else(|error| vec![format!("unknown: {error}")], |losses| losses.phrases());
+        let waits = item.doing == Some(Doing::NeedsYou);
+        let mut requests =
+            if waits { requests::pending(app, in_force, item.id, None)? } else { Vec::new() }.into_iter();
         Ok(Show {
+            request: requests.next(),
+            other_requests: requests.collect(),
             actions: item.actions(),
             item,
             last_message,

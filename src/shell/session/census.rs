@@ -145,7 +145,7 @@ fn read_transcript(watched: &mut Watched, transcript: &Path, session: &SessionRo
     watched.wrote_at = busy.then(|| transcript::written_at(transcript)).flatten();
     // A busy session's responses matter only if an answer would lift something.
     let wanted = !busy || watched.limit.is_some() || signed_out;
-    if let Some(responses) = wanted.then(|| transcript::responses(transcript)).flatten() {
+    if let Some(responses) = wanted.then(|| transcript::responses(transcript)) {
         let resumed_at = (session.mode == Mode::Resume).then_some(session.claimed_at);
         (watched.limit, watched.error) = (responses.limit(watched.limit, resumed_at), responses.error(resumed_at));
         watched.answered_at = if let Some(Response::Answered(at)) = responses.last { at } else { None };

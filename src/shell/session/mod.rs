@@ -8,5 +8,6 @@ mod leftovers;
 pub mod messages;
 pub mod observe;
 pub mod reconcile;
+pub mod requests;
 pub mod retire;
 pub mod said;

@@ -6,7 +6,7 @@ use std::{fs, thread};
 use serde_json::json;
 
 use super::census::{self, Machine, Seen};
-use super::{launch, leftovers, messages};
+use super::{launch, leftovers, messages, requests};
 use crate::core::feedback::message::{Body, Progress, Trace};
 use crate::core::item::activity::{Doing, hold_after};
 use crate::core::item::backoff::Failure;
@@ -88,7 +88,7 @@ pub fn within(tx: &Tx, app: &App, in_force: &InForce) -> Result<(Machine, Vec<Ch
         seen.trace.map_or(Ok(()), |trace| messages::advance(tx, &seen.item, trace))?;
         let launcher_lives = !session.is_claimed() || app.state.lock_item(session.item)?.is_none();
         match (SessionFacts { launcher_lives, ..seen.facts }).finding() {
-            Finding::Unchanged => watch(tx, in_force, seen, session, &mut chores)?,
+            Finding::Unchanged => watch(tx, app, in_force, seen, session, &mut chores)?,
             Finding::Orphaned => chores.push(Chore::Recover(launch::revoke(tx, session)?)),
             Finding::Registered => launch::confirm(tx, &mut session, seen.live.clone().map(|live| live.process))?,
             Finding::Restarted => restarted(tx, seen, session)?,
@@ -143,7 +143,14 @@ fn note_sign_in(tx: &Tx, seen: &Seen) -> Result<()> {
 }
 
 /// Notes what a live session is doing, so that each event is acted on once.
-fn watch(tx: &Tx, in_force: &InForce, seen: &Seen, mut session: SessionRow, chores: &mut Vec<Chore>) -> Result<()> {
+fn watch(
+    tx: &Tx,
+    app: &App,
+    in_force: &InForce,
+    seen: &Seen,
+    mut session: SessionRow,
+    chores: &mut Vec<Chore>,
+) -> Result<()> {
     let about = seen.item.about();
     let Some(activity) = seen.activity(&in_force.policy, tx.now) else { return Ok(()) };
     // A look that caught the entry half-written must not make the next one news again.
@@ -151,8 +158,10 @@ fn watch(tx: &Tx, in_force: &InForce, seen: &Seen, mut session: SessionRow, chor
         && activity.doing != Doing::Unknown
     {
         let told = std::mem::replace(&mut hosted.needs_you, activity.doing == Doing::NeedsYou);
-        if hosted.needs_you && !told {
-            tx.announce(about, News::NeedsYou { reason: activity.detail })?;
+        if hosted.needs_you
+            && let Some(news) = requests::news(tx, app, in_force, seen, activity.detail, told)?
+        {
+            tx.announce(about, news)?;
         }
     }
     // It has gone back to work, so the signal was never sent or did nothing, and its exit will be its own.

@@ -2,6 +2,7 @@
 //!
 //! A page's form says which showing of the page it is from (`once`), and what its item was at then (`shown`).
 
+use super::answers;
 use super::guard::Caller;
 use super::pages::{self, Problem, Sent, Visit};
 use super::repeats::Repeats;
@@ -44,7 +45,9 @@ pub fn post(visit: &Visit, repeats: &Repeats, action: &Action, form: &Fields) ->
 fn home(action: &Action) -> String {
     match action {
         Action::Pause(_) | Action::HoldItem(..) | Action::HoldRepo(..) | Action::Reload => "/queue".to_owned(),
-        Action::Item(id, _) | Action::Tell(id) | Action::Draft(id) => format!("/item/{id}"),
+        Action::Item(id, _) | Action::Tell(id) | Action::Draft(id) | Action::Allow(id) | Action::Deny(id) => {
+            format!("/item/{id}")
+        }
         Action::ResumeAll => "/active".to_owned(),
         Action::Acknowledge(_) => "/anomalies".to_owned(),
     }
@@ -52,7 +55,12 @@ fn home(action: &Action) -> String {
 
 fn require_subject(app: &App, action: &Action) -> Result<(), Problem> {
     let found = app.store.read(|tx| match action {
-        Action::Item(id, _) | Action::HoldItem(id, _) | Action::Tell(id) | Action::Draft(id) => tx.item(*id).map(drop),
+        Action::Item(id, _)
+        | Action::HoldItem(id, _)
+        | Action::Tell(id)
+        | Action::Draft(id)
+        | Action::Allow(id)
+        | Action::Deny(id) => tx.item(*id).map(drop),
         Action::HoldRepo(name, _) => tx.repo(name).map(drop),
         Action::Pause(_) | Action::ResumeAll | Action::Acknowledge(_) | Action::Reload => Ok(()),
     });
@@ -65,6 +73,9 @@ fn perform(app: &App, action: &Action, form: &Fields) -> Result<String> {
         Action::HoldItem(id, on) => steer::hold_item(app, id, on),
         Action::HoldRepo(ref name, on) => steer::hold_repo(app, name, on),
         Action::Item(id, verb) => apply(app, id, verb, form),
+        Action::Allow(id) => answers::allow(app, id, form),
+        Action::Deny(id) => answers::deny(app, id, form),
+        Action::Tell(id) if let Some(request) = form.get("request") => answers::reply(app, id, request, form),
         Action::Tell(id) => tell::tell(app, &Target::Id(id), &form.message().unwrap_or_default()),
         Action::Draft(_) => Ok(String::new()),
         Action::ResumeAll => resume_all(app, form),
@@ -116,7 +127,7 @@ fn resume_all(app: &App, form: &Fields) -> Result<String> {
 fn sent(action: &Action, form: &Fields, error: &Error) -> Option<Sent> {
     let (item, verb) = match *action {
         Action::Item(id, verb) => (id, Some(verb)),
-        Action::Tell(id) => (id, None),
+        Action::Tell(id) | Action::Deny(id) => (id, None),
         _ => (form.items("for").pop()?, None),
     };
     Some(Sent { item, message: form.message(), could_wait: verb.filter(|_| error.at_gate) })

@@ -3,6 +3,7 @@
 //! A request passes `connections`, `guard` and `route`, and `site` hands it to `pages` or `actions`.
 
 mod actions;
+mod answers;
 mod connections;
 mod guard;
 mod metrics;

@@ -33,6 +33,8 @@ pub enum Action {
     HoldRepo(RepoName, bool),
     Item(ItemId, Verb),
     Tell(ItemId),
+    Allow(ItemId),
+    Deny(ItemId),
     /// Changes nothing: it shows the item's page with a message back in its box.
     Draft(ItemId),
     ResumeAll,
@@ -76,6 +78,8 @@ impl Action {
             ["item", id, verb @ ("hold" | "unhold")] => Self::HoldItem(ItemId(id.parse().ok()?), verb == "hold"),
             ["item", id, "tell"] => Self::Tell(ItemId(id.parse().ok()?)),
             ["item", id, "draft"] => Self::Draft(ItemId(id.parse().ok()?)),
+            ["item", id, "allow"] => Self::Allow(ItemId(id.parse().ok()?)),
+            ["item", id, "deny"] => Self::Deny(ItemId(id.parse().ok()?)),
             ["item", id, name] => {
                 Self::Item(ItemId(id.parse().ok()?), Verb::VARIANTS.iter().copied().find(|verb| verb.name() == name)?)
             }
@@ -104,7 +108,14 @@ impl Fields {
 
     /// A field left blank is not there.
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.0.iter().find(|(key, value)| key == name && !value.trim().is_empty()).map(|(_, value)| value.as_str())
+        self.all(name).next()
+    }
+
+    pub fn all<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a str> {
+        self.0
+            .iter()
+            .filter(move |(key, value)| key == name && !value.trim().is_empty())
+            .map(|(_, value)| value.as_str())
     }
 
     pub fn pairs(&self) -> impl Iterator<Item = (&str, &str)> {

@@ -76,6 +76,14 @@ impl Host {
         screen.map(|screen| last_lines(&screen.stdout_text())).unwrap_or_default()
     }
 
+    /// What its terminal shows. None if it is gone.
+    pub fn screen(&self, name: &str) -> Result<Option<String>> {
+        match succeeded(self.tmux().args(["capture-pane", "-p", "-t", &format!("={name}:")])) {
+            Err(_) if !self.has(name) => Ok(None),
+            captured => Ok(Some(captured?.stdout_text().to_string())),
+        }
+    }
+
     /// False also if tmux does not answer.
     pub fn has(&self, name: &str) -> bool {
         succeeded(self.tmux().args(["has-session", "-t", &format!("={name}")])).is_ok()

@@ -1,5 +1,6 @@
 //! `show`.
 
+use super::request::answers;
 use super::{BAD, BOLD, Cell, DIM, PLAIN, Text, cell, plain};
 use crate::core::ids::ItemId;
 use crate::shell::report::{Report, Show};
@@ -10,7 +11,19 @@ pub(super) fn commands(actions: &[&str], id: ItemId) -> Cell {
 
 impl Report for Show {
     fn text(&self, text: &mut Text) {
-        let Self { item, failure: _, blocked: _, actions, last_message, sessions, pull_requests, work, history } = self;
+        let Self {
+            item,
+            failure: _,
+            blocked: _,
+            actions,
+            last_message,
+            request,
+            other_requests,
+            sessions,
+            pull_requests,
+            work,
+            history,
+        } = self;
         text.line(0, [cell(BOLD, format!("item {}", item.id)), plain(item.name()), plain(&item.title)]);
         let marks = [
             (item.cancelled, ", cancelled"),
@@ -44,6 +57,10 @@ impl Report for Show {
         if let Some(message) = last_message {
             text.section([cell(BOLD, "Last message")]);
             text.quote('│', PLAIN, message);
+        }
+        for request in request.iter().chain(other_requests) {
+            request.text(text);
+            text.line(2, [plain(answers(request, item.id))]);
         }
         if !sessions.is_empty() {
             text.section([cell(BOLD, "Sessions")]);

@@ -4,6 +4,7 @@ mod explain;
 mod item;
 mod lists;
 mod reload;
+mod request;
 mod status;
 
 use std::fmt::{Display, Write};

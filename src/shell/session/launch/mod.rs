@@ -9,7 +9,7 @@ pub mod pane;
 mod prepare;
 mod prompt;
 mod record;
-mod secrets;
+pub(super) mod secrets;
 mod start;
 mod worktree;
 

@@ -6,7 +6,10 @@ use http::StatusCode;
 use super::{Frame, Problem, Visit};
 use crate::core::ids::ItemId;
 use crate::core::item::lifecycle::Verb;
+use crate::core::item::request::Asks;
+use crate::core::text::{printable, revealed};
 use crate::shell::app::InForce;
+use crate::shell::ops::peek::peek;
 use crate::shell::ops::stamp::Stamp;
 use crate::shell::ops::target::Target;
 use crate::shell::report::{ItemView, Show, Stored, Why};
@@ -21,6 +24,7 @@ struct ItemPage<'a> {
     why: &'a Why,
     /// A message that came back from a refusal or a question.
     draft: String,
+    screen: Option<String>,
 }
 
 impl ItemPage<'_> {
@@ -55,7 +59,8 @@ pub fn page(visit: &Visit, id: ItemId, draft: Option<String>) -> Result<Reply, P
     let (frame, in_force, item, why) = gather(visit, id)?;
     let frame = &Frame { here: format!("/item/{id}"), ..frame };
     let (show, draft) = (item.checked(visit.app, &in_force)?, draft.unwrap_or_default());
-    Ok(reply::html(StatusCode::OK, &ItemPage { frame, item: &show.item, show: &show, why: &why, draft }))
+    let screen = peek(visit.app, id).ok();
+    Ok(reply::html(StatusCode::OK, &ItemPage { frame, item: &show.item, show: &show, why: &why, draft, screen }))
 }
 
 pub fn is_grave(verb: &Verb) -> bool {

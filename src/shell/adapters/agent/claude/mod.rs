@@ -1,14 +1,19 @@
 //! Claude Code as a worker: where it keeps its files, and how it is started. Its files are only ever read.
 
+mod calls;
 pub mod command;
 pub mod dialogs;
+mod held;
 pub mod hook;
 pub mod inbox;
 mod json;
 pub mod registry;
+mod request_hook;
+pub mod requests;
 pub mod settings;
 pub mod sign_in;
 mod tail;
+mod tools;
 pub mod transcript;
 
 use std::env;

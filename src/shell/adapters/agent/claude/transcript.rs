@@ -1,10 +1,8 @@
 //! Transcripts: whether a conversation can be resumed, how its last request went, what it last said, and whether a
 //! message arrived.
-//!
-//! The limit is read here, and not through a hook or a status line, so the user's own stay in place.
 
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
+use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
@@ -32,17 +30,13 @@ impl ClaudeHome {
 }
 
 /// What the end of the transcript says.
-pub fn responses(transcript: &Path) -> Option<Responses> {
-    let mut file = File::open(transcript).ok()?;
-    file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(TAIL))).ok()?;
-    let mut tail = Vec::new();
-    file.take(TAIL).read_to_end(&mut tail).ok()?;
-    Some(responses_in(&tail))
+pub fn responses(transcript: &Path) -> Responses {
+    responses_among(lines_from_end(transcript, TAIL))
 }
 
-fn responses_in(tail: &[u8]) -> Responses {
+fn responses_among(newest_first: impl Iterator<Item = Vec<u8>>) -> Responses {
     let mut found = Responses::default();
-    for line in tail.rsplit(|&byte| byte == b'\n').filter_map(parse).filter(is_response) {
+    for line in newest_first.filter_map(|line| parse(&line)).filter(is_response) {
         let at = line["timestamp"].as_str().and_then(|time| time.parse().ok());
         let name = line["error"].as_str().or((line["isApiErrorMessage"] == true).then_some("unknown"));
         match (name, at) {
@@ -109,9 +103,21 @@ pub fn trace(transcript: &Path, offset: u64, marker: &str) -> Trace {
 
 /// When the session or one of its subagents last wrote.
 pub fn written_at(transcript: &Path) -> Option<Timestamp> {
-    let subagents = fs::read_dir(transcript.with_extension("").join("subagents")).into_iter().flatten().flatten();
-    let files = subagents.map(|file| file.path()).chain([transcript.to_owned()]);
-    files.filter_map(|file| file.metadata().ok()?.modified().ok()?.try_into().ok()).max()
+    subagents(transcript).chain([transcript.to_owned()]).filter_map(|file| modified_at(&file)).max()
+}
+
+pub(super) fn modified_at(file: &Path) -> Option<Timestamp> {
+    file.metadata().ok()?.modified().ok()?.try_into().ok()
+}
+
+/// The transcripts of the session's subagents.
+pub(super) fn subagents(transcript: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let files = fs::read_dir(transcript.with_extension("").join("subagents")).into_iter().flatten().flatten();
+    files.map(|file| file.path()).filter(|file| file.extension().is_some_and(|kind| kind == "jsonl"))
+}
+
+pub(super) fn of_subagent(transcript: &Path, id: &str) -> PathBuf {
+    transcript.with_extension("").join(format!("subagents/agent-{id}.jsonl"))
 }
 
 #[cfg(test)]
@@ -121,10 +127,14 @@ mod tests {
 
     const LIMITED: &str = r#"{"type":"assistant","timestamp":"2026-01-01T00:00:00.5Z","error":"rate_limit","quotaLimits":{"resetsAt":1767229200}}"#;
 
+    fn responses_in(tail: &[u8]) -> Responses {
+        responses_among(tail.rsplit(|&byte| byte == b'\n').map(<[u8]>::to_vec))
+    }
+
     fn last(lines: &[&str]) -> Option<Response> {
         let file = tempfile::NamedTempFile::new().unwrap();
         fs::write(&file, lines.join("\n")).unwrap();
-        responses(file.path()).unwrap().last
+        responses(file.path()).last
     }
 
     #[test]

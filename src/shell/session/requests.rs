@@ -1,0 +1,72 @@
+//! What an item's session asks of the user. It reads files, so only `show`, an answer and a new wait ask.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+
+use super::census::{self, Seen};
+use super::launch::secrets::Secrets;
+use crate::core::ids::ItemId;
+use crate::core::item::activity::Report;
+use crate::core::item::request::Request;
+use crate::core::notify::event::News;
+use crate::core::notify::quote::quote;
+use crate::shell::adapters::agent::claude::requests;
+use crate::shell::adapters::store::{LogFilter, Tx};
+use crate::shell::app::{App, InForce};
+use crate::shell::error::Result;
+
+/// How far apart a dialog and the helper that holds its request may come and go.
+const LAG: Duration = Duration::from_secs(2);
+
+fn asking(seen: &Seen) -> Option<&Report> {
+    seen.watched.report.as_ref().filter(|report| requests::is_asking(report))
+}
+
+fn at_a_glance(app: &App, in_force: &InForce, seen: &Seen) -> Vec<Request> {
+    let held = requests::answerable(&app.state.session_files(&seen.session.attempt));
+    let transcript = || in_force.claude.transcript(seen.item.worktree.as_deref()?, &seen.conversation);
+    let unheld = || requests::unheld(&transcript()?, seen.session.claimed_at);
+    if held.is_empty() { unheld().into_iter().collect() } else { held }
+}
+
+/// Oldest first. Just after `answered_at`, or after the session began to wait, it may take a moment to be sure.
+pub fn pending(app: &App, in_force: &InForce, id: ItemId, answered_at: Option<Timestamp>) -> Result<Vec<Request>> {
+    let began = Instant::now();
+    loop {
+        let machine = app.store.read(|tx| census::look(tx, app, in_force))?;
+        let Some((seen, report)) = machine.session_of(id).and_then(|seen| Some((seen, asking(seen)?))) else {
+            return Ok(Vec::new());
+        };
+        let found = at_a_glance(app, in_force, seen);
+        let changed_at = report.since.max(answered_at);
+        let is_changing = changed_at.is_some_and(|at| Timestamp::now().duration_since(at).unsigned_abs() < LAG);
+        if found.iter().all(|request| request.answerable) || !is_changing || began.elapsed() > LAG {
+            return Ok(found);
+        }
+        thread::sleep(Duration::from_millis(50));
+    }
+}
+
+/// What to announce of a session that needs the user. Once they have been `told`, only a new request is news: one
+/// may follow another so closely that nobody sees the session work in between.
+pub fn news(
+    tx: &Tx,
+    app: &App,
+    in_force: &InForce,
+    seen: &Seen,
+    reason: Option<String>,
+    told: bool,
+) -> Result<Option<News>> {
+    let plain = (!told).then(|| News::NeedsYou { reason: reason.clone(), request: None, since: None });
+    let Some(&Report { since, .. }) = asking(seen) else { return Ok(plain) };
+    let filter = LogFilter { item: Some(seen.item.id), action: Some(News::NEEDS_YOU.into()), ..LogFilter::default() };
+    let last = tx.newest_records(&filter, 1)?.pop().and_then(|record| record.news());
+    if told && matches!(last, Some(News::NeedsYou { request: Some(_), since: quoted, .. }) if quoted == since) {
+        return Ok(None);
+    }
+    let redact = |text| Secrets::of(&app.config.repo(&seen.item.repo).env).redact(text);
+    let request = at_a_glance(app, in_force, seen).first().map(|request| quote(request, redact));
+    Ok(if request.is_some() { Some(News::NeedsYou { reason, request, since }) } else { plain })
+}

@@ -1,0 +1,183 @@
+//! What a session says and asks for, and that an answer reaches the request which the user saw, or none.
+
+use std::{fs, thread};
+
+use robot_army::sandbox::{Order, Ran, Worker};
+use serde_json::{Value, json};
+
+use crate::support::{APP, Kill, World, assert_says};
+use crate::terminal::Terminal;
+
+pub fn running() -> (World, Worker) {
+    let (world, mut workers) = World::running(1);
+    (world, workers.remove(0))
+}
+
+/// The ids of item 1's requests that can be answered.
+fn answerable(world: &World) -> Vec<String> {
+    let show = world.get("show 1");
+    let requests = [&show["request"]].into_iter().chain(show["other_requests"].as_array().unwrap());
+    requests.filter(|one| one["answerable"] == true).map(|one| one["id"].as_str().unwrap().to_owned()).collect()
+}
+
+/// Gives the request's id.
+pub fn call(world: &World, worker: &Worker, tool: &str, input: Value) -> String {
+    let before = answerable(world).len();
+    worker.order(&Order::Call { tool: tool.into(), input }).unwrap();
+    world.until("the request", || answerable(world).len() > before);
+    answerable(world).remove(before)
+}
+
+pub fn push(world: &World, worker: &Worker) -> String {
+    call(world, worker, "Bash", json!({"command": "git push"}))
+}
+
+pub fn two_questions() -> Value {
+    let options = json!([{"label": "Oak", "description": "lasts"}, {"label": "Pine"}]);
+    json!({"questions": [{"question": "Wood?", "options": options, "multiSelect": true}, {"question": "Paint?"}]})
+}
+
+/// What the session has been told of its calls, once there are at least `count`.
+pub fn decisions(world: &World, count: usize) -> Vec<Value> {
+    let all = || {
+        let transcripts = fs::read_dir(world.claude_dir().join("projects")).unwrap().flatten();
+        let files = transcripts.flat_map(|folder| fs::read_dir(folder.path()).unwrap().flatten());
+        let text: String = files.map(|file| fs::read_to_string(file.path()).unwrap()).collect();
+        let blocks = text.lines().filter_map(|line| Some(line.parse::<Value>().ok()?["message"]["content"][0].clone()));
+        blocks.filter(|block| block["type"] == "tool_result").map(|block| block["content"].clone()).collect::<Vec<_>>()
+    };
+    world.until("the decisions", || all().len() >= count);
+    all()
+}
+
+#[test]
+fn a_request_is_shown_whole_and_allowed_by_its_name_with_no_daemon() {
+    let (world, worker) = running();
+    world.refuses("allow 1 --yes", &["no request pending"]);
+    world.refuses("deny 1", &["no request pending"]);
+    worker.order(&Order::Say("Mending it\x1b[2J.\n  - first".into())).unwrap();
+    let input = json!({"file_path": "fence.rs", "old_string": "  pine", "new_string": "  oak\u{202e}\r\x1b[1A"});
+    let id = call(&world, &worker, "Edit", input.clone());
+    assert_eq!(world.get("show 1")["request"], json!({"id": id, "tool": "Edit", "input": input, "answerable": true}));
+    let shown = world.ok("show 1").stdout;
+    assert_says(&shown, &["│   - first", "│ fence.rs", "-   pine", r"+   oak\u{202e}\u{d}\u{1b}[1A", &id]);
+    assert!(!shown.contains(['\x1b', '\r', '\u{202e}']));
+    assert_says(world.ok("peek 1").stdout, &["fence.rs", "Do you want to proceed?"]);
+
+    world.refuses("allow 1", &["fence.rs", "no terminal", &format!("--request {id}")]);
+    world.refuses("allow 1 --request other", &["no request other"]);
+    world.refuses(&format!("tell 1 yes --request {id}"), &["not a question"]);
+    world.ok("tell 1 yes");
+    assert_eq!(answerable(&world), [id.as_str()]);
+    world.ok(&format!("allow 1 --request {id}"));
+    assert_eq!(decisions(&world, 1), [json!({"behavior": "allow"})]);
+    assert_eq!(world.logged("request.allowed")[0]["detail"], json!({"request": id, "tool": "Edit"}));
+
+    world.end(&worker, 0);
+    let ended = world.get("show 1");
+    assert_eq!((&ended["last_message"], &ended["request"]), (&json!("Mending it\x1b[2J.\n  - first"), &Value::Null));
+    world.refuses("peek 1", &["no session"]);
+}
+
+#[test]
+fn a_yes_in_a_terminal_is_for_the_request_that_was_shown_and_not_for_its_twin() {
+    let (world, worker) = running();
+    push(&world, &worker);
+    let terminal = Terminal::run(&world, &["allow", "1"]);
+    terminal.until_shows("Allow it?");
+    assert_says(terminal.screen(), &["git push"]);
+    worker.order(&Order::Approve).unwrap();
+    let twin = push(&world, &worker);
+    terminal.press(&["y", "Enter"]);
+    terminal.until_shows("exit=3");
+    assert_eq!(answerable(&world), [twin]);
+
+    world.ok("deny 1 later");
+    let denied = json!({"behavior": "deny", "message": "The user refused this: later"});
+    assert_eq!(decisions(&world, 2), [json!("in the terminal"), denied]);
+}
+
+#[test]
+fn of_parallel_requests_each_takes_its_own_answer_and_only_one() {
+    let (world, worker) = running();
+    let [first, second] = ["a", "b"].map(|file| call(&world, &worker, "Read", json!({"file_path": file})));
+    let allow = || world.run(&["allow", "1", "--request", &second]).unwrap().code;
+    let mut codes = thread::scope(|both| [both.spawn(allow), both.spawn(allow)].map(|one| one.join().unwrap()));
+    codes.sort_unstable();
+    assert_eq!((codes, answerable(&world)), ([0, 3], vec![first]));
+    worker.order(&Order::Approve).unwrap();
+    assert_eq!(decisions(&world, 2), [json!({"behavior": "allow"}), json!("in the terminal")]);
+}
+
+#[test]
+fn a_request_dies_with_an_escape_or_its_session_and_a_resumed_one_asks_anew() {
+    let (world, worker) = running();
+    let escaped = push(&world, &worker);
+    worker.order(&Order::Escape).unwrap();
+    world.refuses(&format!("allow 1 --request {escaped}"), &["pending"]);
+    let killed = call(&world, &worker, "Write", json!({}));
+    (&worker).kill().unwrap();
+    world.until("the session to have ended", || world.item(APP, 1)["state"] == "interrupted");
+    world.ok("resume 1");
+    let anew = push(&world, &world.worker(APP, 1).unwrap());
+    for old in [escaped, killed] {
+        world.refuses(&format!("allow 1 --request {old}"), &["pending"]);
+    }
+    assert_eq!(answerable(&world), [anew]);
+}
+
+#[test]
+fn questions_are_answered_in_words_one_each() {
+    let (world, worker) = running();
+    let id = call(&world, &worker, "AskUserQuestion", two_questions());
+    assert_says(world.ok("show 1").stdout, &["Wood?", "[ ]  Oak   lasts", "Paint?", "TEXT --next TEXT"]);
+    world.refuses(&format!("allow 1 --request {id}"), &["asks a question"]);
+    assert_says(world.exits(2, &format!("tell 1 --request {id} a --next b --next c")).stderr, &["2 questions"]);
+    world.ok(&format!("tell 1 Oak --request {id} --next none"));
+    assert_eq!(decisions(&world, 1)[0]["updatedInput"]["answers"], json!({"Wood?": "Oak", "Paint?": "none"}));
+    assert_eq!(worker.heard(), [""; 0]);
+}
+
+#[test]
+fn each_request_is_announced_once_with_its_secrets_blanked() {
+    let (world, worker) = running();
+    world.set_repo(APP, "env", json!({"DATABASE": "open-sesame"})).unwrap();
+    for command in ["login open-sesame", "API_KEY=abc deploy"] {
+        call(&world, &worker, "Bash", json!({"command": command}));
+        world.once();
+        world.once();
+        world.ok("deny 1");
+    }
+    let quotes: Vec<_> =
+        world.logged("session.needs_you").iter().map(|news| news["detail"]["request"].clone()).collect();
+    assert_eq!(quotes, ["Bash: login ***", "Bash: API_KEY=*** deploy"]);
+}
+
+/// As for a background subagent, whose dialog comes only after its hooks.
+#[test]
+fn with_no_dialog_the_hook_ends_without_a_verdict_and_the_request_is_left_to_the_terminal() {
+    let (world, worker) = running();
+    let id = push(&world, &worker);
+    worker.set_status("busy").unwrap();
+    let held = || fs::read_dir(world.state_dir().join("sessions")).unwrap().flatten().map(|file| file.path());
+    world.until("the hook to end", || held().all(|file| file.extension().is_none_or(|kind| kind != "request")));
+    worker.ask("permission prompt").unwrap();
+    let request = &world.get("show 1")["request"];
+    assert_eq!((&request["input"]["command"], &request["answerable"]), (&json!("git push"), &json!(false)));
+    world.refuses(&format!("allow 1 --request {id}"), &["pending"]);
+    world.refuses("allow 1 --yes", &["only the terminal", "attach 1"]);
+    assert_eq!(decisions(&world, 0), [Value::Null; 0]);
+}
+
+#[test]
+fn a_helper_that_cannot_work_gives_no_verdict_and_never_looks_at_the_configuration() {
+    let world = World::with(&[]);
+    fs::write(world.config_file(), "broken [").unwrap();
+    let event = json!({"transcript_path": "t", "tool_name": "Bash", "tool_input": {}}).to_string();
+    for (input, cause) in [("{", "cannot read the request"), (&*event, "cannot write /no/such/")] {
+        let mut helper = world.command(&["hook", "request", "/no/such/place"]);
+        let ran = Ran::with_input(helper.env("CLAUDE_PID", "1"), input).unwrap();
+        assert_eq!((ran.code, &*ran.stdout), (1, ""));
+        assert_says(ran.stderr, &[cause]);
+    }
+}
