@@ -1,10 +1,12 @@
-//! The web view: over plain HTTP, and once in a real browser.
+//! The web view: over plain HTTP, and in a real browser.
 
 mod actions;
 mod answers;
 mod browser;
+mod forms;
 mod guards;
 mod pages;
+mod truth;
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
@@ -110,7 +112,8 @@ impl Answer {
 
 /// Where the forms in some HTML post to.
 pub fn controls(html: &str) -> Vec<&str> {
-    html.split("method=\"post\" action=\"").skip(1).map(|rest| rest.split('"').next().unwrap()).collect()
+    let posts = |tag: &&str| tag.contains("method=\"post\"") || tag.contains("formaction=");
+    html.split('<').filter(posts).filter_map(|tag| tag.split_once("action=\"")?.1.split('"').next()).collect()
 }
 
 #[track_caller]
@@ -125,5 +128,12 @@ fn world_with_an_interrupted_item() -> World {
     world.open_issue(APP, "Mend the fence");
     world.once();
     world.ok("cancel 1 --yes");
+    world
+}
+
+/// That many items, all interrupted, and none by the user.
+fn world_after_a_reboot(items: u32) -> World {
+    let (world, _) = World::running(items);
+    world.power_cut().unwrap();
     world
 }

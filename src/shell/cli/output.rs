@@ -6,7 +6,7 @@ use anstyle::AnsiColor;
 use serde::Serialize;
 
 use super::args::Global;
-use crate::core::text::one_line;
+use crate::core::text::printable;
 use crate::shell::adapters::os::console;
 use crate::shell::error::{Context, Error, Kind, Result};
 use crate::shell::report::Report;
@@ -103,7 +103,7 @@ impl Global {
         if self.yes {
             return Ok(());
         }
-        write(io::stderr(), &format!("{} [y/N] ", one_line(question)))?;
+        write(io::stderr(), &format!("{} [y/N] ", printable(question)))?;
         let mut answer = String::new();
         io::stdin().lock().read_line(&mut answer).context("cannot read the answer")?;
         match answer.trim().to_lowercase().as_str() {

@@ -10,6 +10,7 @@ use super::{Confirm, item_for, legal};
 use crate::core::ids::ItemId;
 use crate::core::item::lifecycle::{Event, State, Verb};
 use crate::core::item::reconcile::{Ending, Phase, Process};
+use crate::core::text::one_line;
 use crate::shell::adapters::os::{crash, process};
 use crate::shell::adapters::state::ItemLock;
 use crate::shell::adapters::store::{Closed, ItemRow, SessionRow, Tx};
@@ -33,9 +34,10 @@ pub fn cancel(app: &App, target: &Target, confirm: Confirm) -> Result<String> {
     ask(&item)?;
     let intent = app.change(|tx| asked_about.require(tx, id).and_then(|()| store_intent(tx, app, id)));
     crash::point("cancel.before_signal");
+    let mut withdrawn = None;
     match intent {
         Err(error) => return end_unrecorded(app, target, error, |_| Ok(())),
-        Ok(None) => {}
+        Ok(None) => withdrawn = item.relaunch.as_ref().and_then(|relaunch| relaunch.message.as_ref()),
         Ok(Some((session, lock))) if session.phase() == Phase::Revoked => {
             drop(lock);
             stop_launch(app, &session)?;
@@ -53,7 +55,8 @@ pub fn cancel(app: &App, target: &Target, confirm: Confirm) -> Result<String> {
             }
         }
     }
-    Ok(format!("cancelled; {} is {}", item.mention(), app.store.read(|tx| tx.item(id))?.state))
+    let unsent = withdrawn.map(|message| format!(", and this message is not sent: {message}")).unwrap_or_default();
+    Ok(format!("cancelled; {} is {}{unsent}", item.mention(), app.store.read(|tx| tx.item(id))?.state))
 }
 
 /// The session may be what has filled the disk, so it is ended even if the database cannot be written.
@@ -100,7 +103,7 @@ pub(in crate::shell) fn store_intent(tx: &Tx, app: &App, id: ItemId) -> Result<O
 pub fn abandon(app: &App, target: &Target, confirm: Confirm) -> Result<String> {
     let (_, item) = item_for(app, target, Verb::Abandon)?;
     let (id, name) = (item.id, item.mention());
-    confirm(&format!("Abandon {name}, \"{}\"? Only `reset` brings it back, from the start.", item.title))?;
+    confirm(&format!("Abandon {name}, \"{}\"? Only `reset` brings it back, from the start.", one_line(&item.title)))?;
     if let Some(session) = app.change(|tx| store_abandon(tx, app, id))? {
         stop_launch(app, &session)?;
     }

@@ -113,8 +113,9 @@ pub fn reset(app: &App, target: &Target, force: bool, confirm: Confirm) -> Resul
     let (id, issue) = (item.id, eligible_issue(app, &in_force, &item)?);
     let stake = if force { ", with any work that is only there" } else { "" };
     let (asked_about, stakes) = (app.store.read(|tx| Stamp::of(tx, id))?, Stakes::of(app, id)?);
-    let name = item.name();
-    confirm(&format!("{stakes}Start item {id} ({name}) over? Its worktree and local branch are discarded{stake}."))?;
+    let what_goes = if stakes.lists.is_empty() { String::new() } else { format!("\n{stakes}Go on?") };
+    let name = item.mention();
+    confirm(&format!("Start {name} over? Its worktree and local branch are discarded{stake}.{what_goes}"))?;
     let claim = |tx: &Tx| asked_about.require(tx, id).and_then(|()| claim_for_reset(tx, app, &in_force, id));
     let mut remains = app.store.write(claim)?;
     let left = match remains.discard(app, force, &|tx, _| resettable(tx, app, &in_force, id).map(drop))? {

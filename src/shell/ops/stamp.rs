@@ -27,7 +27,7 @@ impl Stamp {
             return Ok(());
         }
         let item = tx.item(id)?;
-        let changed = format!("item {id} ({}) has moved on since it was shown, so nothing was done", item.name());
+        let changed = format!("{} has moved on since it was shown, so nothing was done", item.mention());
         Err(Error::refused(changed).with_hint(format!("it is {} now; look at it again", item.state)))
     }
 }

@@ -27,7 +27,6 @@ pub fn post(visit: &Visit, repeats: &Repeats, action: &Action, form: &Fields) ->
     };
     let (unasked, from_a_page) = (visit.caller == Caller::Browser && !form.is_set("confirmed"), form.is_set("once"));
     match *action {
-        Action::Draft(id) => return pages::item_page(visit, id, form.message()),
         Action::Item(id, verb) if unasked && (pages::is_grave(&verb) || (verb == Verb::Restart && from_a_page)) => {
             require_as_shown(visit.app, id, form).map_err(came_to_nothing)?;
             return pages::ask_about_verb(visit, id, verb, form.message(), &back);
@@ -45,7 +44,7 @@ pub fn post(visit: &Visit, repeats: &Repeats, action: &Action, form: &Fields) ->
 fn home(action: &Action) -> String {
     match action {
         Action::Pause(_) | Action::HoldItem(..) | Action::HoldRepo(..) | Action::Reload => "/queue".to_owned(),
-        Action::Item(id, _) | Action::Tell(id) | Action::Draft(id) | Action::Allow(id) | Action::Deny(id) => {
+        Action::Item(id, _) | Action::Tell(id) | Action::Allow(id) | Action::Deny(id) => {
             format!("/item/{id}")
         }
         Action::ResumeAll => "/active".to_owned(),
@@ -58,7 +57,6 @@ fn require_subject(app: &App, action: &Action) -> Result<(), Problem> {
         Action::Item(id, _)
         | Action::HoldItem(id, _)
         | Action::Tell(id)
-        | Action::Draft(id)
         | Action::Allow(id)
         | Action::Deny(id) => tx.item(*id).map(drop),
         Action::HoldRepo(name, _) => tx.repo(name).map(drop),
@@ -77,7 +75,6 @@ fn perform(app: &App, action: &Action, form: &Fields) -> Result<String> {
         Action::Deny(id) => answers::deny(app, id, form),
         Action::Tell(id) if let Some(request) = form.get("request") => answers::reply(app, id, request, form),
         Action::Tell(id) => tell::tell(app, &Target::Id(id), &form.message().unwrap_or_default()),
-        Action::Draft(_) => Ok(String::new()),
         Action::ResumeAll => resume_all(app, form),
         Action::Reload => reload::reload(app, form.get("fingerprint").unwrap_or(&app.config.fingerprint())),
         Action::Acknowledge(anomaly) => steer::acknowledge(app, anomaly),

@@ -12,6 +12,8 @@ pub enum Route {
     Json(Page),
     Metrics,
     Action(Action),
+    /// An item's page with a message back in its box. It changes nothing, and is a POST only for the message's length.
+    Draft(ItemId),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,8 +37,6 @@ pub enum Action {
     Tell(ItemId),
     Allow(ItemId),
     Deny(ItemId),
-    /// Changes nothing: it shows the item's page with a message back in its box.
-    Draft(ItemId),
     ResumeAll,
     Acknowledge(i64),
     Reload,
@@ -49,6 +49,9 @@ impl Route {
         }
         if let Some(page) = path.strip_suffix(".json") {
             return Page::of(page).map(Self::Json);
+        }
+        if let Some(Page::Item(id)) = path.strip_suffix("/draft").and_then(Page::of) {
+            return Some(Self::Draft(id));
         }
         let others = || if path == "/metrics" { Some(Self::Metrics) } else { Action::of(path).map(Self::Action) };
         Page::of(path).map(Self::Page).or_else(others)
@@ -77,7 +80,6 @@ impl Action {
             ["resume-all"] => Self::ResumeAll,
             ["item", id, verb @ ("hold" | "unhold")] => Self::HoldItem(ItemId(id.parse().ok()?), verb == "hold"),
             ["item", id, "tell"] => Self::Tell(ItemId(id.parse().ok()?)),
-            ["item", id, "draft"] => Self::Draft(ItemId(id.parse().ok()?)),
             ["item", id, "allow"] => Self::Allow(ItemId(id.parse().ok()?)),
             ["item", id, "deny"] => Self::Deny(ItemId(id.parse().ok()?)),
             ["item", id, name] => {

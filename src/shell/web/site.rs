@@ -84,7 +84,10 @@ impl Site {
                 actions::post(&visit, &self.repeats, &action, &Fields::parse(&form))
                     .map(|reply| self.pass_on(reply, visit.caller))
             }
-            (Some(Route::Action(_)), _) => Ok(wrong_method(&visit, "POST")),
+            (Some(Route::Draft(id)), &Method::POST) => {
+                pages::item_page(&visit, id, Fields::parse(request.body()).message())
+            }
+            (Some(Route::Action(_) | Route::Draft(_)), _) => Ok(wrong_method(&visit, "POST")),
             (Some(Route::Page(page)), &Method::GET | &Method::HEAD) => {
                 let said = guard::cookies(request, &self.said_cookie()).next().map(str::to_owned);
                 visit.said = said.map(|said| percent_decode_str(&said).decode_utf8_lossy().into_owned());

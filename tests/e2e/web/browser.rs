@@ -1,136 +1,162 @@
-//! The main flow in headless Chromium, driven through chromedriver.
+//! What only a browser can show, on a phone's screen.
 
-use robot_army::sandbox::{Background, PATIENCE, wait_for};
-use serde_json::{Value, json};
+mod driver;
 
-use super::{Web, world_with_an_interrupted_item};
-use crate::support::{APP, World, list};
+use std::time::Duration;
 
-const INSTALL: &str = "install Chromium and its driver: `apt-get install chromium chromium-driver`";
+use robot_army::sandbox::Fault;
+use serde_json::json;
 
-/// It runs in the sandbox, which ends it.
-struct Browser {
-    _driver: Background,
-    agent: ureq::Agent,
-    session: String,
-}
+use self::driver::Browser;
+use super::{Web, world_after_a_reboot, world_with_an_interrupted_item};
+use crate::support::{APP, World, assert_says, list};
 
-impl Browser {
-    /// As wide as a phone.
-    fn start(world: &World) -> Self {
-        let names = ["chromium", "chromium-browser", "google-chrome"];
-        let binary = names.into_iter().find_map(|name| which::which(name).ok()).expect(INSTALL);
-        let driver = world.spawn(world.tool(which::which("chromedriver").expect(INSTALL)).arg("--port=0")).unwrap();
-        let port = wait_for("chromedriver's port", || {
-            driver.stdout().split_once("successfully on port ")?.1.split_once('.')?.0.parse::<u16>().ok()
-        });
-        let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
-                     --disable-component-update --disable-sync --disable-dev-shm-usage";
-        let as_root = rustix::process::geteuid().is_root().then_some("--no-sandbox");
-        let options = json!({
-            "binary": binary,
-            "args": flags.split_whitespace().chain(as_root).collect::<Vec<_>>(),
-            "mobileEmulation": {"deviceMetrics": {"width": 390, "height": 700, "pixelRatio": 1, "touch": false}},
-        });
-        let agent = ureq::Agent::config_builder().proxy(None).http_status_as_error(false);
-        let agent = agent.timeout_global(Some(PATIENCE * 2)).build().into();
-        let mut browser =
-            Self { _driver: driver, agent, session: format!("http://127.0.0.1:{}/session", port.unwrap()) };
-        let wanted = json!({"goog:chromeOptions": options, "goog:loggingPrefs": {"browser": "WARNING"}});
-        let session = browser.call("", json!({"capabilities": {"alwaysMatch": wanted}})).unwrap();
-        browser.session += &format!("/{}", session["sessionId"].as_str().unwrap());
-        browser
-    }
-
-    fn call(&self, command: &str, arguments: Value) -> Result<Value, Value> {
-        let mut response = self.agent.post(format!("{}{command}", self.session)).send(arguments.to_string()).unwrap();
-        let answer: Value = serde_json::from_reader(response.body_mut().as_reader()).unwrap();
-        if response.status().is_success() { Ok(answer["value"].clone()) } else { Err(answer) }
-    }
-
-    fn open(&self, url: &str) {
-        self.call("/url", json!({"url": url})).unwrap();
-    }
-
-    /// Null while a page is being left.
-    fn eval(&self, expression: &str) -> Value {
-        self.call("/execute/sync", json!({"script": format!("return {expression}"), "args": []})).unwrap_or_default()
-    }
-
-    #[track_caller]
-    fn act(&self, selector: &str, command: &str, arguments: Value) {
-        let found = self.call("/element", json!({"using": "css selector", "value": selector})).unwrap();
-        let element = found.as_object().unwrap().values().next().unwrap().as_str().unwrap();
-        self.call(&format!("/element/{element}/{command}"), arguments).unwrap();
-    }
-
-    #[track_caller]
-    fn press(&self, action: &str) {
-        self.act(&format!("form[action='{action}'] button"), "click", json!({}));
-    }
-
-    /// Waits for the words, on a page that must fit the screen.
-    #[track_caller]
-    fn sees(&self, words: &str) {
-        let text = || self.eval("document.readyState == 'complete' && document.body.innerText");
-        let seen = wait_for(words, || text().as_str()?.contains(words).then_some(()));
-        seen.unwrap_or_else(|error| panic!("{error} in {}", text()));
-        assert_eq!(self.eval("document.documentElement.scrollWidth"), 390, "it scrolls sideways at {words:?}");
-    }
-}
+const TYPED: &str = "document.querySelector('textarea').value";
 
 #[test]
 #[ignore = "needs chromium and chromedriver on PATH"]
 fn the_main_flow_works_on_a_phone() {
     let world = world_with_an_interrupted_item();
-    world.ok("pause");
     (2..=30).for_each(|_| _ = world.open_issue(APP, &"Unbreakable".repeat(20)));
-    world.once();
-    world.ok("unpause");
-    let (web, browser) = (Web::start(&world), Browser::start(&world));
-    let go = |path: &str| browser.open(&format!("http://{}{path}", web.address));
-
-    go("/queue");
-    browser.sees("Sign in");
-    browser.open(&web.link);
+    world.poll_only();
+    world.ok("hold 30");
+    let web = Web::start(&world);
+    let browser = Browser::signed_in(&world, &web, true);
     browser.sees("octo/app#30");
     assert_eq!(browser.eval("location.search + document.cookie"), "");
+    assert_eq!(browser.eval("document.querySelector('#queue tbody').getBoundingClientRect().top < 600"), true);
 
-    browser.press("/item/30/hold");
-    browser.sees("item 30 (octo/app#30) is held");
-    assert_eq!(world.item(APP, 30)["held"], true);
-    assert_eq!(browser.eval("scrollY > 1000"), true, "the button lost its place");
-    browser.press("/item/30/unhold");
+    browser.press("Release");
     browser.sees("is not held");
-    browser.press("/pause");
+    assert_eq!(world.item(APP, 30)["held"], false);
+    assert_eq!(browser.eval("scrollY > 1000"), true, "the button lost its place");
+    assert_eq!(browser.eval("document.activeElement.form.getAttribute('action')"), "/item/30/hold");
+    browser.press("Pause");
     browser.sees("paused for");
 
-    go("/item/1");
-    browser.act("textarea", "value", json!({"text": "use oak"}));
+    browser.go("/item/1");
+    browser.types("textarea", "use oak");
     browser.eval("document.activeElement.scrollIntoView()");
     world.ok("keep 1");
     browser.sees("Unkeep");
     assert_eq!(browser.eval("[document.activeElement.value, scrollY > 400]"), json!(["use oak", true]));
 
-    browser.press("/item/1/resume");
+    browser.press("resume");
     browser.sees("Refused");
-    browser.press("/item/1/resume");
-    browser.sees("waits ahead of the queue");
-    assert_eq!(world.queue()[0], "octo/app#1 paused");
-    browser.press("/item/1/cancel");
-    browser.sees("Cancel item 1?");
-    browser.press("/item/1/cancel");
-    browser.sees("item 1 is interrupted");
+    browser.press("Wait for a slot, then resume");
+    browser.sees("your message waits: use oak");
+    assert_eq!((&*world.queue()[0], browser.eval(TYPED)), ("octo/app#1 paused", json!("")));
+    browser.press("cancel");
+    browser.sees("Cancel octo/app#1?");
+    browser.press("Yes, cancel it");
+    browser.sees("is interrupted");
+    browser.press("reset");
+    browser.sees("The worktree that is removed");
 
     for (path, words) in [("/active", "Mend"), ("/history", "Slots"), ("/anomalies", "No anomalies"), ("/log", "item.")]
     {
-        go(path);
+        browser.go(path);
         browser.sees(words);
     }
-    // Policy violations and script errors end up here, beside the 401 and the 409 that were asked for.
+    // Policy violations and script errors end up here, beside the 409 that was asked for.
     let console = browser.call("/se/log", json!({"type": "browser"})).unwrap();
-    assert_eq!(list(&console).iter().map(|entry| &entry["source"]).collect::<Vec<_>>(), ["network"; 2], "{console}");
+    assert_eq!(list(&console).iter().map(|entry| &entry["source"]).collect::<Vec<_>>(), ["network"], "{console}");
 
     web.process.stop().unwrap();
     browser.sees("the server does not answer");
+}
+
+#[test]
+#[ignore = "needs chromium and chromedriver on PATH"]
+fn a_double_click_acts_once_with_or_without_scripts() {
+    for scripts in [true, false] {
+        let (world, _workers) = World::running(2);
+        (1..=2).for_each(|issue| world.github.delete_issue(APP, issue));
+        world.once();
+        let web = Web::start(&world);
+        let browser = Browser::signed_in(&world, &web, scripts);
+        browser.go("/anomalies");
+        browser.double_click("Acknowledge", "anomaly 1 is acknowledged");
+        if scripts {
+            assert_eq!(browser.eval("document.activeElement.id"), "anomalies", "its row is gone");
+        }
+        browser.double_click("Pause", "paused for");
+        browser.go("/active");
+        assert_eq!((world.anomalies().len(), &world.get("status")["paused"]), (1, &json!(true)));
+    }
+}
+
+#[test]
+#[ignore = "needs chromium and chromedriver on PATH"]
+fn a_button_is_busy_and_its_form_is_sent_once() {
+    let world = world_with_an_interrupted_item();
+    let web = Web::start(&world);
+    let browser = Browser::signed_in(&world, &web, true);
+    browser.go("/item/1");
+    world.github.fail(Fault::on("/issues/1").times(1).hang(Duration::from_secs(1)));
+    let twice = "((button, sent = []) => {
+        addEventListener('submit', (event) => sent.push(!event.defaultPrevented));
+        [button.click(), button.click()];
+        return [sent, button.ariaBusy, getComputedStyle(button, '::after').animationName];
+    })(document.querySelector('#verb-resume button'))";
+    assert_eq!(browser.eval(twice), json!([[true, false], "true", "turn"]));
+    browser.sees("is active");
+}
+
+#[test]
+#[ignore = "needs chromium and chromedriver on PATH"]
+fn a_typed_message_outlasts_every_detour_with_or_without_scripts() {
+    for scripts in [true, false] {
+        let world = world_after_a_reboot(2);
+        world.ok("pause");
+        let web = Web::start(&world);
+        let browser = Browser::signed_in(&world, &web, scripts);
+        browser.go("/item/1");
+        browser.types("textarea", "use <oak>\nplease");
+        let detours = [("resume", "Refused", Some("Go back")), ("restart", "Restart octo/app#1?", Some("No, go back"))];
+        for (button, words, back) in detours.into_iter().chain(scripts.then_some(("Hold", "is held", None))) {
+            browser.press(button);
+            browser.sees(words);
+            back.into_iter().for_each(|back| browser.press(back));
+            browser.sees("Actions");
+            assert_eq!(browser.eval(TYPED), "use <oak>\nplease", "after {button}");
+        }
+        browser.press("resume");
+        browser.press("Queue all interrupted…");
+        browser.sees("Resume these?");
+        browser.press("Yes, resume them");
+        browser.sees("your message waits");
+        assert_eq!(browser.eval(TYPED), "");
+        let messages = [1, 2].map(|issue| world.item(APP, issue)["feedback"]["messages"].clone());
+        assert_eq!((messages, world.queue().len()), ([json!(["use <oak>\nplease"]), json!([])], 2));
+    }
+}
+
+#[test]
+#[ignore = "needs chromium and chromedriver on PATH"]
+fn a_box_with_text_in_it_outlasts_its_item() {
+    let world = world_with_an_interrupted_item();
+    let web = Web::start(&world);
+    let browser = Browser::signed_in(&world, &web, true);
+    browser.go("/item/1");
+    browser.types("textarea", "use oak");
+    world.ok("abandon 1");
+    browser.sees("abandoned for");
+    assert_eq!(browser.eval(TYPED), "use oak");
+}
+
+#[test]
+#[ignore = "needs chromium and chromedriver on PATH"]
+fn signing_in_takes_the_link_and_leads_to_the_page_that_was_asked_for() {
+    let world = world_with_an_interrupted_item();
+    let web = Web::start(&world);
+    let browser = Browser::start(&world, &web, true);
+    browser.go("/log?item=1");
+    browser.sees("Sign in");
+    for (pasted, words) in [(&web.token[1..], "not this server’s token"), (&web.link, "item.cancel")] {
+        browser.types("[name=token]", pasted);
+        browser.press("Sign in");
+        browser.sees(words);
+    }
+    assert_says(browser.eval("location.href"), &["/log?item=1\""]);
 }

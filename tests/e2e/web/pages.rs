@@ -73,7 +73,8 @@ fn the_queue_lists_reasons_repositories_boards_and_what_is_blocked() {
     world.ok("abandon octo/app#3");
     world.ok("hold --repo octo/held");
     let page = Web::start(&world).page("/queue");
-    assert_says(section(&page, "answer"), &["the daemon is not running", "robot-army unpause"]);
+    assert_says(section(&page, "answer"), &["the daemon is not running"]);
+    assert_says(section(&page, "why"), &["octo/app#1", "robot-army unpause"]);
     assert_says(section(&page, "queue"), &["Waits", "octo/app#1", ">paused<"]);
     assert_eq!(controls(section(&page, "repositories")), ["/repo/octo/app/hold", "/repo/octo/held/unhold"]);
     assert_says(section(&page, "boards"), &["Roadmap", "Ready", " ago"]);
@@ -112,8 +113,8 @@ fn active_sorts_sessions_from_kept_ones_and_decisions() {
     let pull = format!("PR #{pull} ready");
     assert_says(section(&page, "sessions"), &["Asks", "needs_you", "permission prompt", "robot-army attach", &pull]);
     assert_says(section(&page, "kept"), &["Stays", "working"]);
-    assert_says(section(&page, "undecided"), &["Stopped", "interrupted", "action=\"/resume-all\""]);
-    assert_says(page, &["<title>(1) Active"]);
+    assert_says(section(&page, "undecided"), &["Stopped", "cancelled", "action=\"/resume-all\""]);
+    assert_says(page, &["<title>(2) Active"]);
 }
 
 #[test]
@@ -132,7 +133,7 @@ fn an_item_has_a_button_for_each_legal_verb_and_no_other() {
     assert_says(section(&web.page("/item/2"), "subject"), &["wait\">repo_cap", "max_sessions", "paused, held, "]);
     world.ok("cancel 1 --yes");
     world.ok("hold 1");
-    offers(1, &["tell", "resume", "restart", "reset", "abandon", "keep", "unhold"]);
+    offers(1, &["resume", "tell", "restart", "reset", "abandon", "keep", "unhold"]);
     world.ok("abandon 2");
     offers(2, &["reset"]);
 }

@@ -239,6 +239,8 @@ const said = document.getElementById("said");
 setTimeout(() => said?.remove(), SAID_MS);
 showBusy();
 const root = document.getElementById("page");
+// The click that a settling page does not take must not take the focus away either.
+addEventListener("mousedown", (event) => root?.getAnimations().length && event.preventDefault());
 if (root?.dataset.refresh) {
   // A page that answers a POST would be posted again by a reload.
   history.replaceState(null, "", root.dataset.refresh + location.hash);

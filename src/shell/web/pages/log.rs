@@ -11,7 +11,7 @@ use super::{Frame, Problem, Visit};
 use crate::shell::adapters::store::{LogFilter, Tx};
 use crate::shell::error::{Error, Kind, Result};
 use crate::shell::ops::age::ago;
-use crate::shell::ops::target::Target;
+use crate::shell::ops::target::{Repository, Target};
 use crate::shell::report::LogRecord;
 use crate::shell::web::reply::{self, Reply};
 use crate::shell::web::route::Fields;
@@ -40,17 +40,27 @@ fn field<T, E: Display>(query: &Fields, name: &str, parse: impl Fn(&str) -> Resu
     parsed.map_err(|problem| Error::usage(format!("`{name}`: {problem}")))
 }
 
+/// A name that means nothing, or two things, is a mistake in the filter.
+fn as_mistake(error: Error) -> Error {
+    if error.kind == Kind::Refused { Error { kind: Kind::Usage, ..error } } else { error }
+}
+
 impl Excerpt {
     pub fn of(tx: &Tx, visit: &Visit) -> Result<Self> {
         let query = &visit.query;
         let item = match field(query, "item", str::parse)? {
             None => None,
             Some(Target::Id(id)) => Some(id),
-            Some(issue) => Some(issue.resolve(tx, &visit.app.in_force()?).map_err(Error::usage)?.id),
+            Some(issue) => Some(issue.resolve(tx, &visit.app.in_force()?).map_err(as_mistake)?.id),
+        };
+        let repo = match field(query, "repo", str::parse)? {
+            None => None,
+            Some(Repository::Full(name)) => Some(name),
+            Some(short) => Some(short.resolve(tx).map_err(as_mistake)?),
         };
         let filter = LogFilter {
             item,
-            repo: field(query, "repo", str::parse)?,
+            repo,
             action: query.get("action").map(|action| action.trim().trim_end_matches('.').to_lowercase()),
             before: field(query, "before", |id| id.parse().map_err(|_| "expected a record's id"))?,
             ..LogFilter::default()

@@ -78,10 +78,12 @@ pub fn page(visit: &Visit) -> Result<Reply, Problem> {
 }
 
 impl QueuePage<'_> {
-    /// Whether all that wait for its reason have one and the same message, and an earlier row has said it.
-    fn repeats(&self, entry: &Entry) -> bool {
-        let cause = self.causes.iter().find(|cause| Some(cause.reason) == entry.reason);
-        cause.is_some_and(|cause| matches!(&cause.messages[..], [(_, entries)] if entries[0].id != entry.id))
+    /// A reason's only message is `shared`, and is said in its first row alone. Where there are several, each row has its own.
+    fn message_style(&self, entry: &Entry) -> Option<&'static str> {
+        match &self.causes.iter().find(|cause| Some(cause.reason) == entry.reason)?.messages[..] {
+            [(_, entries)] => (entries[0].id == entry.id).then_some("shared"),
+            _ => Some("own"),
+        }
     }
 }
 
