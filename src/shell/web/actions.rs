@@ -54,11 +54,9 @@ fn home(action: &Action) -> String {
 
 fn require_subject(app: &App, action: &Action) -> Result<(), Problem> {
     let found = app.store.read(|tx| match action {
-        Action::Item(id, _)
-        | Action::HoldItem(id, _)
-        | Action::Tell(id)
-        | Action::Allow(id)
-        | Action::Deny(id) => tx.item(*id).map(drop),
+        Action::Item(id, _) | Action::HoldItem(id, _) | Action::Tell(id) | Action::Allow(id) | Action::Deny(id) => {
+            tx.item(*id).map(drop)
+        }
         Action::HoldRepo(name, _) => tx.repo(name).map(drop),
         Action::Pause(_) | Action::ResumeAll | Action::Acknowledge(_) | Action::Reload => Ok(()),
     });

@@ -92,7 +92,7 @@ fn a_closed_gate_cannot_be_forced_and_can_be_waited_for() {
 
     // Waiting does not make an illegal verb legal, so it is not offered.
     let illegal = web.post("/item/1/restart", "").is(409).body;
-    assert_says(&illegal, &["cannot restart item 1: it is ready"]);
+    assert_says(&illegal, &["cannot restart item 1 (octo/app#1): it is ready"]);
     assert!(controls(section(&illegal, "problem")).is_empty());
     assert_says(web.post("/item/1/attach", "").is(409).body, &["robot-army attach 1"]);
 
@@ -115,12 +115,13 @@ fn reset_and_retry_are_refused_as_on_the_command_line() {
 }
 
 #[test]
-fn an_older_server_goes_by_the_daemons_cap() {
+fn a_page_goes_by_the_daemons_cap() {
     let world = world_with_an_interrupted_item();
     let web = Web::start(&world);
     world.start_own_session(world.root()).unwrap();
     world.set("daemon.max_concurrent_sessions", 1).unwrap();
     let _daemon = world.start_daemon().unwrap();
+    world.set("daemon.max_concurrent_sessions", 2).unwrap();
     assert_says(web.page("/active"), &["daemon running", "SESSION CAP MISMATCH", "1 of 1 sessions"]);
     assert_says(web.post("/item/1/resume", "").is(409).body, &["global_cap: "]);
 }

@@ -161,6 +161,12 @@ pub(super) fn pull_line(pull: &PullView) -> Cell {
     plain(format!("PR #{} {} {}", pull.number, pull.word(), pull.url))
 }
 
+fn entry_note(entry: &Entry) -> Option<Cell> {
+    let messages = entry.messages.iter().map(|message| format!("your message waits: {}", title(message).1));
+    let parts: Vec<String> = entry.pull_request.iter().map(|pull| pull_line(pull).1).chain(messages).collect();
+    (!parts.is_empty()).then(|| plain(parts.join("; ")))
+}
+
 fn ordinal(number: usize) -> String {
     let suffix = match (number % 100, number % 10) {
         (11..=13, _) => "th",
@@ -183,7 +189,7 @@ pub(super) fn queue(text: &mut Text, queue: &[Entry]) {
         let (shown, more) = text.shorten(&entries, if queue.len() <= SHORT_QUEUE || !waits { SHORT_QUEUE } else { 3 });
         for (detail, entries) in grouped(shown.iter().copied(), |entry| entry.detail.as_deref()) {
             detail.iter().for_each(|detail| text.line(2, [plain(detail)]));
-            let rows = entries.into_iter().map(|entry| (entry_row(entry), entry.pull_request.as_ref().map(pull_line)));
+            let rows = entries.into_iter().map(|entry| (entry_row(entry), entry_note(entry)));
             text.table_with_notes(if waits { 4 } else { 2 }, rows);
         }
         text.more(4, more);
