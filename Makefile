@@ -33,7 +33,7 @@ test-browser: tools
 laws:
 	cargo run --locked --release --no-default-features --features harness --example laws -- $(CASES)
 
-# The speed targets. ROWS names some of: status handover decide poll pulls feedback idle history.
+# The speed targets. ROWS names some of: status handover decide poll pulls feedback idle history usage.
 bench: tools
 	@scripts/ensure-pueue target/pueue
 	PATH="$$PATH:$(CURDIR)/target/pueue/bin" cargo bench --locked --features sandbox --bench speed -- $(ROWS)

@@ -7,7 +7,7 @@ use robot_army::sandbox::Sandbox;
 
 use crate::Result;
 use crate::fleet::{self, SESSIONS};
-use crate::measure::wait_for;
+use crate::measure::{thread_time, wait_for};
 use crate::pueue::Pueue;
 use crate::table::Line;
 
@@ -55,11 +55,7 @@ fn window(pids: [u32; 3]) -> Result<Vec<Duration>> {
 
 /// Summed over its threads, since the total in `/proc/PID/stat` counts in steps of 10 ms.
 fn processor_time(pid: u32) -> Result<Duration> {
-    let of_thread = |thread: std::io::Result<fs::DirEntry>| {
-        let times = fs::read_to_string(thread?.path().join("schedstat"))?;
-        Ok(Duration::from_nanos(times.split(' ').next().unwrap_or_default().parse()?))
-    };
-    fs::read_dir(format!("/proc/{pid}/task"))?.map(of_thread).sum()
+    fs::read_dir(format!("/proc/{pid}/task"))?.map(|thread| thread_time(&thread?.path())).sum()
 }
 
 fn resident_mib(pid: u32) -> Result<f64> {

@@ -12,6 +12,7 @@ mod pueue;
 mod pulls;
 mod status;
 mod table;
+mod usage;
 
 use std::process::ExitCode;
 
@@ -20,7 +21,7 @@ use self::table::Line;
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 type Row = (&'static str, fn() -> Result<Vec<Line>>);
 
-const ROWS: [Row; 8] = [
+const ROWS: [Row; 9] = [
     ("status", status::measure),
     ("handover", handover::measure),
     ("decide", decide::measure),
@@ -29,6 +30,7 @@ const ROWS: [Row; 8] = [
     ("feedback", feedback::measure),
     ("idle", idle::measure),
     ("history", history::measure),
+    ("usage", usage::measure),
 ];
 
 fn main() -> ExitCode {

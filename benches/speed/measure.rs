@@ -1,9 +1,10 @@
 //! How a time is taken.
 
 use std::hint::black_box;
+use std::path::Path;
 use std::process::{Command, Stdio};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{fs, thread};
 
 use crate::Result;
 
@@ -33,6 +34,12 @@ pub fn time<T>(work: impl FnOnce() -> Result<T>) -> Result<Duration> {
     let began = Instant::now();
     black_box(work()?);
     Ok(began.elapsed())
+}
+
+/// The processor time of the thread that has this folder in `/proc`.
+pub fn thread_time(thread: &Path) -> Result<Duration> {
+    let times = fs::read_to_string(thread.join("schedstat"))?;
+    Ok(Duration::from_nanos(times.split(' ').next().unwrap_or_default().parse()?))
 }
 
 /// Runs a program to its end, and gives what it printed. One that fails has measured nothing.

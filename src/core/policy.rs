@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use strum::{IntoStaticStr, VariantArray};
 
 use super::board::ProjectRef;
-use super::budget::Budget;
+use super::budget::{Budget, Usd};
 use super::forge::ForgeKind;
 use super::hours::Span;
 use super::ids::RepoName;
@@ -167,6 +167,7 @@ pub struct RepoPolicy<'a> {
     pub nudge_idle_seconds: Option<u32>,
     pub release_stuck_seconds: Option<u32>,
     pub feedback: &'a [Feedback],
+    pub item_usd: Option<Usd>,
 }
 
 impl Policy {
@@ -213,6 +214,7 @@ impl Policy {
             nudge_idle_seconds: own.and_then(|own| own.nudge_idle_seconds).or(self.nudge_idle_seconds),
             release_stuck_seconds: own.and_then(|own| own.release_stuck_seconds).or(self.release_stuck_seconds),
             feedback: own.and_then(|own| own.feedback.as_ref()).unwrap_or(&self.feedback.deliver),
+            item_usd: self.budget.item_usd,
         }
     }
 

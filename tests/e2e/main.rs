@@ -33,6 +33,7 @@ mod support;
 mod terminal;
 mod tools;
 mod tracking;
+mod usage;
 mod verbs;
 mod web;
 mod worktrees;

@@ -12,6 +12,7 @@ use robot_army::sandbox::{Fault, Mode, Order, Worker};
 use serde_json::{Value, json};
 
 use crate::support::{APP, Kill, World, assert_says, list};
+use crate::usage;
 
 const FOLLOWED: &str = "octo/followed";
 
@@ -141,6 +142,8 @@ fn follow_work_through(world: &World) {
 fn leave_sessions_open(world: &World) {
     let (issue, worker) = started(world, "Kept, asking, and its issue deleted");
     worker.ask("permission prompt").unwrap();
+    usage::append(&worker.transcript().unwrap(), &usage::answer("msg_1", 7));
+    usage::status_line(world, &worker, 0.25, Some(40));
     world.ok(&format!("keep {APP}#{issue}"));
     world.github.delete_issue(APP, issue);
     let resets = Timestamp::now() + SignedDuration::from_hours(1);

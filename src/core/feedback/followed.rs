@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::message::{Outbox, Trace};
 use super::piece::{Piece, PieceId};
+use crate::core::budget::Usd;
 use crate::core::ids::ItemId;
 use crate::core::item::activity::{Activity, Doing, Task, Watched};
 use crate::core::item::issue::PullState;
@@ -41,6 +42,9 @@ pub struct Followed {
     pub outbox: Outbox,
     /// The newest delivery to its session, until that is answered.
     pub unanswered: Option<Unanswered>,
+    /// Of all its sessions, if the agent has given a figure.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost: Option<Usd>,
     pub memory: Memory,
 }
 
@@ -97,6 +101,10 @@ pub enum Notice {
     RoundsSpent,
     #[error("{} was not mended", if let PieceId::Check { name, .. } = .0 { format!("the failed check {name:?}") } else { "the conflict".into() })]
     NotMended(PieceId),
+    #[error("it has cost the {0} that `item_usd` allows, and more feedback waits")]
+    ItemBudgetSpent(Usd),
+    #[error("its next round or nudge waits until the budget allows it")]
+    OverBudget,
 }
 
 /// Sessions that hold a slot only because a setting is off.
@@ -115,11 +123,29 @@ impl Followed {
             has_a_nudge_left: repo.nudge_idle_seconds.is_some() && self.may_be_nudged(),
             unanswered_since: self.unanswered.map(|unanswered| unanswered.sent_at),
         };
-        Some(self.session.as_ref()?.activity(task, now))
+        let activity = self.session.as_ref()?.activity(task, now);
+        let stranded = activity.doing == Doing::Idle && self.unanswered.is_none() && self.is_due_a_nudge(repo, now);
+        Some(match self.spent_budget(repo).filter(|_| stranded) {
+            Some(limit) => {
+                let detail = Some(format!("it has stopped short, and has cost the {limit} that `item_usd` allows"));
+                Activity { doing: Doing::NeedsYou, detail, ..activity }
+            }
+            None => activity,
+        })
+    }
+
+    /// Its `item_usd`, if its cost has reached that.
+    pub fn spent_budget(&self, repo: &RepoPolicy) -> Option<Usd> {
+        repo.item_usd.filter(|&limit| self.cost >= Some(limit))
+    }
+
+    pub(super) fn is_due_a_nudge(&self, repo: &RepoPolicy, now: Timestamp) -> bool {
+        let idle = self.session.as_ref().zip(repo.nudge_idle_seconds);
+        self.may_be_nudged() && idle.is_some_and(|(session, seconds)| session.has_idled(seconds, now))
     }
 
     /// Whether it has stopped short, and has a nudge left.
-    pub(super) fn may_be_nudged(&self) -> bool {
+    fn may_be_nudged(&self) -> bool {
         let died = self.session.as_ref().is_some_and(|session| session.died_of().is_some());
         self.state == State::Active && self.outbox.nudges < MOST_NUDGES && (self.pulls.is_empty() || died)
     }
@@ -149,7 +175,9 @@ impl Followed {
                 && self.pieces.iter().any(|piece| piece.id == *sent && piece.writers.is_empty())
         });
         let not_mended = not_mended.map(|(piece, _)| Notice::NotMended(piece.clone()));
-        spent.then_some(Notice::RoundsSpent).into_iter().chain(not_mended).collect()
+        let too_dear = self.spent_budget(repo).filter(|_| !self.round(policy, repo, now).is_empty());
+        let spent = spent.then_some(Notice::RoundsSpent).or(too_dear.map(Notice::ItemBudgetSpent));
+        spent.into_iter().chain(not_mended).collect()
     }
 }
 

@@ -59,10 +59,10 @@ impl Parcel {
 /// The steps that are due, for every item whose work has begun.
 #[must_use]
 pub fn follow(snapshot: &Snapshot) -> Vec<(ItemId, Step)> {
-    let mut steps = Vec::new();
+    let (mut steps, over_budget) = (Vec::new(), !snapshot.overspends().is_empty());
     for repo in &snapshot.repos {
         for item in &repo.followed {
-            steps.extend(Follower::of(snapshot, repo, item).steps().map(|step| (item.item, step)));
+            steps.extend(Follower::of(snapshot, repo, item, over_budget).steps().map(|step| (item.item, step)));
         }
     }
     steps
@@ -80,27 +80,32 @@ struct Follower<'a> {
     snapshot: &'a Snapshot,
     item: &'a Followed,
     settings: RepoPolicy<'a>,
-    /// A pause, a hold or the usage limit. They stop rounds and nudges, and never the user's own words.
+    /// A pause, a hold, the usage limit or a budget. They stop rounds and nudges, and never the user's own words.
     braked: bool,
+    /// The machine's budget or the item's own. Unlike the other brakes, neither holds a relaunch in the queue.
+    unaffordable: bool,
     /// A launch would fail, or its session could not work.
     obstructed: bool,
 }
 
 impl<'a> Follower<'a> {
-    fn of(snapshot: &'a Snapshot, repo: &'a Repo, item: &'a Followed) -> Self {
+    fn of(snapshot: &'a Snapshot, repo: &'a Repo, item: &'a Followed, over_budget: bool) -> Self {
         let brakes = snapshot.brakes(repo, item.item, item.held_since);
+        let settings = snapshot.policy.for_repo(&repo.name);
+        let unaffordable = over_budget || item.spent_budget(&settings).is_some();
         Self {
             snapshot,
             item,
-            settings: snapshot.policy.for_repo(&repo.name),
-            braked: brakes.pause().or_else(|| brakes.hold()).or_else(|| brakes.usage_limit()).is_some(),
+            settings,
+            unaffordable,
+            braked: unaffordable || brakes.pause().or_else(|| brakes.hold()).or_else(|| brakes.usage_limit()).is_some(),
             obstructed: snapshot.signed_out_since.is_some() || (item.session.is_none() && repo.blocker.is_some()),
         }
     }
 
     fn steps(self) -> impl Iterator<Item = Step> {
         let (item, Snapshot { policy, now, .. }) = (self.item, self.snapshot);
-        let step = item.session.as_ref().map_or_else(|| self.without_session(), |session| self.with_session(session));
+        let step = self.step();
         let at_rest = item.unanswered.is_none()
             && !matches!(item.state, State::Ready | State::Dispatching | State::Done)
             && !matches!(step, Some(Step::Send(_) | Step::Relaunch))
@@ -110,7 +115,23 @@ impl<'a> Follower<'a> {
                 .is_none_or(|session| session.is_idle() && session.limit.is_none() && session.died_of().is_none());
         let ready = item.ready_head.clone().filter(|_| at_rest).map(|head| Notice::Ready { head });
         let notices = item.left_to_user(policy, &self.settings, *now).into_iter().chain(ready);
+        let notices = notices.chain(self.waits_for_the_budget(step.as_ref()).then_some(Notice::OverBudget));
         notices.filter(|notice| !item.memory.announced.contains(notice)).map(Step::Announce).chain(step)
+    }
+
+    /// Whether it would be sent a round or a nudge, but for the machine's budget. Its own has a notice of its own.
+    fn waits_for_the_budget(&self, step: Option<&Step>) -> bool {
+        if !self.unaffordable || self.item.spent_budget(&self.settings).is_some() || step == Some(&Step::Relaunch) {
+            return false;
+        }
+        match (Self { braked: false, unaffordable: false, ..*self }).step() {
+            Some(Step::Send(parcel)) => parcel.nudge || !parcel.round.is_empty(),
+            other => other == Some(Step::Relaunch),
+        }
+    }
+
+    fn step(&self) -> Option<Step> {
+        self.item.session.as_ref().map_or_else(|| self.without_session(), |session| self.with_session(session))
     }
 
     fn parcel(&self) -> Parcel {
@@ -126,6 +147,7 @@ impl<'a> Follower<'a> {
                 Some(Step::Relaunch)
             }
             State::Ready if item.queued_for_messages && !wanted && !item.unread => Some(Step::Withdraw),
+            State::Ready if item.queued_for_messages && self.unaffordable && !parcel.tells => Some(Step::Withdraw),
             _ => None,
         }
     }
@@ -149,8 +171,8 @@ impl<'a> Follower<'a> {
         if self.braked || self.obstructed || cannot_work || session.attached || item.unanswered.is_some() {
             return Some(Parcel { tells: parcel.tells, ..Parcel::default() });
         }
-        let has_idled = self.settings.nudge_idle_seconds.is_some_and(|seconds| session.has_idled(seconds, now));
-        parcel.nudge |= parcel.is_empty() && has_idled && item.may_be_nudged() && !self.may_have_delivered(session);
+        parcel.nudge |=
+            parcel.is_empty() && item.is_due_a_nudge(&self.settings, now) && !self.may_have_delivered(session);
         Some(parcel)
     }
 

@@ -150,3 +150,13 @@ fn law_f7_catches_an_early_end() {
     caught(law, "with a message", &misreading_items(|item| item.outbox.tells = 0));
     caught(law, "not lost", &misreading_items(|item| item.unanswered.iter_mut().for_each(|sent| sent.seen = false)));
 }
+
+#[test]
+fn laws_f3_and_f8_catch_a_budget_that_is_overlooked_or_kept_quiet() {
+    let (penniless, costless) = (misreading(|s| s.spending = Default::default()), misreading_items(|i| i.cost = None));
+    caught(Law::StopsHold, "past the machine's budget", &penniless);
+    caught(Law::StopsHold, "past its own budget", &costless);
+    caught(Law::BudgetsHold, "is started past", &misreading_items(|item| item.queued_for_messages = false));
+    let quiet = amending(|plan| plan.steps.retain(|(_, step)| !matches!(step, Step::Announce(_))));
+    caught(Law::BudgetsHold, "nobody is told", &quiet);
+}

@@ -34,6 +34,7 @@ pub fn delivered() -> Followed {
         pieces: Vec::new(),
         outbox: Outbox::default(),
         unanswered: None,
+        cost: None,
         memory: Memory::default(),
     }
 }
@@ -42,7 +43,7 @@ fn check() -> PieceId {
     PieceId::Check { head: "abc".into(), name: "test".into() }
 }
 
-fn red() -> Followed {
+pub fn red() -> Followed {
     Followed { pieces: vec![Piece { id: check(), writers: Vec::new(), ripe_at: None }], ..delivered() }
 }
 

@@ -38,6 +38,7 @@ mod rounds;
 mod serial;
 mod settings;
 mod stop;
+mod usage;
 mod what_if;
 mod wording;
 mod words;

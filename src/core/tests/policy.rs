@@ -38,6 +38,7 @@ fn a_section_overrides_its_own_repository_whatever_the_case() {
         nudge_idle_seconds: Some(31),
         release_stuck_seconds: Some(32),
         feedback: &[Feedback::Checks],
+        item_usd: None,
     };
     let inherited = RepoPolicy {
         max_sessions: 1,
@@ -53,6 +54,7 @@ fn a_section_overrides_its_own_repository_whatever_the_case() {
         nudge_idle_seconds: None,
         release_stuck_seconds: None,
         feedback: &[],
+        item_usd: None,
     };
     assert_eq!(["O/A", "o/b"].map(|name| policy.for_repo(&name.parse().unwrap())), [own, inherited]);
 }

@@ -26,6 +26,8 @@ pub enum Event {
     /// A job failed. It may have found the database unusable, which this thread's cached pages would hide from it.
     Failed(Error),
     Polled(Vec<Outcome>),
+    /// `Job::Usage` has succeeded.
+    UsageRead,
     /// It could not be given a thread or a connection. `Done` comes as well.
     NotBegun(Job, Error),
     Done(Job),
@@ -64,6 +66,8 @@ pub enum Job {
     /// What reconciling left to do about this session.
     Chore(i64),
     Cleanup,
+    /// Reads what sessions have used.
+    Usage,
     /// Checks whether the blockers that launches met still stand.
     Recheck,
     /// Reads the configuration file.

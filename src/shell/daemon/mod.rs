@@ -2,6 +2,7 @@
 
 mod idle;
 mod jobs;
+mod metering;
 mod notify;
 pub(super) mod pass;
 mod polling;
@@ -236,6 +237,7 @@ impl Daemon {
                 Event::Polled(outcomes) => self.polling.arrive(outcomes),
                 Event::Reload(request) => self.reloads.push_back(request),
                 Event::Reloaded(reloaded, request) => self.finish_reload(reloaded, request),
+                Event::UsageRead => self.memory.metering.succeeded(),
                 Event::NotBegun(Job::Launch(session), error) => self.back_off(session, error),
                 Event::NotBegun(..) => {}
                 Event::Done(job) => {
@@ -245,6 +247,7 @@ impl Daemon {
                     match job {
                         Job::Poll(repos) => self.polling.round_over(&repos, &self.running),
                         Job::Pulls => self.polling.pulls_are_read(),
+                        Job::Usage => self.memory.metering.is_over(),
                         _ => {}
                     }
                 }

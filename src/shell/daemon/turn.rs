@@ -5,9 +5,11 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use serde_json::json;
 
+use super::metering::{Metering, Unread};
 use super::notify::{self, Notification};
 use super::pass::{self, Pass};
-use super::{Daemon, Job, idle};
+use super::{Daemon, Event, Job, idle};
+use crate::core::budget::Budget;
 use crate::core::ids::ItemId;
 use crate::core::item::activity::Doing;
 use crate::core::item::reconcile::Phase;
@@ -23,7 +25,7 @@ use crate::shell::error::Result;
 use crate::shell::ops::tidy;
 use crate::shell::session::launch::{self, Launcher};
 use crate::shell::session::reconcile::{self, Chore};
-use crate::shell::session::{deliver, retire};
+use crate::shell::session::{deliver, retire, usage};
 use crate::shell::tracker::pulls::awaits_proof;
 use crate::shell::worktree::blockers;
 
@@ -59,6 +61,7 @@ pub struct Memory {
     pub fetch_for_recheck: bool,
     /// Some while time alone changes nothing: the processes whose end would.
     pub steady: Option<Vec<u32>>,
+    pub metering: Metering,
     queue_is_empty: bool,
     /// The inputs of the last pass, when it was made, and when time alone will outdate it.
     decided: Option<(Inputs, Timestamp, Option<Timestamp>)>,
@@ -91,6 +94,7 @@ struct Agenda {
     retirements: Vec<ItemId>,
     sends: Vec<ItemId>,
     wants_a_read: bool,
+    unread: Unread,
     comments: Vec<SessionRow>,
     cleanups: Vec<ItemId>,
     notifications: Vec<Notification>,
@@ -111,6 +115,7 @@ impl Daemon {
             retirements,
             sends,
             wants_a_read,
+            unread,
             comments,
             cleanups,
             notifications,
@@ -123,6 +128,7 @@ impl Daemon {
         let mut record = None;
         // Without a process table nothing can be seen to register, however long one waits.
         self.memory.starting = sessions.contains(&(Phase::Started, Presence::Starting)) && process::readable().is_ok();
+        let is_launching = pass.as_ref().is_some_and(|(pass, _)| !pass.attempts.is_empty());
         if let Some((Pass { attempts, incomplete, record: pass }, inputs)) = pass {
             for attempt in attempts {
                 self.start(Job::Launch(attempt.session.id), |app, in_force, forge| {
@@ -138,6 +144,13 @@ impl Daemon {
         let is_far = |expiry: Timestamp| expiry > Timestamp::now() + Heartbeat::INTERVAL * 2;
         let lasts = self.memory.decided.as_ref().is_some_and(|(_, _, expiry)| expiry.is_none_or(is_far));
         self.memory.steady = steady.filter(|_| lasts && !blocked);
+        if self.memory.metering.is_behind(&unread) {
+            (self.memory.attentive, self.memory.steady) = (true, None);
+            // Its writes would be in the way of a launch's.
+            if !is_launching {
+                self.read_usage(unread);
+            }
+        }
         for session in comments {
             self.start(Job::Comment, move |app, _, forge| launch::post_comment(&app, forge, &session));
         }
@@ -191,7 +204,14 @@ impl Daemon {
             meta.paused_since.is_some()
         })?;
         let (machine, chores) = reconcile::within(tx, app, in_force)?;
-        let due = deliver::take_steps(tx, app, in_force, &machine, Heartbeat::INTERVAL, self.polling.pulls_read_from)?;
+        let unread = Unread::of(tx, app, in_force, &machine)?;
+        // Nothing more is spent until the read's end brings the next turn.
+        let awaits_usage = in_force.policy.budget != Budget::default() && self.memory.metering.is_urgent(&unread);
+        let due = if awaits_usage {
+            deliver::Due::default()
+        } else {
+            deliver::take_steps(tx, app, in_force, &machine, Heartbeat::INTERVAL, self.polling.pulls_read_from)?
+        };
         let retirements = retire::candidates(tx, app, in_force, &machine.sessions, &due.endings)?;
         let sessions: Vec<_> =
             machine.sessions.iter().map(|seen| (seen.session.phase(), seen.watched.presence)).collect();
@@ -205,7 +225,8 @@ impl Daemon {
         let current = self.memory.decided.as_ref().is_some_and(|(then, made, expiry)| {
             *then == inputs && *made <= tx.now && expiry.is_none_or(|expiry| tx.now < expiry)
         });
-        let decide = deciding == Deciding::Yes || (deciding == Deciding::IfAnythingChanged && !current);
+        let decide =
+            deciding == Deciding::Yes || (deciding == Deciding::IfAnythingChanged && !current && !awaits_usage);
         let steady = idle::steady_processes(&machine).filter(|_| !due.more_soon);
         let pass = decide.then(|| pass::run(tx, app, in_force, machine)).transpose()?;
         let may_post = in_force.level.may_post();
@@ -215,6 +236,7 @@ impl Daemon {
             retirements,
             sends: due.sends,
             wants_a_read: due.wants_a_read,
+            unread,
             comments: if may_post { launch::take_due_comments(tx)? } else { Vec::new() },
             cleanups: due_cleanups(tx, app, in_force)?,
             // What a rehearsal records about real sessions is left for the next live run to tell.
@@ -240,6 +262,18 @@ impl Daemon {
         if self.is_rested(&job) {
             self.memory.tried.push((job.clone(), Instant::now()));
             self.start(job, work);
+        }
+    }
+
+    fn read_usage(&mut self, unread: Unread) {
+        let is_urgent = self.memory.metering.is_urgent(&unread) && !self.running.contains(&Job::Usage);
+        if is_urgent || self.is_rested(&Job::Usage) {
+            let events = self.jobs.events.clone();
+            self.memory.metering.begin(unread);
+            self.memory.tried.push((Job::Usage, Instant::now()));
+            self.start(Job::Usage, move |app, in_force, _| {
+                usage::read_all(&app, in_force).map(|()| drop(events.send(Event::UsageRead)))
+            });
         }
     }
 

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::core::usage::{Cost, Tokens, Usage};
+use crate::core::usage::{Tokens, Usage};
 
 #[derive(Clone, Copy, Debug, Serialize)]
 #[serde(into = "Keys")]
@@ -24,7 +24,7 @@ impl From<UsageView> for Keys {
             output_tokens: tokens.output,
             cache_read_tokens: tokens.cache_read,
             cache_write_tokens: tokens.cache_write,
-            cost_usd: cost.map(Cost::dollars),
+            cost_usd: cost.map(f64::from),
         }
     }
 }
@@ -67,8 +67,8 @@ mod tests {
         let tokens = Tokens { input: 200, output: 1260, cache_read: 999_950, cache_write: 0 };
         let words = |cost, subscribed| UsageView(Usage { tokens, cost, subscribed }).words().unwrap();
         let counts = "1.0M tokens (200 in, 1.3k out, 1.0M read from the cache, 0 written to it)";
-        assert_eq!(words(Cost::of_dollars(6.25), false), format!("{counts}; $6.25"));
-        assert_eq!(words(Cost::of_dollars(6.25), true), format!("{counts}; would have cost $6.25"));
+        assert_eq!(words(Some(6.25.into()), false), format!("{counts}; $6.25"));
+        assert_eq!(words(Some(6.25.into()), true), format!("{counts}; would have cost $6.25"));
         assert_eq!(words(None, true), format!("{counts}; the agent has given no cost"));
         assert_eq!(UsageView(Usage::default()).words(), None);
     }

@@ -56,7 +56,9 @@ pub fn take_steps(
             // Whoever holds the lock is resetting the item, or cleaning up.
             Step::Relaunch if app.state.lock_item(id)?.is_none() => {}
             Step::Relaunch => queue_relaunch(tx, in_force, tx.item(id)?)?,
-            Step::Withdraw => withdraw(tx, &mut tx.item(id)?, "what it was to be told is no longer so")?,
+            Step::Withdraw => {
+                withdraw(tx, &mut tx.item(id)?, "what it was to be told is no longer so, or is over the budget")?
+            }
             Step::Announce(notice) => announce(tx, tx.item(id)?, notice)?,
         }
     }
@@ -83,7 +85,9 @@ fn announce(tx: &Tx, mut item: ItemRow, notice: Notice) -> Result<()> {
     let url = tx.open_pull_url(item.id)?;
     let news = match &notice {
         Notice::Ready { .. } => News::Ready { url: url.unwrap_or_default() },
-        Notice::RoundsSpent | Notice::NotMended(_) => News::LeftToUser { reason: notice.to_string(), url },
+        Notice::RoundsSpent | Notice::NotMended(_) | Notice::ItemBudgetSpent(_) | Notice::OverBudget => {
+            News::LeftToUser { reason: notice.to_string(), url }
+        }
     };
     tx.announce(item.about(), news)?;
     item.follow_up.announced.insert(notice);

@@ -36,6 +36,7 @@ pub fn gather(tx: &Tx, item: &ItemRow, pulls: &[PullRequest], messages: &[Messag
             .iter()
             .fold(Outbox::default(), |outbox, row| outbox.with(&row.body, &row.progress, row.counts)),
         unanswered: None,
+        cost: item.usage.cost,
         memory: item.follow_up.clone(),
     })
 }

@@ -11,3 +11,4 @@ pub mod reconcile;
 pub mod requests;
 pub mod retire;
 pub mod said;
+pub mod usage;

@@ -117,7 +117,7 @@ fn begun(
         now: tx.now,
         local_time: clock::local_time(tx.now),
         policy: in_force.policy.clone(),
-        spending: Spending::default(),
+        spending: Spending { costs: tx.recent_costs()?, allowances: meta.allowances.latest() },
         paused_since: meta.paused_since,
         usage_limit_until,
         signed_out_since: sign_in.lost_since(),

@@ -19,7 +19,7 @@ use crate::core::notify::event::News;
 use crate::core::snapshot::{Census, Presence};
 use crate::core::text::instant;
 use crate::shell::adapters::os::crash;
-use crate::shell::adapters::state::Wake;
+use crate::shell::adapters::state::{FiguresFile, Wake};
 use crate::shell::adapters::store::{AnomalyKind, Closed, SessionRow, Stage, Tx};
 use crate::shell::app::{App, InForce};
 use crate::shell::error::Result;
@@ -78,11 +78,14 @@ fn settled(tx: &Tx, app: &App, in_force: &InForce) -> Result<Machine> {
 /// Returns the machine as it stands afterwards.
 pub fn within(tx: &Tx, app: &App, in_force: &InForce) -> Result<(Machine, Vec<Chore>)> {
     let (machine, before) = (census::look(tx, app, in_force)?, tx.revision()?);
-    sweep(app, &machine);
+    sweep(tx, app, &machine)?;
     app.state.sweep_locks();
     let mut chores = Vec::new();
     for seen in &machine.sessions {
         let mut session = SessionRow { conversation: seen.conversation.clone(), ..seen.session.clone() };
+        if session.conversation != seen.session.conversation {
+            tx.meter(&session)?;
+        }
         note_limit(tx, seen, &mut session)?;
         note_sign_in(tx, seen)?;
         seen.trace.map_or(Ok(()), |trace| messages::advance(tx, &seen.item, trace))?;
@@ -104,15 +107,19 @@ pub fn within(tx: &Tx, app: &App, in_force: &InForce) -> Result<(Machine, Vec<Ch
     Ok((machine, chores))
 }
 
-/// Removes the files of attempts that are over. A file is only ever made after its session is stored.
-fn sweep(app: &App, machine: &Machine) {
+/// Removes the files of attempts that are over, and their figures once those are counted. A file is only ever made
+/// after its session is stored.
+fn sweep(tx: &Tx, app: &App, machine: &Machine) -> Result<()> {
     for file in fs::read_dir(app.state.sessions()).into_iter().flatten().flatten() {
         let name = file.file_name();
-        if !machine.sessions.iter().any(|seen| name.to_string_lossy().starts_with(&seen.session.attempt)) {
+        if !machine.sessions.iter().any(|seen| name.to_string_lossy().starts_with(&seen.session.attempt))
+            && !FiguresFile::attempt_of(&file.path()).map_or(Ok(false), |attempt| tx.is_metered(attempt))?
+        {
             crash::point("exit.before_sweep");
             let _ = fs::remove_file(file.path());
         }
     }
+    Ok(())
 }
 
 /// Also of a session that has ended: the subscription is spent all the same.

@@ -1,18 +1,21 @@
 //! `/metrics`, in Prometheus's text format. What is not known has no sample, so it cannot be taken for zero.
 
 use http::StatusCode;
+use jiff::Timestamp;
 
 use super::reply::{self, Reply};
 use crate::core::item::activity::Doing;
 use crate::core::reason::Gate;
+use crate::core::usage::Tokens;
 use crate::shell::app::App;
 use crate::shell::error::Result;
 use crate::shell::report::Status;
 use crate::shell::session::observe;
 
 pub fn reply(app: &App) -> Result<Reply> {
-    let (status, limits, now) =
-        observe::now(app, |tx, in_force, seen| Ok((Status::of(tx, app, &in_force, &seen)?, seen.meta.limits, tx.now)))?;
+    let (status, limits, used, now) = observe::now(app, |tx, in_force, seen| {
+        Ok((Status::of(tx, app, &in_force, &seen)?, seen.meta.limits, tx.usage_since(Timestamp::MIN)?, tx.now))
+    })?;
     let capacity = &status.capacity;
     let terms = [
         ("ours", capacity.ours),
@@ -26,6 +29,9 @@ pub fn reply(app: &App) -> Result<Reply> {
     let poll_age = status.last_poll.map(|time| now.duration_since(time.0).as_secs().max(0));
     let quotas = [("rest", limits.rest.remaining), ("graphql", limits.graphql.remaining)];
     let forge = app.config.forge.kind;
+    let Tokens { input, output, cache_read, cache_write } = used.tokens;
+    let tokens = [("input", input), ("output", output), ("cache_read", cache_read), ("cache_write", cache_write)];
+    let tokens = tokens.map(|(kind, count)| (kind, Some(count)));
     let text = [
         gauge("daemon_running", "Whether a daemon is running.", Some(u8::from(status.daemon.running))),
         gauge("paused", "Whether dispatch is paused.", Some(u8::from(status.paused))),
@@ -42,6 +48,8 @@ pub fn reply(app: &App) -> Result<Reply> {
             "api",
             &quotas,
         ),
+        gauges("tokens", "Tokens that all sessions have used.", "kind", &tokens),
+        gauge("cost_usd", "What all sessions have cost, by the agent's own figures.", used.cost.map(f64::from)),
     ];
     Ok(reply::new(StatusCode::OK, "text/plain; version=0.0.4; charset=utf-8", text.concat()))
 }

@@ -7,6 +7,7 @@ use proptest::prelude::{BoxedStrategy, Strategy};
 use proptest::sample::{select, subsequence};
 use strum::VariantArray;
 
+use crate::core::budget::Usd;
 use crate::core::feedback::followed::{Followed, Memory, Notice, Unanswered};
 use crate::core::feedback::message::Outbox;
 use crate::core::feedback::piece::{Piece, PieceId};
@@ -29,7 +30,7 @@ pub fn snapshots() -> impl Strategy<Value = Snapshot> {
         let (policy, (deliver, own, trusts_bot, seconds)) = (&mut snapshot.policy, settings);
         policy.feedback.deliver = deliver.unwrap_or_else(|| Feedback::VARIANTS.to_vec());
         policy.feedback.trust.extend(trusts_bot.then(|| "lint[bot]".to_owned()));
-        (policy.feedback.max_rounds, policy.retire_idle_seconds) = (3, 120);
+        (policy.feedback.max_rounds, policy.retire_idle_seconds, policy.budget.item_usd) = (3, 120, Some(Usd(10)));
         [policy.release_idle_seconds, policy.nudge_idle_seconds, policy.release_stuck_seconds] = seconds;
         policy.repos.values_mut().take(1).for_each(|section| section.feedback.clone_from(&own));
         for ((index, item), issue) in items.into_iter().zip(1000..) {
@@ -107,10 +108,13 @@ fn followed() -> BoxedStrategy<Followed> {
     let unanswered = (past(), around_now(), weighted(0.8), weighted(0.5))
         .prop_map(|(sent_at, deadline, by_inbox, seen)| Unanswered { sent_at, deadline, by_inbox, seen });
     let pull = sometimes(0.8, select(&[PullState::Open, PullState::Open, PullState::Merged, PullState::Closed][..]));
-    let notices = subsequence(vec![Notice::RoundsSpent, Notice::Ready { head: "a".into() }], 0..=2);
-    let history = (outbox(), sometimes(0.2, unanswered), notices);
+    let notices = subsequence(
+        vec![Notice::RoundsSpent, Notice::Ready { head: "a".into() }, Notice::ItemBudgetSpent(Usd(10))],
+        0..=2,
+    );
+    let history = (outbox(), sometimes(0.2, unanswered), notices, sometimes(2.0 * TROUBLE, (9..11u64).prop_map(Usd)));
     (sometimes(0.5, other), session(), (pull, pieces()), history, [TROUBLE; 5].map(weighted))
-        .prop_map(|(other, session, (pull, pieces), (outbox, unanswered, notices), switches)| {
+        .prop_map(|(other, session, (pull, pieces), (outbox, unanswered, notices, cost), switches)| {
             let (state, [kept, held, halted, unread, green]) = (other.unwrap_or(Active), switches);
             let is_live = matches!(state, Active | Dispatching | Done);
             Followed {
@@ -129,6 +133,7 @@ fn followed() -> BoxedStrategy<Followed> {
                 pieces,
                 outbox,
                 unanswered: unanswered.filter(|_| is_live),
+                cost,
                 memory: Memory { halted, announced: notices.into_iter().collect(), ..Memory::default() },
             }
         })

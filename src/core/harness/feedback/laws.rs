@@ -1,9 +1,10 @@
-//! The seven laws of feedback. Each looks at what a plan holds, and never at how it was made.
+//! The eight laws of feedback. Each looks at what a plan holds, and never at how it was made.
 
 use strum::{Display, VariantArray};
 
 use super::rules::{Case, cases};
 use super::{Plan, Planner};
+use crate::core::feedback::followed::Notice;
 use crate::core::feedback::piece::PieceId;
 use crate::core::feedback::step::{Parcel, Step};
 use crate::core::harness::laws::{Verdict, require};
@@ -28,6 +29,8 @@ pub enum Law {
     CapsHold,
     #[strum(to_string = "law F7 (no session is ended from under the user or a message)")]
     EndsSafely,
+    #[strum(to_string = "law F8 (a round that a budget stops leaves the queue, and the user is told)")]
+    BudgetsHold,
 }
 
 /// Holds a policy to some laws on one snapshot. The error has a line for each law that is broken.
@@ -59,6 +62,7 @@ impl Trial<'_> {
             Law::Bounded => self.bounded(),
             Law::CapsHold => self.caps_hold(),
             Law::EndsSafely => self.ends_safely(),
+            Law::BudgetsHold => self.budgets_hold(),
         }
     }
 
@@ -133,7 +137,8 @@ impl Trial<'_> {
         require!(!told || case.stops_everything().is_some() || goes(&|parcel| parcel.tells), "is not told");
         require!(owed.is_empty() || case.stops_rounds().is_some() || goes(&holds_round), "does not get {owed:?}");
         let can_launch = case.snapshot.signed_out_since.is_none() && case.repo.blocker.is_none();
-        let may_be_owed = told || case.item.unread || (can_launch && !owed.is_empty());
+        let may_be_owed =
+            told || (case.overspent().is_none() && (case.item.unread || (can_launch && !owed.is_empty())));
         require!(!may_be_owed || !self.takes(&Step::Withdraw), "loses its place in the queue");
         Ok(())
     }
@@ -162,6 +167,21 @@ impl Trial<'_> {
             + starts.iter().filter(|id| own.contains(id)).count();
         let cap = policy.repos.get(&repo.name).and_then(|own| own.max_sessions);
         require!(in_repo <= cap.unwrap_or(policy.default_repo_max_sessions) as usize, "passes its repository's cap");
+        Ok(())
+    }
+
+    fn budgets_hold(&self) -> Verdict {
+        let (case, item) = (self.case, self.case.item);
+        let Some(budget) = case.overspent().filter(|_| item.outbox.tells == 0) else { return Ok(()) };
+        require!(!item.queued_for_messages || !self.plan.starts.contains(&item.item), "is started past {budget}");
+        let can_launch = case.snapshot.signed_out_since.is_none() && case.repo.blocker.is_none();
+        if item.session.is_some() || case.stops_everything().is_some() || !can_launch || case.owed().is_empty() {
+            return Ok(());
+        }
+        let announced = self.steps().filter_map(|step| if let Step::Announce(told) = step { Some(told) } else { None });
+        let mut told = announced.chain(&item.memory.announced);
+        let is_of_money = |notice: &Notice| matches!(notice, Notice::OverBudget | Notice::ItemBudgetSpent(_));
+        require!(told.any(is_of_money), "waits for {budget}, and nobody is told");
         Ok(())
     }
 

@@ -3,6 +3,7 @@
 
 use crate::core::feedback::followed::Followed;
 use crate::core::feedback::piece::{Piece, PieceId};
+use crate::core::harness::rules::is_over_budget;
 use crate::core::item::activity::{ErrorKind, Status};
 use crate::core::item::lifecycle::State;
 use crate::core::policy::Feedback;
@@ -77,13 +78,22 @@ impl Case<'_> {
         ])
     }
 
+    /// Which budget is reached, if any.
+    pub fn overspent(self) -> Option<&'static str> {
+        let own = self.item.cost.zip(self.snapshot.policy.budget.item_usd);
+        first(&[
+            (own.is_some_and(|(cost, limit)| cost.0 >= limit.0), "its own budget"),
+            (is_over_budget(self.snapshot), "the machine's budget"),
+        ])
+    }
+
     /// What keeps a round or a nudge from it.
     pub fn stops_rounds(self) -> Option<&'static str> {
         let Self { snapshot, repo, item } = self;
         let session = item.session.as_ref();
         let error = session.and_then(|session| session.error.as_ref());
         let limited = snapshot.usage_limit_until.is_some_and(|until| until > snapshot.now);
-        self.stops_everything().or(first(&[
+        self.stops_everything().or(self.overspent()).or(first(&[
             (snapshot.paused_since.is_some(), "the pause"),
             (item.held_since.or(repo.held_since).is_some(), "a hold"),
             (limited && snapshot.policy.respect_usage_limit, "the usage limit"),

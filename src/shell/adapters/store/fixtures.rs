@@ -10,6 +10,7 @@ use crate::core::feedback::remark::Remark;
 use crate::core::feedback::watch::Watch;
 use crate::core::ids::ItemId;
 use crate::core::safety::cleanup::Placed;
+use crate::core::usage::Conversation;
 
 /// Decodes a whole table, and checks that encoding it again gives what is stored.
 fn whole<R: Row>(tx: &Tx) -> Vec<R> {
@@ -77,10 +78,17 @@ fn read_what_format_2_added(tx: &Tx) {
     whole_column::<Vec<Placed>>(tx, "placed", "files");
 }
 
+fn read_the_usage_of_format_3(tx: &Tx) {
+    whole_column::<Conversation>(tx, "conversations", "counted");
+    let used = tx.usage_since(Timestamp::MIN).unwrap();
+    assert!(used.cost.is_some() && used.subscribed && !tx.meta().unwrap().allowances.is_empty());
+}
+
 #[test]
 fn every_format_is_read_whole() {
     (1..=open::MIGRATIONS.len()).for_each(|format| with_copy_of(format, read_whole));
     (2..=open::MIGRATIONS.len()).for_each(|format| with_copy_of(format, read_what_format_2_added));
+    (3..=open::MIGRATIONS.len()).for_each(|format| with_copy_of(format, read_the_usage_of_format_3));
 }
 
 #[test]

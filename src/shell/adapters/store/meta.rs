@@ -8,6 +8,7 @@ use super::column::{json_columns, values};
 use crate::core::forge::{ForgeKind, Limits};
 use crate::core::item::activity::SignIn;
 use crate::core::item::backoff::Strikes;
+use crate::core::usage::Allowances;
 use crate::shell::error::Result;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -17,6 +18,8 @@ pub struct Meta {
     pub usage_limit_until: Option<Timestamp>,
     #[serde(skip_serializing_if = "SignIn::is_untried")]
     pub sign_in: SignIn,
+    #[serde(skip_serializing_if = "Allowances::is_empty")]
+    pub allowances: Allowances,
     /// Workers that exited before registering.
     pub strikes: Strikes,
     pub last_poll: Option<Timestamp>,

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::ops::Deref;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use jiff::Timestamp;
@@ -10,6 +10,7 @@ use rustix::process::Signal;
 
 use super::{Sandbox, locked, wait_for};
 use crate::core::item::reconcile::Life;
+use crate::shell::adapters::agent::claude::CONFIG_VARIABLE;
 use crate::shell::adapters::os::process;
 use crate::shell::demo::stand_in::{Mailbox, Mode, Order, Start, read_json, write_json};
 use crate::shell::error::{Context, Error, Result};
@@ -78,6 +79,17 @@ impl Worker {
     /// The model gives its last answer, and the session goes idle.
     pub fn end_turn(&self) -> Result<()> {
         self.order(&Order::EndTurn { error: None, at: Timestamp::now() })
+    }
+
+    /// That of the conversation that it has now. It must be alive.
+    pub fn transcript(&self) -> Result<PathBuf> {
+        let home = Path::new(&self.env[CONFIG_VARIABLE]);
+        wait_for("a worker's transcript", || {
+            let entry: serde_json::Value = read_json(&home.join(format!("sessions/{}.json", self.pid())))?;
+            let name = format!("{}.jsonl", entry["sessionId"].as_str()?);
+            let folders = fs::read_dir(home.join("projects")).ok()?.flatten();
+            folders.map(|folder| folder.path().join(&name)).find(|file| file.exists())
+        })
     }
 
     /// What has arrived in its inbox, oldest first.

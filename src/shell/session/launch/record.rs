@@ -52,6 +52,9 @@ pub fn claim(
         ending: None,
         closed: None,
     })?;
+    if !item.simulated {
+        tx.meter(&session)?;
+    }
     let message = item.relaunch.as_ref().and_then(|relaunch| relaunch.message.clone());
     Ok(Some(Attempt { session, item, message, _lock: lock }))
 }

@@ -58,13 +58,15 @@ impl Launcher<'_> {
         let settings = app.config.repo(&item.repo);
         let program = process::installed_program().context("cannot find robot-army's own program")?;
         let helper = Helper { program, files: app.state.session_files(&session.attempt) };
+        let repo = app.store.read(|tx| tx.repo(&item.repo))?;
+        let status_line = claude.status_line(&repo.clone, &prepared.worktree, &app.config.worker_args);
         let invocation = Invocation {
             conversation: &session.conversation,
             resume: session.mode == Mode::Resume,
             name: &naming::session(&item.repo, item.issue),
             permission_mode: &settings.permission_mode,
             model: settings.model.as_deref(),
-            settings: Settings { helper, accept_mcp_servers: prepared.approved_mcp_servers },
+            settings: Settings { helper, accept_mcp_servers: prepared.approved_mcp_servers, status_line },
             extra: &app.config.worker_args,
         };
         let mut environment = claude.worker_environment();
@@ -72,8 +74,9 @@ impl Launcher<'_> {
         for name in REDIRECTING_VARIABLES.iter().chain(&Host::LOCATING_VARIABLES).chain(&[ATTEMPT_VARIABLE]) {
             environment.remove(OsStr::new(name));
         }
-        let repo = app.store.read(|tx| tx.repo(&item.repo))?.current_name;
-        environment.extend(app.config.forge.session_variable(&repo).map(|(name, value)| (name.into(), value.into())));
+        environment.extend(
+            app.config.forge.session_variable(&repo.current_name).map(|(name, value)| (name.into(), value.into())),
+        );
         environment.extend(settings.env.iter().map(|(name, value)| (name.into(), value.into())));
         environment.insert(SESSION_VARIABLE.into(), session.attempt.as_str().into());
         environment.insert(WORKTREE_VARIABLE.into(), prepared.worktree.clone().into());

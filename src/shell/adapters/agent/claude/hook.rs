@@ -4,10 +4,12 @@ use std::path::Path;
 
 use super::request_hook;
 use super::settings::Hook;
+use super::status_line;
 use crate::shell::error::Result;
 
 pub fn run(hook: Hook, files: &Path) -> Result<()> {
     match hook {
         Hook::Request => request_hook::run(files),
+        Hook::StatusLine => status_line::record(files),
     }
 }

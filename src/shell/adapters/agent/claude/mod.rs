@@ -12,9 +12,11 @@ mod request_hook;
 pub mod requests;
 pub mod settings;
 pub mod sign_in;
+pub mod status_line;
 mod tail;
 mod tools;
 pub mod transcript;
+pub mod usage;
 
 use std::env;
 use std::path::PathBuf;

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
+use super::status_line::StatusLine;
 use crate::shell::adapters::os::subprocess::shell_word;
 
 /// Claude Code ends a hook after this long, and leaves its dialog. It is nearly all that a JavaScript timer holds.
@@ -14,6 +15,7 @@ const LONGEST_WAIT_SECONDS: u32 = 24 * 24 * 60 * 60;
 #[strum(serialize_all = "kebab-case")]
 pub enum Hook {
     Request,
+    StatusLine,
 }
 
 /// This program, as a session runs it: `robot-army hook HOOK FILES`. It opens no database and no configuration.
@@ -34,6 +36,7 @@ pub struct Settings {
     pub helper: Helper,
     /// Answers the dialog about the worktree's `.mcp.json`.
     pub accept_mcp_servers: bool,
+    pub status_line: StatusLine,
 }
 
 impl Settings {
@@ -43,6 +46,7 @@ impl Settings {
         let command = format!("{} || true", self.helper.command(Hook::Request));
         let hook = json!({"type": "command", "command": command, "timeout": LONGEST_WAIT_SECONDS});
         let mut settings = json!({"hooks": {"PermissionRequest": [{"hooks": [hook]}]}});
+        settings["statusLine"] = self.status_line.after(&self.helper.command(Hook::StatusLine));
         if self.accept_mcp_servers {
             settings["enableAllProjectMcpServers"] = true.into();
         }
@@ -61,7 +65,11 @@ mod tests {
     use super::*;
 
     fn settings(program: &str, accept_mcp_servers: bool) -> Settings {
-        Settings { helper: Helper { program: program.into(), files: "/it's $HOME/a b".into() }, accept_mcp_servers }
+        Settings {
+            helper: Helper { program: program.into(), files: "/it's $HOME/a b".into() },
+            accept_mcp_servers,
+            status_line: StatusLine::default(),
+        }
     }
 
     #[test]

@@ -19,6 +19,31 @@ CREATE TABLE spending (
     subscribed  INTEGER NOT NULL
 ) STRICT;
 
+CREATE TABLE conversations (
+    item    INTEGER NOT NULL REFERENCES items (id) ON DELETE CASCADE,
+    id      TEXT NOT NULL,
+    counted TEXT NOT NULL, -- JSON
+    PRIMARY KEY (item, id)
+) STRICT, WITHOUT ROWID;
+
+-- The model's responses that have been counted, until their item is finished.
+CREATE TABLE responses (
+    item        INTEGER NOT NULL REFERENCES items (id) ON DELETE CASCADE,
+    id          TEXT NOT NULL,
+    input       INTEGER NOT NULL,
+    output      INTEGER NOT NULL,
+    cache_read  INTEGER NOT NULL,
+    cache_write INTEGER NOT NULL,
+    PRIMARY KEY (item, id)
+) STRICT, WITHOUT ROWID;
+
+-- The items whose session is open, or has not been read to its end.
+CREATE TABLE metered (
+    item INTEGER PRIMARY KEY REFERENCES items (id) ON DELETE CASCADE
+) STRICT;
+INSERT INTO metered SELECT DISTINCT item FROM sessions JOIN items ON items.id = item
+WHERE NOT simulated AND (closed_at IS NULL OR state NOT IN ('done', 'abandoned'));
+
 
 -- What sessions ask for, and how long items waited.
 
