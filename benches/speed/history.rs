@@ -19,9 +19,20 @@ const FINISHED: i64 = 100_000;
 const RECORDS: i64 = 1_000_000;
 const ROUNDS: usize = 51;
 
-const COMMANDS: [&[&str]; 3] = [&["status"], &["status", "--json"], &["log", "--since", "1h"]];
-const PAGES: [&str; 9] =
-    ["/queue", "/queue.json", "/active", "/item/ID", "/history", "/anomalies", "/log", "/log?item=ID", "/metrics"];
+const COMMANDS: [&[&str]; 5] =
+    [&["status"], &["status", "--json"], &["report"], &["report", "--json"], &["log", "--since", "1h"]];
+const PAGES: [&str; 10] = [
+    "/queue",
+    "/queue.json",
+    "/active",
+    "/report",
+    "/item/ID",
+    "/history",
+    "/anomalies",
+    "/log",
+    "/log?item=ID",
+    "/metrics",
+];
 
 pub fn measure() -> Result<Vec<Line>> {
     let (aged, fresh) = (Site::start(FINISHED)?, Site::start(0)?);

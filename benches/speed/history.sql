@@ -1,12 +1,13 @@
--- Fills a new state.db with finished work: an item every quarter of an hour, up to two hours ago, each with a session,
--- a merged pull request and ten log records. The temporary table `given` says how much.
+-- Fills a new state.db with finished work: an item every quarter of an hour, each with a session, a merged pull
+-- request, its times and ten log records. The last is 25 hours old, since the report lists the last day, which is the
+-- present. The temporary table `given` says how much.
 
 BEGIN;
 
 CREATE TEMP TABLE past AS
 WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers, given WHERE n < finished)
 SELECT n, printf('acme/service-%03d', n % repos) AS repo, 10000 + n AS issue,
-       now - 7200000000 - (finished - n) * 900000000 AS time,
+       now - 90000000000 - (finished - n) * 900000000 AS time,
        printf('00000000-0000-4000-8000-%012d', n) AS uuid
 FROM numbers, given WHERE n <= finished;
 
@@ -23,6 +24,9 @@ SELECT n, uuid, 'dispatch', 'ready', 0, time, 'confirmed', time, uuid, 0, 0, tim
 
 INSERT INTO pull_requests (item, number, state, head_sha, url)
 SELECT n, issue, 'merged', printf('%040d', n), printf('https://github.com/%s/pull/%d', repo, issue) FROM past;
+
+WITH kinds (kind) AS (VALUES ('global_cap'), ('working'), ('awaiting_review'))
+INSERT INTO times (item, kind, spent, since, running) SELECT n, kind, 300000000, time, 0 FROM past CROSS JOIN kinds;
 
 WITH steps (step, action, detail) AS (VALUES
     (0, 'item.found', '{"to":"ready","simulated":false}'),

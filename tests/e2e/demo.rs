@@ -53,6 +53,9 @@ fn it_meets_the_six_ways_in_turn_mends_a_red_check_and_touches_nothing_of_the_us
         "> expected 10.80, got 10.79",
         "PR #4 ready",
         "each is decided as it was then",
+        "$ robot-army report",
+        "1 to answer, 1 to merge",
+        "Landed (2)",
     ];
     let at = ways.map(|way| story.find(way));
     assert!(at[0].is_some() && at.is_sorted() && !story.contains('\u{1b}'), "{story}");

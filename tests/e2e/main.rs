@@ -18,6 +18,7 @@ mod launch;
 mod limits;
 mod machines;
 mod manual;
+mod morning;
 mod night;
 mod outages;
 mod outside;

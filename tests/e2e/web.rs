@@ -6,6 +6,7 @@ mod browser;
 mod forms;
 mod guards;
 mod pages;
+mod report;
 mod truth;
 
 use std::io::{Read, Write};

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::core::ids::IssueRef;
 use crate::core::policy::Policy;
-use crate::core::text::same_name;
+use crate::core::text::{counted, same_name};
 
 /// An issue as last read. The body is not here: it is read at each launch and never stored.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -62,6 +62,12 @@ pub struct PullSize {
     pub additions: u32,
     pub deletions: u32,
     pub files: u32,
+}
+
+impl std::fmt::Display for PullSize {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "+{} -{} in {}", self.additions, self.deletions, counted(self.files as usize, "file"))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]

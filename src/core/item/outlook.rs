@@ -25,10 +25,12 @@ pub enum Need {
     /// Its live session's, in the words of its activity.
     #[error("{0}")]
     Session(String),
-    #[error("{}", .asked_for.as_ref().map_or("it was interrupted".into(), |what| format!("it was stopped while it waited for you: {what}")))]
-    Interrupted { asked_for: Option<String> },
+    #[error("it was ended while it waited for you: {0}")]
+    Unanswered(String),
     #[error("you cancelled it")]
     Cancelled,
+    #[error("its session was interrupted")]
+    Interrupted,
     #[error("{0}")]
     Left(Notice),
     #[error("its session ended without a pull request")]
@@ -106,7 +108,7 @@ impl Outlook {
             State::Done => return Some(Self::Landed),
             State::Failed => return Some(Self::Failed),
             State::Interrupted if item.memory.cancelled => Some(Need::Cancelled),
-            State::Interrupted => Some(Need::Interrupted { asked_for: item.memory.asked_for.clone() }),
+            State::Interrupted => Some(item.memory.asked_for.clone().map_or(Need::Interrupted, Need::Unanswered)),
             State::AwaitingReview => left().or_else(|| Need::in_review(item, standing, policy, repo)),
             State::Active => left(),
             State::Ready | State::Dispatching => None,
@@ -128,10 +130,10 @@ impl Outlook {
             |wanted: &[Verb]| wanted.iter().copied().find(|verb| verbs.contains(verb)).map_or(Next::Show, Next::Verb);
         Some(match self {
             Self::NeedsYou(Need::Session(_)) => first_of(&[Verb::Attach]),
-            Self::NeedsYou(Need::Interrupted { .. } | Need::Cancelled | Need::NoPull) => {
+            Self::NeedsYou(Need::Cancelled | Need::Interrupted | Need::NoPull) => {
                 first_of(&[Verb::Resume, Verb::Restart])
             }
-            Self::NeedsYou(Need::Left(_) | Need::Fault(_) | Need::PullClosed) => Next::Tell,
+            Self::NeedsYou(Need::Unanswered(_) | Need::Left(_) | Need::Fault(_) | Need::PullClosed) => Next::Tell,
             Self::NeedsYou(Need::IssueOpen) => Next::CloseIssue,
             Self::Ready => Next::Merge,
             Self::InProgress if state == State::Ready => Next::Why,

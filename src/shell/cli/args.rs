@@ -152,6 +152,14 @@ pub enum Look {
         #[command(flatten)]
         length: Length,
     },
+    /// Show what happened, and what to answer, merge or retry
+    Report {
+        /// How far back it goes, as 12h or 7d
+        #[arg(long, value_name = "AGE", value_parser = ago, default_value = "24h")]
+        since: Timestamp,
+        #[command(flatten)]
+        length: Length,
+    },
     /// Show how the session count adds up, and each repository's cap
     Capacity,
     /// List the items that are not finished

@@ -36,7 +36,9 @@ use crate::shell::ops::target::Target;
 use crate::shell::ops::{cancel, doctor, init, onboard, peek, prompt, requeue, service, steer, tell, tidy};
 use crate::shell::report::broken_file;
 use crate::shell::report::text::Text;
-use crate::shell::report::{Anomalies, CapacityReport, Health, Holds, Items, LogRecord, Repos, Show, Status, Why};
+use crate::shell::report::{
+    Anomalies, CapacityReport, Health, Holds, Items, LogRecord, Morning, Repos, Show, Status, Why,
+};
 use crate::shell::session::launch;
 use crate::shell::{daemon, web};
 
@@ -144,6 +146,7 @@ fn look(command: Look, global: &Global) -> Result<()> {
         Look::Status { watch: false, length } => {
             global.show_list(&Status::gather(&global.look_quietly()?)?, length.all)
         }
+        Look::Report { since, length } => global.show_list(&Morning::gather(&global.look()?, since)?, length.all),
         Look::Capacity => {
             let report = CapacityReport::gather(&global.look()?)?;
             global.show(&report)?;

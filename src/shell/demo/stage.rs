@@ -109,6 +109,12 @@ impl<'a> Stage<'a> {
         })
     }
 
+    pub fn until_activity(&self, issue: Issue, activity: &str) -> Step {
+        self.until(&format!("the session of {}#{} to be {activity}", issue.0, issue.1), |status| {
+            find(&status["items"], issue).filter(|item| item["activity"] == activity).map(drop)
+        })
+    }
+
     /// Returns once the daemon knows, even if a higher reason hides that from the status.
     pub fn take_label_off(&self, (repo, issue): Issue) -> Step {
         self.sandbox.github.set_labels(repo, issue, &[]);

@@ -45,6 +45,7 @@ pub fn tell(stage: &mut Stage) -> Step<Aftermath> {
     stage.chapter("Afterwards")?;
     stage.say("Every decision was recorded, and can be made again by this binary or under another configuration.")?;
     stage.show("replay")?;
+    morning(stage, &backlog)?;
     Ok(Aftermath { daemon, board: backlog.board, working: backlog.migration })
 }
 
@@ -180,4 +181,14 @@ fn red_check(stage: &mut Stage, backlog: &Backlog) -> Step {
         "It pushes a fix, the check passes, and it gives up its slot. Conflicts and your reviews go the same way.",
     )?;
     stage.show("status")
+}
+
+fn morning(stage: &mut Stage, backlog: &Backlog) -> Step {
+    stage.chapter("The morning after")?;
+    stage.sandbox.worker(API, backlog.migration.1)?.ask("permission prompt")?;
+    stage.until_activity(backlog.migration, "needs_you")?;
+    stage.say(
+        "Meanwhile the schema change has come to a question. One command says what happened, and what to do now.",
+    )?;
+    stage.show("report")
 }

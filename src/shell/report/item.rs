@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::notices::some_of;
+use super::times::Spent;
 use super::{LogRecord, Time, UsageView};
 use crate::core::feedback::followed::Followed;
 use crate::core::feedback::message::{Body, Progress};
@@ -228,6 +229,8 @@ pub struct Show {
     /// What its session waits for, and what it asks for besides.
     pub request: Option<Request>,
     pub other_requests: Vec<Request>,
+    #[serde(flatten)]
+    pub spent: Spent,
     pub sessions: Vec<SessionView>,
     pub pull_requests: Vec<PullView>,
     /// What its worktree and branch hold that is nowhere else, as far as can be told offline.
@@ -331,6 +334,7 @@ impl Stored {
             last_message,
             failure: row.failure,
             blocked,
+            spent: app.store.read(|tx| Spent::of(tx, row.id, app.state.watched_until(tx.now)))?,
             sessions: sessions.into_iter().map(SessionView::from).collect(),
             pull_requests,
             work,

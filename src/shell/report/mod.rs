@@ -7,15 +7,18 @@ mod explain;
 mod item;
 mod lists;
 mod log;
+mod morning;
 mod notices;
 mod reload;
 mod status;
 pub mod text;
+mod times;
 mod usage;
 
 use std::fmt;
 
 use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use serde::{Serialize, Serializer};
 
 pub use self::boards::BoardView;
@@ -23,9 +26,10 @@ pub use self::explain::{Decided, Replay, WhatIf, Why};
 pub use self::item::{ItemView, Show, Stored};
 pub use self::lists::{Anomalies, Health, Holds, Items, Repos};
 pub use self::log::LogRecord;
+pub use self::morning::{Group, Morning, Row};
 pub use self::notices::broken_file;
 pub use self::reload::Reload;
-pub use self::status::{CapacityReport, DaemonView, Entry, Status};
+pub use self::status::{CapacityReport, Entry, Status};
 use self::text::Text;
 pub use self::usage::UsageView;
 use crate::core::text::{instant, steers_a_terminal};
@@ -76,6 +80,11 @@ impl Time {
     /// How long ago it was.
     pub fn age(self) -> String {
         span(Timestamp::now().duration_since(self.0).as_secs())
+    }
+
+    /// By this machine's clock, as `Fri 25 Dec 22:10 CET`.
+    pub fn local(self) -> String {
+        self.0.to_zoned_datetime(TimeZone::system()).strftime("%a %-d %b %H:%M %Z").to_string()
     }
 }
 

@@ -21,6 +21,7 @@ pub enum Page {
     Queue,
     Active,
     Item(ItemId),
+    Report,
     History,
     Anomalies,
     Log,
@@ -63,6 +64,7 @@ impl Page {
         Some(match path {
             "/" | "/queue" => Self::Queue,
             "/active" => Self::Active,
+            "/report" => Self::Report,
             "/history" => Self::History,
             "/anomalies" => Self::Anomalies,
             "/log" => Self::Log,

@@ -2,11 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use jiff::{Timestamp, ToSpan};
 use serde::Serialize;
 
 use crate::shell::adapters::store::Sample;
 use crate::shell::report::Time;
+
+/// The minutes from one clock time on the axis to the next.
+const STEPS: [i64; 11] = [1, 5, 15, 30, 60, 2 * 60, 3 * 60, 6 * 60, 12 * 60, DAY, 7 * DAY];
+const DAY: i64 = 24 * 60;
+/// About as many as a phone has room for.
+const MOST_TICKS: i64 = 7;
 
 #[derive(Debug, Serialize)]
 pub struct Series {
@@ -43,17 +50,15 @@ pub struct Wait {
 }
 
 impl Series {
-    /// Each sample holds until the next. The series starts no earlier than the first, so that a young one is legible.
+    /// The series starts no earlier than the first, so that a young one is legible.
     pub fn of(samples: &[Sample], since: Timestamp, until: Timestamp, stretches: usize) -> Self {
         let since = samples.first().map_or(since, |first| first.time.max(since)).min(until);
-        let offset = |time: Timestamp| time.clamp(since, until).duration_since(since).as_secs_f64();
+        let offset = |time: Timestamp| time.duration_since(since).as_secs_f64();
         let width = offset(until) / stretches as f64;
         let mut sums = vec![(0.0, [0.0; 5]); stretches];
         let mut waits: BTreeMap<&str, (f64, usize)> = BTreeMap::new();
-        let ends = samples.iter().skip(1).map(|next| next.time).chain([until]);
-        for (sample, end) in samples.iter().zip(ends) {
-            let (start, end) = (offset(sample.time), offset(end));
-            let Some(load) = sample.load.as_ref().filter(|_| start < end) else { continue };
+        for (load, start, end) in Sample::stretches(samples, since, until) {
+            let (start, end) = (offset(start), offset(end));
             for (reason, &items) in &load.reasons {
                 let (seconds, most) = waits.entry(reason).or_default();
                 (*seconds, *most) = (*seconds + (end - start) * items as f64, items.max(*most));
@@ -79,6 +84,23 @@ impl Series {
         let mut waits: Vec<Wait> = waits.into_iter().map(wait).collect();
         waits.sort_by_key(|wait| std::cmp::Reverse(wait.seconds));
         Self { since: Time(since), until: Time(until), slots: sums.into_iter().map(mean).collect(), waits }
+    }
+
+    /// Round times of that zone's clock, each with how far along it lies, as a percentage. A midnight has its date.
+    pub fn ticks(&self, zone: &TimeZone) -> Vec<(f64, String)> {
+        let (since, until) = (self.since.0, self.until.0);
+        let length = until.duration_since(since);
+        let Some(step) = STEPS.into_iter().find(|step| length.as_mins() < step * MOST_TICKS) else { return Vec::new() };
+        let rounds = zone.to_datetime(since).start_of_day().series(step.minutes());
+        // A time that the clocks skip, or show twice, is no place on the axis.
+        let rounds = rounds.filter_map(|round| Some((round, zone.to_ambiguous_timestamp(round).unambiguous().ok()?)));
+        let within = rounds.skip_while(|&(_, time)| time <= since).take_while(|&(_, time)| time < until);
+        within
+            .map(|(round, time)| {
+                let label = round.strftime(if round == round.start_of_day() { "%-d %b" } else { "%H:%M" });
+                (time.duration_since(since).div_duration_f64(length) * 100.0, label.to_string())
+            })
+            .collect()
     }
 }
 
@@ -120,6 +142,21 @@ mod tests {
         let waits = Series::of(&samples, at(100), at(130), 3).waits;
         let wait = |reason: &str, seconds, most_items| Wait { reason: reason.to_owned(), seconds, most_items };
         assert_eq!(waits, [wait("repo_cap", 70, 3), wait("held", 10, 1)]);
+    }
+
+    #[test]
+    fn the_axis_has_round_local_times_also_when_the_clocks_change() {
+        let zone = TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").unwrap();
+        let ticks = |since: &str, until: &str| {
+            let ticks = Series::of(&[], since.parse().unwrap(), until.parse().unwrap(), 1).ticks(&zone);
+            ticks.iter().map(|(along, label)| format!("{label} at {along:.0}")).collect::<Vec<_>>().join(", ")
+        };
+        assert_eq!(
+            ticks("2026-03-28T20:00Z", "2026-03-29T06:00Z"),
+            "22:00 at 10, 29 Mar at 30, 04:00 at 60, 06:00 at 80"
+        );
+        assert_eq!(ticks("2026-07-01T10:00Z", "2026-07-01T10:20Z"), "12:05 at 25, 12:10 at 50, 12:15 at 75");
+        assert_eq!(ticks("2026-07-01T10:00Z", "2026-07-01T10:00Z"), "");
     }
 
     #[test]

@@ -21,7 +21,11 @@ use crate::shell::error::Error;
 
 /// They hold no data, and the sign-in page needs them, so they are served to anyone.
 const ASSETS: [(&str, &str, &str); 3] = [
-    ("/assets/style.css", "text/css; charset=utf-8", include_str!("assets/style.css")),
+    (
+        "/assets/style.css",
+        "text/css; charset=utf-8",
+        concat!(include_str!("assets/style.css"), include_str!("assets/report.css")),
+    ),
     ("/assets/live.js", "text/javascript; charset=utf-8", include_str!("assets/live.js")),
     ("/assets/icon.svg", "image/svg+xml", include_str!("assets/icon.svg")),
 ];

@@ -3,7 +3,7 @@
 use super::{Web, controls, section, world_with_an_interrupted_item};
 use crate::support::{APP, World, assert_says, list};
 
-const PAGES: [&str; 7] = ["/", "/queue", "/active", "/item/1", "/history", "/anomalies", "/log"];
+const PAGES: [&str; 8] = ["/", "/report", "/queue", "/active", "/item/1", "/history", "/anomalies", "/log"];
 
 /// Finds the open issues and starts none of them.
 fn gather(world: &World) {

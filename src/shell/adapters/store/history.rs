@@ -72,6 +72,21 @@ table!(
     }
 );
 
+impl Sample {
+    /// Each load, and from when to when it held within a span. A sample holds until the next.
+    pub fn stretches(
+        samples: &[Self],
+        since: Timestamp,
+        until: Timestamp,
+    ) -> impl Iterator<Item = (&Load, Timestamp, Timestamp)> {
+        let ends = samples.iter().skip(1).map(|next| next.time).chain([until]);
+        samples.iter().zip(ends).filter_map(move |(sample, end)| {
+            let (start, end) = (sample.time.max(since), end.min(until));
+            Some((sample.load.as_ref().filter(|_| start < end)?, start, end))
+        })
+    }
+}
+
 impl Tx<'_> {
     /// Stores a compressed pass, and drops the oldest until all of them fit `max_bytes`.
     pub fn record_pass(&self, time: Timestamp, data: Vec<u8>, max_bytes: u64) -> Result<()> {
@@ -117,9 +132,12 @@ impl Tx<'_> {
         self.execute(sql, values![time]).map(drop)
     }
 
-    /// The samples that cover the time from `since` on, so the first may be older.
-    pub fn samples_since(&self, since: Timestamp) -> Result<Vec<Sample>> {
+    /// The samples that cover the time from `since` on, so the first may be older. The last says that nothing is known
+    /// after `watched_until`.
+    pub fn samples_between(&self, since: Timestamp, watched_until: Timestamp) -> Result<Vec<Sample>> {
         let clauses = "WHERE time >= coalesce((SELECT max(time) FROM samples WHERE time <= ?1), ?1) ORDER BY time";
-        self.select(clauses, values![since])
+        let mut samples: Vec<Sample> = self.select(clauses, values![since])?;
+        samples.extend(samples.last().map(|last| Sample { time: watched_until.max(last.time), load: None }));
+        Ok(samples)
     }
 }

@@ -19,6 +19,7 @@ impl Report for Show {
             last_message,
             request,
             other_requests,
+            spent,
             sessions,
             pull_requests,
             work,
@@ -50,6 +51,7 @@ impl Report for Show {
         let style = if item.failure.is_some() { BAD } else { PLAIN };
         let facts = facts
             .chain(self.troubles().into_iter().map(|(name, trouble)| (name, cell(style, trouble))))
+            .chain(spent.lines().map(|(name, time)| (name, plain(time))))
             .chain(pulls.map(|pull| ("pull request", plain(pull))))
             .chain(item.feedback.lines().into_iter().map(|line| ("feedback", plain(line))))
             .chain([("you can", commands(actions, item.id))]);

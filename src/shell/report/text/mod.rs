@@ -3,6 +3,7 @@
 mod explain;
 mod item;
 mod lists;
+mod morning;
 mod reload;
 mod request;
 mod status;
@@ -34,15 +35,19 @@ fn plain(text: impl Display) -> Cell {
 }
 
 fn title(title: &str) -> Cell {
-    let (title, mut width) = (one_line(title), 0);
-    if title.width() <= TITLE_WIDTH {
-        return Cell(PLAIN, title);
+    cut(PLAIN, title, TITLE_WIDTH)
+}
+
+fn cut(style: Style, text: &str, widest: usize) -> Cell {
+    let (text, mut width) = (one_line(text), 0);
+    if text.width() <= widest {
+        return Cell(style, text);
     }
-    let start = title.chars().take_while(|c| {
+    let start = text.chars().take_while(|c| {
         width += c.width().unwrap_or(0);
-        width < TITLE_WIDTH
+        width < widest
     });
-    Cell(PLAIN, start.chain(['…']).collect())
+    Cell(style, start.chain(['…']).collect())
 }
 
 /// A report's text, with colour codes that are stripped where they are not wanted.

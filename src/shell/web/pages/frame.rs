@@ -105,11 +105,12 @@ impl Frame {
     }
 
     /// A red count is of what needs the user, and of nothing else.
-    pub fn tabs(&self) -> [Tab; 5] {
+    pub fn tabs(&self) -> [Tab; 6] {
         let Status { queue, items, anomalies, .. } = &self.status;
         let here = self.here.split('?').next().filter(|&path| path != "/").unwrap_or("/queue");
         let (needing, open) = (self.needing_you().len(), items.iter().filter(|item| item.doing.is_some()).count());
         [
+            ("/report", "Report", None, false),
             ("/queue", "Queue", Some(queue.len()), false),
             ("/active", "Active", Some(if needing > 0 { needing } else { open }), needing > 0),
             ("/history", "History", None, false),

@@ -2,13 +2,13 @@
 
 use askama::Template;
 use http::StatusCode;
+use jiff::tz::TimeZone;
 
 use super::frame::TERMS;
 use super::{Frame, Problem, Visit};
-use crate::shell::adapters::store::{Sample, Tx};
-use crate::shell::error::{Error, Result};
-use crate::shell::ops::age::{ago, span};
-use crate::shell::report::{DaemonView, Time};
+use crate::shell::adapters::store::Tx;
+use crate::shell::error::Result;
+use crate::shell::ops::age::span;
 use crate::shell::web::reply::{self, Reply};
 use crate::shell::web::series::{Series, Slots, Wait};
 
@@ -25,19 +25,9 @@ struct HistoryPage<'a> {
     top: f64,
 }
 
-fn range<'a>(visit: &'a Visit) -> &'a str {
-    visit.query.get("since").unwrap_or("24h")
-}
-
 pub fn series(tx: &Tx, visit: &Visit) -> Result<Series> {
-    let since = ago(range(visit)).map_err(|expected| Error::usage(format!("`since`: {expected}")))?;
-    let (mut samples, state) = (tx.samples_since(since)?, &visit.app.state);
-    let responding = DaemonView::of(&visit.app.in_force()?).responding;
-    // A daemon that was killed or is frozen could not record its end. Its last heartbeat is the nearest thing.
-    if let Some(last) = samples.last().filter(|last| last.load.is_some() && !responding) {
-        let time = state.heartbeat_of(0).map_or(last.time, |heartbeat| heartbeat.time.max(last.time));
-        samples.push(Sample { time, load: None });
-    }
+    let since = visit.since()?;
+    let samples = tx.samples_between(since, visit.app.state.watched_until(tx.now))?;
     Ok(Series::of(&samples, since, tx.now, STRETCHES))
 }
 
@@ -45,7 +35,7 @@ pub fn page(visit: &Visit) -> Result<Reply, Problem> {
     let (frame, series) = Frame::with(visit, |tx, _, _| series(tx, visit))?;
     let highest = series.slots.iter().flatten().map(|slots| stacked(slots, TERMS.len()).max(slots.cap));
     let top = (highest.fold(1.0, f64::max) / 2.0).ceil() * 2.0;
-    Ok(reply::html(StatusCode::OK, &HistoryPage { frame: &frame, range: range(visit), series, top }))
+    Ok(reply::html(StatusCode::OK, &HistoryPage { frame: &frame, range: visit.range(), series, top }))
 }
 
 fn stacked(slots: &Slots, terms: usize) -> f64 {
@@ -85,8 +75,8 @@ impl HistoryPage<'_> {
         (!totals.is_empty()).then(|| totals.iter().sum::<f64>() / totals.len() as f64)
     }
 
-    fn halfway(&self) -> Time {
-        Time(self.series.since.0 + self.series.until.0.duration_since(self.series.since.0) / 2)
+    fn ticks(&self) -> Vec<(f64, String)> {
+        self.series.ticks(&TimeZone::system())
     }
 
     /// As a percentage of the longest, and never too thin to see.

@@ -9,9 +9,11 @@ mod problem;
 mod question;
 mod queue;
 mod reload;
+mod report;
 
 use askama::Template;
 use http::StatusCode;
+use jiff::Timestamp;
 use serde::Serialize;
 
 use self::frame::Frame;
@@ -22,7 +24,9 @@ use super::guard::Caller;
 use super::reply::{self, Reply};
 use super::route::{Fields, Page};
 use crate::shell::app::App;
-use crate::shell::report::{Anomalies, Reload, Report, Show, Status, to_json};
+use crate::shell::error::Error;
+use crate::shell::ops::age::ago;
+use crate::shell::report::{Anomalies, Morning, Reload, Report, Show, Status, to_json};
 
 /// A request that has passed the guards.
 pub struct Visit<'a> {
@@ -32,6 +36,17 @@ pub struct Visit<'a> {
     pub caller: Caller,
     /// What the action that led here said.
     pub said: Option<String>,
+}
+
+impl Visit<'_> {
+    /// How far back a page about the past goes.
+    fn range(&self) -> &str {
+        self.query.get("since").unwrap_or("24h")
+    }
+
+    fn since(&self) -> Result<Timestamp, Error> {
+        ago(self.range()).map_err(|expected| Error::usage(format!("`since`: {expected}")))
+    }
 }
 
 #[derive(Template)]
@@ -45,6 +60,7 @@ pub fn html(visit: &Visit, page: Page) -> Result<Reply, Problem> {
         Page::Queue => queue::page(visit),
         Page::Active => Ok(active::page(&Frame::gather(visit)?)),
         Page::Item(id) => item::page(visit, id, None),
+        Page::Report => report::page(visit),
         Page::History => history::page(visit),
         Page::Anomalies => Ok(reply::html(StatusCode::OK, &AnomaliesPage { frame: &Frame::gather(visit)? })),
         Page::Log => log::page(visit),
@@ -57,6 +73,7 @@ pub fn json(visit: &Visit, page: Page) -> Result<Reply, Problem> {
     let document = match page {
         Page::Queue | Page::Active => Status::gather(app)?.json(),
         Page::Item(id) => Show::gather(app, id).map_err(Problem::missing)?.json(),
+        Page::Report => Morning::gather(app, visit.since()?)?.json(),
         Page::History => document(&app.store.read(|tx| history::series(tx, visit))?),
         Page::Anomalies => Anomalies::gather(app)?.json(),
         Page::Reload => Reload::gather(app)?.json(),

@@ -1,0 +1,105 @@
+//! Which group of the report an item is in, and what the user would do next.
+
+use super::activity::session;
+use super::follow::{delivered, red, world};
+use crate::core::feedback::followed::{Followed, Memory, Notice};
+use crate::core::feedback::message::Outbox;
+use crate::core::feedback::pull::Standing;
+use crate::core::item::activity::Status;
+use crate::core::item::issue::PullState;
+use crate::core::item::lifecycle::{State, Verb};
+use crate::core::item::outlook::{Fault, Need, Next, Outlook};
+use crate::core::policy::Policy;
+
+fn outlook_under(item: &Followed, standing: Option<Standing>, change: fn(&mut Policy)) -> Option<Outlook> {
+    let snapshot = world(item.clone(), 600).policy(change).0;
+    let settings = snapshot.policy.for_repo(&snapshot.repos[0].name);
+    Outlook::of(item, standing, &snapshot.policy, &settings, snapshot.now)
+}
+
+fn outlook(item: &Followed, standing: Option<Standing>) -> Option<Outlook> {
+    outlook_under(item, standing, |_| ())
+}
+
+fn ended(state: State, item: Followed) -> Followed {
+    Followed { state, session: None, ..item }
+}
+
+fn needs(need: Need) -> Option<Outlook> {
+    Some(Outlook::NeedsYou(need))
+}
+
+#[test]
+fn a_ready_pull_request_is_to_be_merged_unless_its_item_has_stopped_or_finished() {
+    for (state, expected) in [
+        (State::Ready, Some(Outlook::Ready)),
+        (State::Dispatching, Some(Outlook::Ready)),
+        (State::Active, Some(Outlook::Ready)),
+        (State::AwaitingReview, Some(Outlook::Ready)),
+        (State::Interrupted, needs(Need::Interrupted)),
+        (State::Failed, Some(Outlook::Failed)),
+        (State::Done, Some(Outlook::Landed)),
+        (State::Abandoned, None),
+    ] {
+        assert_eq!(outlook(&ended(state, delivered()), Some(Standing::Ready)), expected, "{state}");
+    }
+}
+
+#[test]
+fn a_session_that_needs_the_user_comes_before_all_else() {
+    for state in [State::Active, State::Done] {
+        let asking = Followed { state, session: Some(session(Status::Waiting(Some("input".into())))), ..delivered() };
+        assert_eq!(outlook(&asking, Some(Standing::Ready)), needs(Need::Session("input".into())));
+    }
+}
+
+#[test]
+fn a_review_without_an_open_pull_request_needs_the_user() {
+    let (closed, merged) = (PullState::Closed, PullState::Merged);
+    for (pulls, need) in
+        [(vec![], Need::NoPull), (vec![closed], Need::PullClosed), (vec![closed, merged], Need::IssueOpen)]
+    {
+        assert_eq!(outlook(&ended(State::AwaitingReview, Followed { pulls, ..delivered() }), None), needs(need));
+    }
+}
+
+#[test]
+fn a_fault_needs_the_user_only_if_nothing_is_going_to_mend_it() {
+    let (item, failed) = (ended(State::AwaitingReview, red()), Some(Standing::ChecksFailed));
+    let unmended = needs(Need::Fault(Fault::FailedCheck));
+    assert_eq!(outlook(&item, failed), Some(Outlook::InProgress));
+    assert_eq!(outlook_under(&item, failed, |policy| policy.feedback.deliver.clear()), unmended);
+    assert_eq!(
+        outlook_under(&item, failed, |policy| policy.feedback.max_rounds = 0),
+        needs(Need::Left(Notice::RoundsSpent))
+    );
+    assert_eq!(
+        outlook(&Followed { memory: Memory { halted: true, ..Memory::default() }, ..item.clone() }, failed),
+        unmended
+    );
+
+    let sent = Outbox { sent: vec![(item.pieces[0].id.clone(), None)], ..Outbox::default() };
+    assert_eq!(outlook(&Followed { outbox: sent.clone(), ..item.clone() }, failed), unmended);
+    let told = Followed { outbox: Outbox { tells: 1, ..sent }, ..item.clone() };
+    assert_eq!(outlook(&told, failed), Some(Outlook::InProgress));
+    assert_eq!(outlook(&item, Some(Standing::Conflicting)), needs(Need::Fault(Fault::Conflict)));
+}
+
+#[test]
+fn what_passes_by_itself_or_has_a_session_is_in_progress() {
+    for standing in [Standing::ChecksPending, Standing::Unknown] {
+        assert_eq!(outlook(&ended(State::AwaitingReview, delivered()), Some(standing)), Some(Outlook::InProgress));
+    }
+    assert_eq!(outlook(&delivered(), Some(Standing::Draft)), Some(Outlook::InProgress));
+}
+
+#[test]
+fn the_next_step_is_a_verb_only_where_that_is_legal() {
+    let stopped = Outlook::NeedsYou(Need::Interrupted);
+    let next = |verbs: &[Verb]| stopped.next(State::Interrupted, verbs);
+    assert_eq!(next(&[Verb::Restart, Verb::Resume]), Some(Next::Verb(Verb::Resume)));
+    assert_eq!(next(&[Verb::Restart, Verb::Reset]), Some(Next::Verb(Verb::Restart)));
+    assert_eq!(next(&[Verb::Reset]), Some(Next::Show));
+    assert_eq!(Outlook::InProgress.next(State::Ready, &[]), Some(Next::Why));
+    assert_eq!(Outlook::Landed.next(State::Done, &[Verb::Reset]), None);
+}
