@@ -45,6 +45,11 @@ pub fn one_line(text: &str) -> String {
     printable(text).split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
+/// The text up to so many characters, with a mark where it is cut.
+pub fn excerpt(text: &str, characters: usize) -> String {
+    text.char_indices().nth(characters).map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
+}
+
 /// The end of a program's output, short enough for a sentence.
 pub fn last_lines(output: &str) -> String {
     const LINES: usize = 8;

@@ -55,6 +55,7 @@ fn it_meets_the_six_ways_in_turn_mends_a_red_check_and_touches_nothing_of_the_us
         "each is decided as it was then",
         "$ robot-army report",
         "1 to answer, 1 to merge",
+        "Bash: npm run migrate",
         "Landed (2)",
     ];
     let at = ways.map(|way| story.find(way));

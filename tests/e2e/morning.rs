@@ -1,9 +1,9 @@
 //! `report`, and the times that it and `show` give.
 
-use robot_army::sandbox::Signal;
+use robot_army::sandbox::{Order, Signal};
 use serde_json::{Value, json};
 
-use crate::support::{APP, World, assert_says, column, list};
+use crate::support::{APP, World, assert_says, column, list, minutes_ago};
 
 const GROUPS: [&str; 5] = ["needs_you", "ready", "in_progress", "failed", "landed"];
 const HOUR: i64 = 3600;
@@ -13,15 +13,12 @@ pub fn night() -> World {
     let (world, workers) = World::running(6);
     workers[0].ask("permission <b>prompt").unwrap();
     world.open_pull(APP, 2).unwrap();
+    workers[1].order(&Order::Say(format!("It is <u>done.\n\u{1b}[2J{}", "Very well. ".repeat(40)))).unwrap();
     workers[1].end_turn().unwrap();
     workers[3].exit(1).unwrap();
-    world
-        .merge(APP, 5, {
-            workers[4].commit("work.txt", "done").unwrap();
-            workers[4].push().unwrap();
-            world.open_pull(APP, 5).unwrap()
-        })
-        .unwrap();
+    workers[4].commit("work.txt", "done").unwrap();
+    workers[4].push().unwrap();
+    world.merge(APP, 5, world.open_pull(APP, 5).unwrap()).unwrap();
     ["pause", "cancel 6 --yes", "abandon 6"].into_iter().for_each(|line| _ = world.ok(line));
     world.open_issue(APP, "Later");
     world.once();
@@ -58,9 +55,22 @@ fn each_item_is_in_one_group_with_what_to_do_next() {
     assert_eq!(report["queued"], 1);
 
     let (text, url) = (world.ok("report").stdout, report["ready"][0]["pull_request"]["url"].as_str().unwrap());
-    assert!(text.starts_with("1 to answer, 1 to merge, 1 failed\n"), "{text}");
+    assert!(text.starts_with("1 to answer, 1 failed, 1 to merge\n"), "{text}");
     let last_message = report["ready"][0]["last_message"].as_str().unwrap();
-    assert_says(text, &[&format!("merge {url}"), "+24 -7 in 2 files", last_message, "permission <b>prompt"]);
+    assert!(
+        last_message.starts_with("It is <u>done. [2JVery") && last_message.chars().count() == 201,
+        "{last_message}"
+    );
+    assert_says(&text, &[&format!("merge {url}"), "+24 -7 in 2 files", "> It is <u>done.", "permission <b>prompt"]);
+    assert!(text.lines().all(|line| line.chars().count() <= 80), "{text}");
+}
+
+#[test]
+fn a_row_quotes_the_request_of_its_session_and_names_the_answer() {
+    let (world, workers) = World::running(1);
+    crate::answering::call(&world, &workers[0], "Bash", json!({"command": "git push"}));
+    let row = &world.get("report")["needs_you"][0];
+    assert_eq!([&row["cause"], &row["next_command"]], ["it asks: Bash: git push", "robot-army allow 1"]);
 }
 
 #[test]
@@ -109,7 +119,7 @@ fn time_goes_to_what_each_item_was_seen_at_and_ends_with_the_daemon() {
     daemon.signal(Signal::KILL);
     daemon.wait().unwrap();
     age_the_records(&world, 5 * HOUR);
-    heartbeat["time"] = json!(crate::support::minutes_ago(5 * 60));
+    heartbeat["time"] = json!(minutes_ago(5 * 60));
     std::fs::write(world.state_dir().join("heartbeat.json"), heartbeat.to_string()).unwrap();
     assert_eq!(seen(), [[2, 1], [2, 1], [0, 3]]);
     world.once();
@@ -119,13 +129,11 @@ fn time_goes_to_what_each_item_was_seen_at_and_ends_with_the_daemon() {
 #[test]
 fn a_pass_writes_the_time_of_no_item_whose_reason_stands() {
     let world = World::with_issues(3);
-    world.ok("pause");
-    world.ok("run --once");
+    world.poll_only();
     world.ok("hold 2");
     world.ok("hold 3");
     world.set("daemon.max_concurrent_sessions", 1).unwrap();
     let _daemon = world.start_daemon().unwrap();
-    world.ok("unpause");
     until_spells(&world, "working held held");
     let held = || {
         let sql = "SELECT since, spent FROM times WHERE item = 3 AND running";

@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use super::activity::Doing;
 use super::issue::PullState;
 use super::lifecycle::{State, Verb};
+use super::request::{Asks, Request};
 use crate::core::feedback::followed::{Followed, Notice};
 use crate::core::feedback::pull::Standing;
 use crate::core::policy::{Feedback, Policy, RepoPolicy};
@@ -39,7 +40,7 @@ pub enum Need {
     PullClosed,
     #[error("its pull request is merged, and its issue is still open")]
     IssueOpen,
-    #[error("its pull request {0}, and no session is going to see to that")]
+    #[error("its pull request {0}, and nothing is going to mend that")]
     Fault(Fault),
 }
 
@@ -57,9 +58,13 @@ pub enum Fault {
 }
 
 /// What the user would do next.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Next {
     Verb(Verb),
+    /// It names no request, so that the whole of it is shown first.
+    Allow,
+    /// Answer the question with this id.
+    Reply(String),
     Tell,
     /// Ask why it waits in the queue.
     Why,
@@ -124,12 +129,16 @@ impl Outlook {
         if let Self::NeedsYou(need) = self { Some(need) } else { None }
     }
 
-    /// It names a verb only from among `verbs`, the legal ones.
-    pub fn next(&self, state: State, verbs: &[Verb]) -> Option<Next> {
+    /// It names a verb only from among `verbs`, the legal ones. `request` is what its session asks.
+    pub fn next(&self, state: State, verbs: &[Verb], request: Option<&Request>) -> Option<Next> {
         let first_of =
             |wanted: &[Verb]| wanted.iter().copied().find(|verb| verbs.contains(verb)).map_or(Next::Show, Next::Verb);
         Some(match self {
-            Self::NeedsYou(Need::Session(_)) => first_of(&[Verb::Attach]),
+            Self::NeedsYou(Need::Session(_)) => match request.filter(|request| request.answerable) {
+                Some(Request { asks: Asks::Permission(_), .. }) => Next::Allow,
+                Some(Request { asks: Asks::Questions(_), id, .. }) => Next::Reply(id.clone()),
+                None => first_of(&[Verb::Attach]),
+            },
             Self::NeedsYou(Need::Cancelled | Need::Interrupted | Need::NoPull) => {
                 first_of(&[Verb::Resume, Verb::Restart])
             }

@@ -1,7 +1,7 @@
 //! A request as an event quotes it. The quote is stored and leaves the machine, so it is short and errs towards blanks.
 
 use crate::core::item::request::{Asks, Request, Role};
-use crate::core::text::{BLANK, names_a_secret, one_line};
+use crate::core::text::{BLANK, excerpt, names_a_secret, one_line};
 
 const LONGEST: usize = 200;
 /// How the tokens of well-known services begin.
@@ -35,7 +35,7 @@ pub fn quote(request: &Request, redact: impl Fn(String) -> String) -> String {
     };
     // Blanked before it is cut, since half of a secret is no longer recognised.
     let whole = blank(&one_line(&redact(format!("{}: {}", request.tool, texts.join(" ")))));
-    whole.char_indices().nth(LONGEST).map_or(whole.clone(), |(end, _)| format!("{}…", &whole[..end]))
+    excerpt(&whole, LONGEST)
 }
 
 /// Blanks what looks like a token, and what stands where a secret would.

@@ -9,6 +9,7 @@ use crate::core::item::activity::Status;
 use crate::core::item::issue::PullState;
 use crate::core::item::lifecycle::{State, Verb};
 use crate::core::item::outlook::{Fault, Need, Next, Outlook};
+use crate::core::item::request::{Asks, Request};
 use crate::core::policy::Policy;
 
 fn outlook_under(item: &Followed, standing: Option<Standing>, change: fn(&mut Policy)) -> Option<Outlook> {
@@ -96,10 +97,21 @@ fn what_passes_by_itself_or_has_a_session_is_in_progress() {
 #[test]
 fn the_next_step_is_a_verb_only_where_that_is_legal() {
     let stopped = Outlook::NeedsYou(Need::Interrupted);
-    let next = |verbs: &[Verb]| stopped.next(State::Interrupted, verbs);
+    let next = |verbs: &[Verb]| stopped.next(State::Interrupted, verbs, None);
     assert_eq!(next(&[Verb::Restart, Verb::Resume]), Some(Next::Verb(Verb::Resume)));
     assert_eq!(next(&[Verb::Restart, Verb::Reset]), Some(Next::Verb(Verb::Restart)));
     assert_eq!(next(&[Verb::Reset]), Some(Next::Show));
-    assert_eq!(Outlook::InProgress.next(State::Ready, &[]), Some(Next::Why));
-    assert_eq!(Outlook::Landed.next(State::Done, &[Verb::Reset]), None);
+    assert_eq!(Outlook::InProgress.next(State::Ready, &[], None), Some(Next::Why));
+    assert_eq!(Outlook::Landed.next(State::Done, &[Verb::Reset], None), None);
+}
+
+#[test]
+fn a_request_is_answered_from_outside_unless_only_the_terminal_can() {
+    let next = |asks, answerable| {
+        let request = Request { id: "r1".into(), tool: "T".into(), input: ().into(), answerable, asks };
+        Outlook::NeedsYou(Need::Session(String::new())).next(State::Active, &[Verb::Attach], Some(&request))
+    };
+    assert_eq!(next(Asks::Permission(Vec::new()), true), Some(Next::Allow));
+    assert_eq!(next(Asks::Questions(Vec::new()), true), Some(Next::Reply("r1".into())));
+    assert_eq!(next(Asks::Permission(Vec::new()), false), Some(Next::Verb(Verb::Attach)));
 }

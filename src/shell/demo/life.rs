@@ -12,7 +12,6 @@ use serde_json::{Value, json};
 use super::Line;
 use super::sandbox::{Background, Sandbox, Worker, wait_for};
 use super::stage::{Halt, Issue, Stage, Step};
-use super::stand_in::Order;
 use super::story::{API, Aftermath, DOCS, SHOP};
 use crate::shell::adapters::os::console;
 use crate::shell::error::{Error, Result};
@@ -51,12 +50,11 @@ pub struct Life {
 
 impl Life {
     pub fn begin(stage: &mut Stage, aftermath: Aftermath, program: PathBuf) -> Step<Self> {
-        let (sandbox, Aftermath { daemon, board, working }) = (stage.sandbox, aftermath);
+        let (sandbox, Aftermath { daemon, board }) = (stage.sandbox, aftermath);
         stage.chapter("Kept running")?;
         stage.say("More repositories and issues arrive, and with them the other things that can go wrong.")?;
         daemon.stop()?;
         widen(sandbox)?;
-        ask_to_migrate(&sandbox.worker(working.0, working.1)?)?;
         let held = stall(sandbox, board);
         let unlabelled = (API, sandbox.open_issue(API, "Try another message queue"));
         sandbox.run(&["pause"])?.success()?;
@@ -178,14 +176,6 @@ fn widen(sandbox: &Sandbox) -> Result<()> {
     sandbox.set_repo(MOBILE, "post_create", json!([{"run": "echo 'the SDK is not installed' >&2; exit 1"}]))?;
     sandbox.add_onboarded([INFRA, MOBILE])?;
     sandbox.set_trust(&sandbox.clone_of(INFRA), false)
-}
-
-/// It goes back to work once the user has allowed or denied it.
-fn ask_to_migrate(worker: &Worker) -> Result<()> {
-    worker.order(&Order::Say("The migration is written. I would like to try it on the staging database.".into()))?;
-    let input =
-        json!({"command": "npm run migrate -- --database staging", "description": "Migrate the staging orders"});
-    worker.order(&Order::Call { tool: "Bash".into(), input })
 }
 
 /// Opens the issues that will wait for good, each for another reason. Gives the one to hold.

@@ -109,9 +109,10 @@ impl<'a> Stage<'a> {
         })
     }
 
-    pub fn until_activity(&self, issue: Issue, activity: &str) -> Step {
-        self.until(&format!("the session of {}#{} to be {activity}", issue.0, issue.1), |status| {
-            find(&status["items"], issue).filter(|item| item["activity"] == activity).map(drop)
+    pub fn until_asking(&self, (repo, issue): Issue) -> Step {
+        self.until(&format!("the request of {repo}#{issue}"), |_| {
+            let shown = self.sandbox.json(&["show", &format!("{repo}#{issue}")]).ok()?;
+            (shown["request"]["answerable"] == true).then_some(())
         })
     }
 

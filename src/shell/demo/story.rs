@@ -1,9 +1,12 @@
 //! The demo's story: one backlog that meets each of the six ways to wait in turn, and then a failed check.
 
+use serde_json::json;
+
 use super::Line;
 use super::github::FakeGitHub;
 use super::sandbox::{Background, Sandbox};
 use super::stage::{Issue, Stage, Step};
+use super::stand_in::Order;
 
 /// Worked serially.
 pub const SHOP: &str = "octo/shop";
@@ -24,8 +27,6 @@ struct Backlog {
 pub struct Aftermath {
     pub daemon: Background,
     pub board: u32,
-    /// A session in `API` that is still at work.
-    pub working: Issue,
 }
 
 pub fn tell(stage: &mut Stage) -> Step<Aftermath> {
@@ -46,7 +47,7 @@ pub fn tell(stage: &mut Stage) -> Step<Aftermath> {
     stage.say("Every decision was recorded, and can be made again by this binary or under another configuration.")?;
     stage.show("replay")?;
     morning(stage, &backlog)?;
-    Ok(Aftermath { daemon, board: backlog.board, working: backlog.migration })
+    Ok(Aftermath { daemon, board: backlog.board })
 }
 
 fn arrange(sandbox: &Sandbox) -> Step<Backlog> {
@@ -183,12 +184,15 @@ fn red_check(stage: &mut Stage, backlog: &Backlog) -> Step {
     stage.show("status")
 }
 
+/// The request is left open, for `--keep`. Its session goes back to work once the user has allowed or denied it.
 fn morning(stage: &mut Stage, backlog: &Backlog) -> Step {
     stage.chapter("The morning after")?;
-    stage.sandbox.worker(API, backlog.migration.1)?.ask("permission prompt")?;
-    stage.until_activity(backlog.migration, "needs_you")?;
-    stage.say(
-        "Meanwhile the schema change has come to a question. One command says what happened, and what to do now.",
-    )?;
+    let worker = stage.sandbox.worker(API, backlog.migration.1)?;
+    worker.order(&Order::Say("The migration is written. I would like to try it on the staging database.".into()))?;
+    let input =
+        json!({"command": "npm run migrate -- --database staging", "description": "Migrate the staging orders"});
+    worker.order(&Order::Call { tool: "Bash".into(), input })?;
+    stage.until_asking(backlog.migration)?;
+    stage.say("Meanwhile the schema change has come to a question. One command says what to do now.")?;
     stage.show("report")
 }

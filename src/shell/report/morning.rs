@@ -8,16 +8,17 @@ use serde::Serialize;
 
 use super::times::{SlotTime, Spent};
 use super::{ItemView, Time, UsageView};
+use crate::core::ids::ItemId;
 use crate::core::item::issue::PullSize;
 use crate::core::item::lifecycle::State;
 use crate::core::item::outlook::{Next, Outlook};
-use crate::core::text::{counted, one_line};
+use crate::core::text::{counted, excerpt, one_line};
 use crate::shell::adapters::store::{ItemRow, Tx};
 use crate::shell::app::{App, InForce};
 use crate::shell::error::Result;
 use crate::shell::ops::age::span;
 use crate::shell::session::census::Machine;
-use crate::shell::session::{reconcile, said};
+use crate::shell::session::{reconcile, requests, said};
 
 /// How many characters of a last message a row has.
 const EXCERPT: usize = 200;
@@ -68,6 +69,8 @@ pub struct Row {
 pub struct Group<'a> {
     pub key: &'static str,
     pub heading: &'static str,
+    /// What follows its count.
+    pub label: &'static str,
     pub rows: &'a [Row],
 }
 
@@ -102,7 +105,7 @@ impl Morning {
             },
         };
         for item in items.into_values() {
-            let row = Row::of(tx, in_force, machine, item, watched_until)?;
+            let row = Row::of(tx, app, in_force, machine, item, watched_until)?;
             match row.item.outlook {
                 Some(Outlook::NeedsYou(_)) => report.needs_you.push(row),
                 Some(Outlook::Ready) => report.ready.push(row),
@@ -120,35 +123,45 @@ impl Morning {
 
     pub fn groups(&self) -> [Group<'_>; 5] {
         [
-            ("needs_you", "Needs you", &self.needs_you),
-            ("ready", "Ready to merge", &self.ready),
-            ("failed", "Failed", &self.failed),
-            ("in_progress", "In progress", &self.in_progress),
-            ("landed", "Landed", &self.landed),
+            ("needs_you", "Needs you", "to answer", &self.needs_you),
+            ("failed", "Failed", "failed", &self.failed),
+            ("ready", "Ready to merge", "to merge", &self.ready),
+            ("in_progress", "In progress", "in progress", &self.in_progress),
+            ("landed", "Landed", "landed", &self.landed),
         ]
-        .map(|(key, heading, rows)| Group { key, heading, rows })
+        .map(|(key, heading, label, rows)| Group { key, heading, label, rows })
     }
 
     /// All that there is to do, in a sentence.
     pub fn headline(&self) -> String {
-        let tasks = [(&self.needs_you, "to answer"), (&self.ready, "to merge"), (&self.failed, "failed")];
-        let tasks = tasks.iter().filter(|(rows, _)| !rows.is_empty());
-        let tasks: Vec<String> = tasks.map(|(rows, what)| format!("{} {what}", rows.len())).collect();
+        let tasks = self.groups().into_iter().take(Self::TASKS).filter(|group| !group.rows.is_empty());
+        let tasks: Vec<String> = tasks.map(|group| format!("{} {}", group.rows.len(), group.label)).collect();
         if tasks.is_empty() { "Nothing waits for you".into() } else { tasks.join(", ") }
     }
 }
 
 impl Row {
-    fn of(tx: &Tx, in_force: &InForce, machine: &Machine, row: &ItemRow, watched_until: Timestamp) -> Result<Self> {
+    fn of(
+        tx: &Tx,
+        app: &App,
+        in_force: &InForce,
+        machine: &Machine,
+        row: &ItemRow,
+        watched_until: Timestamp,
+    ) -> Result<Self> {
         let item = ItemView::of(tx, in_force, machine, row)?;
-        let need = item.need().map(ToString::to_string);
-        let next = item.outlook.as_ref().and_then(|outlook| outlook.next(item.state, &item.verbs));
+        let (request, quoted) =
+            machine.session_of(item.id).and_then(|seen| requests::oldest(app, in_force, seen)).unzip();
+        let need =
+            item.need().map(|need| quoted.map_or_else(|| need.to_string(), |quoted| format!("it asks: {quoted}")));
+        let next = item.outlook.as_ref().and_then(|outlook| outlook.next(item.state, &item.verbs, request.as_ref()));
         Ok(Self {
             cause: need.or_else(|| item.failure.clone()).or_else(|| item.activity_detail.clone()),
             size: item.pull_request.as_ref().and_then(|pull| pull.size),
             spent: Spent::of(tx, item.id, watched_until)?,
-            last_message: said::last_message(in_force, machine, row).map(|message| excerpt(&message)),
-            next_command: next.and_then(|next| command(next, &item)),
+            last_message: said::last_message(in_force, machine, row)
+                .map(|message| excerpt(&one_line(&message), EXCERPT)),
+            next_command: next.as_ref().and_then(|next| command(next, item.id)),
             next,
             item,
         })
@@ -169,18 +182,15 @@ impl Row {
     }
 }
 
-fn command(next: Next, item: &ItemView) -> Option<String> {
-    let (verb, arguments) = match next {
-        Next::Verb(verb) => (verb.name(), ""),
-        Next::Tell => ("tell", " TEXT"),
-        Next::Why => ("why", ""),
-        Next::Show => ("show", ""),
+fn command(next: &Next, id: ItemId) -> Option<String> {
+    let arguments = match next {
+        Next::Verb(verb) => format!("{} {id}", verb.name()),
+        Next::Allow => format!("allow {id}"),
+        Next::Reply(request) => format!("tell {id} --request {request} TEXT"),
+        Next::Tell => format!("tell {id} TEXT"),
+        Next::Why => format!("why {id}"),
+        Next::Show => format!("show {id}"),
         Next::Merge | Next::CloseIssue => return None,
     };
-    Some(format!("robot-army {verb} {}{arguments}", item.id))
-}
-
-fn excerpt(message: &str) -> String {
-    let line = one_line(message);
-    line.char_indices().nth(EXCERPT).map_or_else(|| line.clone(), |(end, _)| format!("{}…", line[..end].trim_end()))
+    Some(format!("robot-army {arguments}"))
 }

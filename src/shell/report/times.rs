@@ -70,6 +70,19 @@ impl SlotTime {
             idle_reason: longest.map(|(&reason, _)| reason.clone()),
         }
     }
+
+    pub fn working(&self) -> String {
+        hours(self.working_seconds)
+    }
+
+    pub fn idle(&self) -> String {
+        hours(self.idle_seconds)
+    }
+}
+
+/// Three slots work 30 hours in a night, and "1d 6h" would read as the length of that night.
+fn hours(seconds: i64) -> String {
+    if seconds < 24 * 3600 { span(seconds) } else { format!("{}h", seconds / 3600) }
 }
 
 #[cfg(test)]

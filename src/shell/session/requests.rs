@@ -1,4 +1,4 @@
-//! What an item's session asks of the user. It reads files, so only `show`, an answer and a new wait ask.
+//! What an item's session asks of the user. It reads files, so only `show`, `report`, an answer and a new wait ask.
 
 use std::thread;
 use std::time::{Duration, Instant};
@@ -49,6 +49,13 @@ pub fn pending(app: &App, in_force: &InForce, id: ItemId, answered_at: Option<Ti
     }
 }
 
+/// The request that it waits for now, and that in a line, with secrets blanked.
+pub fn oldest(app: &App, in_force: &InForce, seen: &Seen) -> Option<(Request, String)> {
+    let request = asking(seen).and_then(|_| at_a_glance(app, in_force, seen).into_iter().next())?;
+    let quoted = quote(&request, |text| Secrets::of(&app.config.repo(&seen.item.repo).env).redact(text));
+    Some((request, quoted))
+}
+
 /// What to announce of a session that needs the user. Once they have been `told`, only a new request is news: one
 /// may follow another so closely that nobody sees the session work in between.
 pub fn news(
@@ -66,7 +73,6 @@ pub fn news(
     if told && matches!(last, Some(News::NeedsYou { request: Some(_), since: quoted, .. }) if quoted == since) {
         return Ok(None);
     }
-    let redact = |text| Secrets::of(&app.config.repo(&seen.item.repo).env).redact(text);
-    let request = at_a_glance(app, in_force, seen).first().map(|request| quote(request, redact));
+    let request = oldest(app, in_force, seen).map(|(_, quoted)| quoted);
     Ok(if request.is_some() { Some(News::NeedsYou { reason, request, since }) } else { plain })
 }

@@ -11,10 +11,13 @@ fn it_leads_with_what_to_do_and_offers_each_next_step() {
     let web = Web::start(&world);
     let (page, report) = (web.page("/report"), web.json("/report.json"));
     assert_eq!(report["ready"], world.get("report")["ready"]);
-    assert_says(section(&page, "summary"), &["1 to answer, 1 to merge, 1 failed", "/report?since=7d"]);
+    assert_says(section(&page, "summary"), &["1 to answer, 1 failed, 1 to merge", "/report?since=7d"]);
     assert_says(section(&page, "needs_you"), &["&#60;i&#62;Task", "permission &#60;b&#62;prompt", ">Answer<"]);
     let url = report["ready"][0]["pull_request"]["url"].as_str().unwrap();
-    assert_says(section(&page, "ready"), &[&format!("class=\"button\" href=\"{url}\""), "+24"]);
+    assert_says(
+        section(&page, "ready"),
+        &[&format!("class=\"button\" href=\"{url}\""), "+24", "It is &#60;u&#62;done."],
+    );
     assert_eq!(controls(section(&page, "failed")), ["/item/4/retry"]);
 
     assert_eq!(web.post("/item/4/retry", "back=/report").is(303).header("Location"), "/report");

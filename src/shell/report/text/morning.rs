@@ -3,7 +3,6 @@
 use super::{BAD, BOLD, Cell, DIM, GOOD, PLAIN, Text, WAITING, cell, cut, plain, title};
 use crate::core::item::outlook::{Next, Outlook};
 use crate::core::text::counted;
-use crate::shell::ops::age::span;
 use crate::shell::report::morning::Totals;
 use crate::shell::report::{Morning, Report, Row};
 
@@ -17,7 +16,7 @@ impl Report for Morning {
         let Totals { usage, slots } = &self.totals;
         text.line(0, [cell(BOLD, self.headline())]);
         let idle_reason = slots.idle_reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
-        let (working, idle) = (span(slots.working_seconds), span(slots.idle_seconds));
+        let (working, idle) = (slots.working(), slots.idle());
         let used = [Some(usage.tokens()), usage.cost()].into_iter().flatten().collect::<Vec<_>>();
         let facts = [
             ("since", Some(self.since.local())),
@@ -39,7 +38,7 @@ impl Report for Morning {
     }
 }
 
-fn details(row: &Row) -> [Option<Cell>; 5] {
+fn details(row: &Row) -> [Option<Cell>; 4] {
     let (item, figures) = (&row.item, row.figures());
     let style = match item.outlook {
         Some(Outlook::NeedsYou(_)) => WAITING,
@@ -55,11 +54,12 @@ fn details(row: &Row) -> [Option<Cell>; 5] {
             _ => plain(format!("{} ({}{size})", pull.url, pull.word())),
         }
     });
+    let command = row.next_command.as_ref().map(|command| format!("`{command}`"));
+    let step: Vec<&str> = row.cause.as_deref().or_else(in_progress).into_iter().chain(command.as_deref()).collect();
     [
-        row.cause.as_deref().or_else(in_progress).map(|cause| cell(style, cause)),
+        (!step.is_empty()).then(|| cell(style, step.join("; "))),
         pull,
         row.last_message.as_ref().map(|message| cut(DIM, &format!("> {message}"), MESSAGE_WIDTH)),
         (!figures.is_empty()).then(|| cell(DIM, figures.join(", "))),
-        row.next_command.as_ref().map(|command| plain(format!("`{command}`"))),
     ]
 }

@@ -6,7 +6,6 @@ use http::StatusCode;
 use super::{Frame, Problem, Visit};
 use crate::core::item::lifecycle::Verb;
 use crate::core::item::outlook::{Need, Next};
-use crate::shell::ops::age::span;
 use crate::shell::report::{Group, Morning, Row};
 use crate::shell::web::reply::{self, Reply};
 
@@ -42,7 +41,7 @@ impl ReportPage<'_> {
     fn button(&self, Row { item, next, .. }: &Row) -> Option<Button> {
         let own_page = |label, part| Button::Link(label, format!("/item/{}{part}", item.id));
         let is_asking = matches!(item.need(), Some(Need::Session(_)));
-        match (*next)? {
+        match next.as_ref()? {
             _ if is_asking => Some(own_page("Answer", "")),
             Next::Verb(verb @ (Verb::Resume | Verb::Restart | Verb::Retry)) => Some(Button::Verb(verb.name())),
             Next::Tell => Some(own_page("Tell", "#verbs")),
@@ -51,12 +50,8 @@ impl ReportPage<'_> {
                 Some(Button::Link("Review", pull.url.clone()))
             }
             Next::CloseIssue => Some(Button::Link("Close", self.frame.issue_url(&item.repo, &item.issue))),
-            Next::Verb(_) | Next::Why | Next::Show => None,
+            Next::Verb(_) | Next::Allow | Next::Reply(_) | Next::Why | Next::Show => None,
         }
-    }
-
-    fn is_empty(&self) -> bool {
-        self.tasks.iter().chain(self.others).all(|group| group.rows.is_empty())
     }
 
     /// The part of the counted slot time that was work, as a percentage.
@@ -64,4 +59,8 @@ impl ReportPage<'_> {
         let slots = &self.report.totals.slots;
         (slots.working_seconds * 100).checked_div(slots.working_seconds + slots.idle_seconds)
     }
+}
+
+fn are_empty(groups: &[Group]) -> bool {
+    groups.iter().all(|group| group.rows.is_empty())
 }
