@@ -84,7 +84,7 @@ impl Difference {
     /// Whether a reload changes how this repository's launches are prepared, which ends its back-off.
     pub fn changes_the_preparation(&self, repo: &RepoName) -> bool {
         self.reloadable.iter().any(|key| match (&key.repo, &*key.name) {
-            (Some(own), "path" | "base_branch" | "post_create" | "env") => own == repo,
+            (Some(own), "path" | "base_branch" | "remote" | "push_remote" | "post_create" | "env") => own == repo,
             (None, "post_create") => !self.with_own_steps.contains(repo),
             (None, "worktree_root" | "token_env" | "token_file" | "timeout_seconds") => true,
             _ => false,

@@ -1,10 +1,11 @@
 //! What every command and the daemon start from: the configuration, the state, and whose policy is in force.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use crate::core::policy::{EffectLevel, Policy};
+use crate::core::safety::remotes::Remotes;
 use crate::core::settings::Difference;
 use crate::shell::adapters::agent::claude::ClaudeHome;
 use crate::shell::adapters::agent::processes::{Processes, ThisMachine};
@@ -119,8 +120,13 @@ impl App {
         Host::new(self.state.tmux_socket())
     }
 
-    pub fn git(&self, clone: &Path) -> Git {
-        Git::new(clone)
+    pub fn git(&self, repo: &RepoRow) -> Git {
+        Git::new(&repo.clone).with_remotes(self.remotes(repo))
+    }
+
+    pub fn remotes(&self, repo: &RepoRow) -> Remotes {
+        let (own, Remotes { fetch, push }) = (self.config.repo(&repo.name), repo.remotes.clone());
+        Remotes { fetch: own.remote.unwrap_or(fetch), push: own.push_remote.unwrap_or(push) }
     }
 
     /// It honours any rate limit that the daemon has met.

@@ -12,6 +12,7 @@ mod demo;
 mod dispatch;
 mod explaining;
 mod feedback;
+mod forks;
 mod kills;
 mod landing;
 mod launch;

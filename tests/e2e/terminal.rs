@@ -1,5 +1,7 @@
 //! A real terminal for commands that need one: a pane of a second tmux server, which stands for the user's own.
 
+use std::path::Path;
+
 use robot_army::sandbox::Ran;
 
 use crate::support::{PROGRAM, World};
@@ -9,10 +11,15 @@ pub struct Terminal<'a>(&'a World);
 impl<'a> Terminal<'a> {
     /// Runs robot-army, and then prints `exit=N`.
     pub fn run(world: &'a World, args: &[&str]) -> Self {
+        Self::run_in(world, world.root(), args)
+    }
+
+    pub fn run_in(world: &'a World, directory: &Path, args: &[&str]) -> Self {
         let script = r#""$0" "$@"; echo "exit=$?"; exec sleep 600"#;
-        let start = ["-f", "/dev/null", "new-session", "-d", "-x", "170", "-y", "60", "sh", "-c", script, PROGRAM];
+        let start =
+            ["-f", "/dev/null", "new-session", "-d", "-x", "170", "-y", "60", "-c", directory.to_str().unwrap()];
         let terminal = Self(world);
-        terminal.tmux(&[&start, args].concat());
+        terminal.tmux(&[&start[..], &["sh", "-c", script, PROGRAM], args].concat());
         terminal
     }
 

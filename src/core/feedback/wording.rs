@@ -4,6 +4,7 @@ use super::piece::PieceId;
 use super::pull::{CheckFailure, Log, OpenPull};
 use super::remark::{Remark, Subject};
 use crate::core::item::prompt::{ESCAPES_EXPLAINED, MARK_YOUR_POSTS, fenced, without_mentions};
+use crate::core::safety::remotes::Remote;
 use crate::core::text::{one_line, printable};
 
 /// The most text in one round. Claude Code has been seen to take a message of three times that.
@@ -18,6 +19,8 @@ const NUDGE: &str = "Your turn has ended, and the work on this issue has not bee
 pub struct Sources<'a> {
     pub pull: Option<&'a OpenPull>,
     pub remarks: &'a [Remark],
+    /// The remote that has the base branch.
+    pub remote: &'a Remote,
     pub may_push: bool,
     /// Its pull request is merged, and it has no other open.
     pub merged: bool,
@@ -60,9 +63,10 @@ impl Sources<'_> {
         let base = || Some(without_mentions(&one_line(&self.pull?.reading.base)));
         Some(match piece {
             PieceId::Conflict { .. } => format!(
-                "Your pull request conflicts with its base branch, `{0}`. Fetch that, merge `origin/{0}` into your \
+                "Your pull request conflicts with its base branch, `{0}`. Fetch that, merge `{1}/{0}` into your \
                  branch and resolve the conflicts. Do not rebase or force-push: pushed history must stay as it is.",
-                base()?
+                base()?,
+                self.remote
             ),
             PieceId::Check { name, .. } => {
                 let (_, failure) = self.pull?.reading.failures().find(|(failed, _)| failed == name)?;

@@ -2,6 +2,7 @@
 
 use crate::core::forge::ForgeKind;
 use crate::core::ids::{IssueRef, RepoName};
+use crate::core::safety::remotes::Remote;
 use crate::core::text::{one_line, printable};
 
 /// The next prompt of a resumed session when the user gives none.
@@ -21,6 +22,9 @@ pub struct Brief<'a> {
     /// The repository's name today, which a pull request is opened in.
     pub repo: &'a RepoName,
     pub may_push: bool,
+    pub push_to: &'a Remote,
+    /// The repository behind that remote, if it is another than `repo`.
+    pub fork: Option<&'a RepoName>,
     pub forge: ForgeKind,
     /// How a pull request is opened on this forge, unless the agent knows that.
     pub how_to_open: Option<&'a str>,
@@ -28,13 +32,15 @@ pub struct Brief<'a> {
 
 /// `delimiter` must be random, so that the issue cannot close its own fence.
 pub fn first(brief: &Brief, house_rules: Option<&str>, has_submodules: bool, delimiter: &str) -> String {
-    let Brief { issue, title, body, branch, base, repo, may_push, forge, how_to_open } = brief;
+    let Brief { issue, title, body, branch, base, repo, may_push, push_to, fork, forge, how_to_open } = brief;
     let house_rules = house_rules.map(|rules| printable(rules.trim_start_matches('\u{feff}')));
     let house_rules = house_rules.map(|rules| format!("{}\n\n", rules.trim_end())).unwrap_or_default();
+    let from = fork.map(|fork| format!(", from the fork {fork} (its head is `{}:{branch}`),", fork.owner()));
+    let from = from.unwrap_or_default();
     let delivery = if *may_push {
         format!(
-            "- Push the branch to origin.\n\
-             - Open a pull request in {repo} against `{base}` whose description says `Closes #{}`.{}\n\
+            "- Push the branch to {push_to}.\n\
+             - Open a pull request in {repo}{from} against `{base}` whose description says `Closes #{}`.{}\n\
              - {MARK_YOUR_POSTS}",
             issue.number,
             how_to_open.map(|how| format!(" {how}")).unwrap_or_default()

@@ -5,6 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::remotes::Remote;
 use crate::core::ids::RepoName;
 use crate::core::item::lifecycle::State;
 
@@ -32,12 +33,20 @@ pub enum Obstacle {
     },
     OtherOrigin {
         clone: String,
+        #[serde(default, skip_serializing_if = "Remote::is_origin")]
+        remote: Remote,
         origin: String,
+    },
+    NoPushRemote {
+        clone: String,
+        remote: Remote,
     },
     Untrusted {
         clone: String,
     },
     SettingsChanged {
+        #[serde(default, skip_serializing_if = "Remote::is_origin")]
+        remote: Remote,
         base: String,
         files: Vec<String>,
     },
@@ -96,18 +105,22 @@ impl fmt::Display for Blocker {
                 f,
                 "the clone of {repo} was approved at {approved}, but `path` now says {configured}; approve it with {onboard}"
             ),
-            Obstacle::OtherOrigin { clone, origin } => {
+            Obstacle::OtherOrigin { clone, remote, origin } => {
                 write!(
                     f,
-                    "{clone} is no longer a clone of {repo}: its origin is {origin}; set it back, or run {onboard}"
+                    "{clone} is no longer a clone of {repo}: its {remote} is {origin}; set it back, or run {onboard}"
                 )
             }
+            Obstacle::NoPushRemote { clone, remote } => write!(
+                f,
+                "{clone} has no remote named {remote} to push to; add it, or set `push_remote` under [repos.\"{repo}\"]"
+            ),
             Obstacle::Untrusted { clone } => {
                 write!(f, "Claude Code does not trust {clone}; run `claude` there once and accept its trust dialog")
             }
-            Obstacle::SettingsChanged { base, files } => write!(
+            Obstacle::SettingsChanged { remote, base, files } => write!(
                 f,
-                "{} changed on origin/{base} since {repo} was approved, and can run code unasked; review it, then run {onboard}",
+                "{} changed on {remote}/{base} since {repo} was approved, and can run code unasked; review it, then run {onboard}",
                 files.join(" and ")
             ),
             Obstacle::ClaimedElsewhere { issue, state_dir } => write!(

@@ -3,11 +3,14 @@
 use std::fmt;
 
 use super::cleanup::some_of;
+use super::remotes::Remote;
 use crate::core::text::{counted, one_line};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct CloneFacts {
     pub base: String,
+    /// Where the commits come from.
+    pub remote: Remote,
     pub has_remote: bool,
     /// `None` on a detached HEAD.
     pub checked_out: Option<String>,
@@ -22,13 +25,14 @@ pub struct CloneFacts {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Skip {
-    NoRemote,
+    NoRemote(Remote),
     Operation(String),
     BaseNotCheckedOut {
         base: String,
         checked_out: Option<String>,
     },
     OwnCommits {
+        remote: Remote,
         base: String,
         count: u32,
     },
@@ -45,7 +49,7 @@ impl Skip {
     /// `place` is "the clone" or "the worktree".
     pub fn said_of(&self, place: &str) -> String {
         match self {
-            Self::NoRemote => format!("{place} has no remote named origin"),
+            Self::NoRemote(remote) => format!("{place} has no remote named {remote}"),
             Self::Operation(operation) => format!("a {operation} is in progress"),
             Self::BaseNotCheckedOut { base, checked_out } => {
                 format!(
@@ -53,8 +57,8 @@ impl Skip {
                     checked_out.as_deref().map_or("a detached HEAD".into(), one_line)
                 )
             }
-            Self::OwnCommits { base, count } => {
-                format!("{base} has {} that origin/{base} lacks", counted(*count as usize, "commit"))
+            Self::OwnCommits { remote, base, count } => {
+                format!("{base} has {} that {remote}/{base} lacks", counted(*count as usize, "commit"))
             }
             Self::Modified(files) => format!("{place} has {}", some_of(files, "modified file")),
             Self::Untracked(files) => format!("{place} has {}", some_of(files, "untracked file")),
@@ -70,6 +74,7 @@ impl Skip {
 /// The remote has commits on an item's branch that its worktree lacks, and the worktree was left as it is.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Divergence {
+    pub remote: Remote,
     pub branch: String,
     pub behind: u32,
     pub why: Skip,
@@ -77,9 +82,12 @@ pub struct Divergence {
 
 impl fmt::Display for Divergence {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { branch, behind, why } = self;
+        let Self { remote, branch, behind, why } = self;
         let (commits, why) = (counted(*behind as usize, "commit"), why.said_of("the worktree"));
-        write!(f, "origin/{branch} has {commits} that your branch lacks, and it was not fast-forwarded because {why}.")
+        write!(
+            f,
+            "{remote}/{branch} has {commits} that your branch lacks, and it was not fast-forwarded because {why}."
+        )
     }
 }
 
@@ -90,16 +98,16 @@ pub fn judge_catch_up(facts: &CloneFacts, changed_settings: Vec<String>) -> Resu
 }
 
 pub fn judge(facts: &CloneFacts) -> Result<(), Skip> {
-    let base = facts.base.clone();
+    let (remote, base) = (facts.remote.clone(), facts.base.clone());
     if !facts.has_remote {
-        Err(Skip::NoRemote)
+        Err(Skip::NoRemote(remote))
     } else if let Some(operation) = &facts.operation {
         // Before the branch: a rebase or bisect detaches HEAD, and is the better explanation.
         Err(Skip::Operation(operation.clone()))
     } else if facts.checked_out.as_ref() != Some(&base) {
         Err(Skip::BaseNotCheckedOut { base, checked_out: facts.checked_out.clone() })
     } else if facts.own_commits > 0 {
-        Err(Skip::OwnCommits { base, count: facts.own_commits })
+        Err(Skip::OwnCommits { remote, base, count: facts.own_commits })
     } else if !facts.modified.is_empty() {
         Err(Skip::Modified(facts.modified.clone()))
     } else if !facts.untracked.is_empty() {
@@ -143,7 +151,7 @@ mod tests {
         assert_eq!(judge_catch_up(&facts, Vec::new()), Ok(()));
         let why = judge_catch_up(&facts, vec![".mcp.json".into()]).unwrap_err();
         assert_eq!(
-            Divergence { branch: "b".into(), behind: 2, why }.to_string(),
+            Divergence { remote: Remote::default(), branch: "b".into(), behind: 2, why }.to_string(),
             "origin/b has 2 commits that your branch lacks, and it was not fast-forwarded because that would change \
              .mcp.json, which can run code unasked."
         );

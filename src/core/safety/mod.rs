@@ -5,3 +5,4 @@ pub mod cleanup;
 pub mod fast_forward;
 pub mod origin;
 pub mod reflog;
+pub mod remotes;

@@ -3,6 +3,7 @@ use crate::core::item::lifecycle::State;
 use crate::core::safety::blocker::{
     Blocker, Check, FailedOn, Fingerprint, Obstacle, ObstacleKind, blocked, changed_files,
 };
+use crate::core::safety::remotes::Remote;
 
 fn blocker(obstacle: Obstacle) -> Blocker {
     Blocker { repo: "o/a".parse().unwrap(), obstacle }
@@ -14,9 +15,13 @@ fn obstacles() -> [Obstacle; 6] {
         Obstacle::Offboarded,
         Obstacle::CloneMissing { approved: clone() },
         Obstacle::CloneElsewhere { approved: clone(), configured: "/opt/a".into() },
-        Obstacle::OtherOrigin { clone: clone(), origin: "git@example.com:x/y".into() },
+        Obstacle::OtherOrigin { remote: Remote::default(), clone: clone(), origin: "git@example.com:x/y".into() },
         Obstacle::Untrusted { clone: clone() },
-        Obstacle::SettingsChanged { base: "main".into(), files: strings(&[".claude/settings.json", ".mcp.json"]) },
+        Obstacle::SettingsChanged {
+            remote: Remote::default(),
+            base: "main".into(),
+            files: strings(&[".claude/settings.json", ".mcp.json"]),
+        },
     ]
 }
 
@@ -50,7 +55,11 @@ fn a_failed_item_is_checked_now_and_never_shown_its_stored_sentence_in_place_of_
         shown(Some(FailedOn::Kind(ObstacleKind::Untrusted)), Check::Blocked(offboarded())),
         format!("different: {sentence} (checked now; not the reason recorded when it failed)")
     );
-    let changed = |file: &str| Obstacle::SettingsChanged { base: "main".into(), files: vec![file.into()] };
+    let changed = |file: &str| Obstacle::SettingsChanged {
+        remote: Remote::default(),
+        base: "main".into(),
+        files: vec![file.into()],
+    };
     let verdicts =
         ["a", "b"].map(|file| shown(Some(FailedOn::Exactly(changed("a"))), Check::Blocked(blocker(changed(file)))));
     assert!(verdicts[0].starts_with("same") && verdicts[1].starts_with("different"), "{verdicts:?}");

@@ -6,6 +6,7 @@ use crate::core::feedback::piece::{Piece, PieceId};
 use crate::core::feedback::pull::{Check, CheckFailure, CheckState, Log, OpenPull, Reading};
 use crate::core::feedback::remark::{Remark, Subject};
 use crate::core::feedback::wording::{Sources, comments, message};
+use crate::core::safety::remotes::Remote;
 
 const MARKER: &str = "5f3a9c";
 
@@ -20,7 +21,7 @@ fn round(tells: &[&str], failure: CheckFailure, remarks: &[Remark]) -> String {
         &strings(tells),
         &pieces,
         false,
-        &Sources { pull: Some(&pull), remarks, may_push: true, merged: false },
+        &Sources { pull: Some(&pull), remarks, remote: &Remote::default(), may_push: true, merged: false },
         MARKER,
     )
 }
@@ -46,9 +47,16 @@ fn a_whole_round_and_a_nudge() {
     pinned!("round", round(&["Keep the old flag."], failure, &remarks));
     pinned!(
         "nudge",
-        message(&[], &[], true, &Sources { pull: None, remarks: &[], may_push: true, merged: false }, MARKER)
+        message(
+            &[],
+            &[],
+            true,
+            &Sources { pull: None, remarks: &[], remote: &Remote::default(), may_push: true, merged: false },
+            MARKER
+        )
     );
-    let after_a_merge = Sources { pull: None, remarks: &[], may_push: true, merged: true };
+    let remote = &Remote::default();
+    let after_a_merge = Sources { pull: None, remarks: &[], remote, may_push: true, merged: true };
     let text = message(&[], &[PieceId::Remark("1".into())], false, &after_a_merge, MARKER);
     assert!(text.contains("needs a new one") && !text.contains("same branch"), "{text}");
 }

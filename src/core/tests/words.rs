@@ -7,6 +7,7 @@ use super::world::id;
 use crate::core::ids::{IssueRef, RepoName};
 use crate::core::item::naming;
 use crate::core::item::prompt::{self, Brief};
+use crate::core::safety::remotes::Remote;
 use crate::core::text::{counted, instant, last_lines, one_line, printable, same_name};
 
 fn repo(name: &str) -> RepoName {
@@ -17,6 +18,8 @@ pub fn prompt_for(title: &str, body: &str, house_rules: Option<&str>, may_push: 
     let (issue, branch) = (&"o/a#7".parse().unwrap(), "robot-army/issue-7-fix");
     prompt::first(
         &Brief {
+            push_to: &Remote::default(),
+            fork: None,
             issue,
             title,
             body,

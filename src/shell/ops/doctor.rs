@@ -27,7 +27,7 @@ use crate::shell::adapters::store::{RepoRow, Source};
 use crate::shell::app::{App, InForce};
 use crate::shell::ops::age::span;
 use crate::shell::tracker::boards::board_request;
-use crate::shell::tracker::identity::verify_repo;
+use crate::shell::tracker::identity::{fork_of, verify_repo};
 use crate::shell::tracker::sections;
 use crate::shell::worktree::blockers;
 
@@ -131,6 +131,7 @@ fn examine(checkup: &mut Checkup, file: &Path) -> Option<()> {
         let found = checkup.require(&repo.name, described[&repo.name].as_ref());
         found.inspect(|found| on_forge(checkup, &app, &forge, repo, found)).is_some()
     });
+    repos.iter().for_each(|repo| fork(checkup, &app, &forge, repo));
     repos.retain(|repo| app.config.policy.for_repo(&repo.name).project_ordering);
     let requests: Vec<_> = repos.iter().map(|repo| board_request(repo, &app.config.policy, false)).collect();
     for ((repo, request), outcome) in repos.iter().zip(&requests).zip(forge.boards(&requests)) {
@@ -222,14 +223,26 @@ fn dialogs(checkup: &mut Checkup, app: &App, in_force: &InForce, repos: &[RepoRo
     problems.into_iter().for_each(|problem| checkup.note("dialogs", Fail, problem));
 }
 
+fn fork(checkup: &mut Checkup, app: &App, forge: &Forge, repo: &RepoRow) {
+    let (name, git) = (format!("{} fork", repo.name), app.git(repo));
+    match fork_of(forge, &git) {
+        Ok(Some(fork)) => {
+            checkup.ok(&name, format!("branches go to {}, the fork {}", git.remotes().push, fork.full_name))
+        }
+        Ok(None) => {}
+        Err(error) => checkup.note(name, Fail, error),
+    }
+}
+
 fn blockers(checkup: &mut Checkup, app: &App, in_force: &InForce, repo: &RepoRow) {
     let name = format!("{} clone", repo.name);
     console::progress(format_args!("checking {}", repo.name));
-    let (git, base) = (app.git(&repo.clone), app.base_branch(repo));
+    let (git, base) = (app.git(repo), app.base_branch(repo));
+    let remote = &git.remotes().fetch;
     let fetch = |base: &str| git.fetch(base).map_err(|error| error.to_string());
     match blockers::check_around_fetch(app, &in_force.claude, repo, &git, fetch) {
         Check::Clear => {
-            checkup.ok(&name, format!("{} is trusted, and origin/{base} is as approved", repo.clone.display()))
+            checkup.ok(&name, format!("{} is trusted, and {remote}/{base} is as approved", repo.clone.display()))
         }
         Check::Blocked(blocker) => return checkup.note(name, Fail, blocker),
         Check::Unknown(cause) => return checkup.note(name, Fail, unchecked(&cause)),
@@ -241,7 +254,7 @@ fn blockers(checkup: &mut Checkup, app: &App, in_force: &InForce, repo: &RepoRow
             checkup.note(
                 &name,
                 Fail,
-                format!("{file} on origin/{base} is malformed ({error}), which stops a launch at a dialog; mend it"),
+                format!("{file} on {remote}/{base} is malformed ({error}), which stops a launch at a dialog; mend it"),
             );
         }
     }

@@ -5,8 +5,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::Confirm;
-use super::onboard::{clone_here, onboard};
+use super::onboard::approve;
+use super::{Confirm, clones};
 use crate::core::forge::Limits;
 use crate::core::ids::RepoName;
 use crate::core::text::counted;
@@ -19,7 +19,10 @@ use crate::shell::app::App;
 use crate::shell::error::{Context, Error, Result};
 
 pub fn init(file: &Path, api_base: Option<&str>, worker: Option<PathBuf>, confirm: Confirm) -> Result<()> {
-    let (repo, _) = clone_here()?;
+    let clones::Pointed { path, repo, parent } = clones::at(Path::new("."))?;
+    let has_the_issues =
+        |parent: &RepoName| confirm(&format!("Are the issues in {parent}, and not in its fork {repo}?")).is_ok();
+    let repo = parent.filter(has_the_issues).unwrap_or(repo);
     if file.exists() {
         let unused =
             if api_base.is_some() || worker.is_some() { "; set `api_base` and `binary` there yourself" } else { "" };
@@ -28,7 +31,7 @@ pub fn init(file: &Path, api_base: Option<&str>, worker: Option<PathBuf>, confir
         write_configuration(file, &repo, api_base, worker)?;
     }
     let app = App::open(Arc::new(Config::load(file)?), Source::Cli)?;
-    console::say(onboard(&app, None, false, confirm)?);
+    console::say(approve(&app, repo.clone(), Some(path), false, confirm)?);
     Ok(())
 }
 

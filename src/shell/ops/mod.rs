@@ -5,6 +5,7 @@
 pub mod age;
 pub mod answer;
 pub mod cancel;
+mod clones;
 pub mod doctor;
 pub mod init;
 pub mod onboard;

@@ -1,6 +1,5 @@
 //! `onboard` and `offboard`: the whole of adding a repository, and of stopping.
 
-use std::env;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
@@ -10,69 +9,41 @@ use super::Confirm;
 use crate::core::ids::RepoName;
 use crate::core::item::lifecycle::State;
 use crate::core::safety::blocker::{Check, Fingerprint, changed_files, unchecked};
-use crate::core::safety::origin::{origin_matches, repo_of_origin, without_credentials};
+use crate::core::safety::remotes::Remotes;
 use crate::core::text::counted;
 use crate::shell::adapters::forge::{ApiError, Cache, Forge};
-use crate::shell::adapters::git::{self, Git, Origin};
 use crate::shell::adapters::os::console;
 use crate::shell::adapters::state::Wake;
 use crate::shell::adapters::store::{About, AnomalyKind, RepoRow, Tx};
 use crate::shell::app::{App, InForce};
-use crate::shell::error::{Context, Error, Result};
-use crate::shell::ops::programs;
+use crate::shell::error::{Error, Result};
+use crate::shell::ops::{clones, programs};
+use crate::shell::tracker::identity;
 use crate::shell::worktree::{blockers, ownership};
 
-/// The clone that the user stands in, and the repository that its origin names.
-pub fn clone_here() -> Result<(RepoName, PathBuf)> {
-    programs::require_on_path("git")?;
-    let here = env::current_dir().context("cannot tell the current directory")?;
-    let clone = git::enclosing_clone(&here).ok_or_else(|| {
-        Error::refused(format!("{} is not in a git clone", here.display())).with_hint("go into one first")
-    })?;
-    let named = match Git::new(&clone).origin_url()? {
-        Origin::Url(url) => repo_of_origin(&url),
-        Origin::Missing | Origin::NotAClone => None,
-    };
-    let named = named.ok_or_else(|| {
-        Error::refused(format!("{} has no `origin` that ends in owner/name", clone.display()))
-            .with_hint("add one with `git remote add origin URL`")
-    })?;
-    Ok((named, clone))
-}
-
-fn verify_clone(app: &App, names: &[&RepoName], path: &Path) -> Result<PathBuf> {
-    let (name, shown) = (names[0], path.display());
-    let fix = format!("run `robot-army onboard` inside its clone, or set `path` under [repos.\"{name}\"]");
-    let refusal = match app.git(path).origin_url()? {
-        Origin::Url(url) if names.iter().any(|name| origin_matches(&url, name)) => {
-            return path.canonicalize().context(shown);
-        }
-        Origin::Url(url) => format!("{shown} is not a clone of {name}: its origin is {}", without_credentials(&url)),
-        Origin::Missing => format!("{shown} has no `origin` remote"),
-        Origin::NotAClone => format!("there is no clone of {name} at {shown}"),
-    };
-    Err(Error::refused(refusal).with_hint(fix))
-}
-
-/// `names` are all the spellings that the repository goes by, the one that it is onboarded under first.
-fn find_clone(app: &App, names: &[&RepoName], here: Option<PathBuf>, earlier: Option<&RepoRow>) -> Result<PathBuf> {
-    if let Some(path) = app.config.repo(names[0]).path.or(here) {
-        return verify_clone(app, names, &path);
-    }
-    let under_root = |name: &&RepoName| app.config.paths.repo_root.join(name.name());
-    verify_clone(app, names, &under_root(&names[0])).or_else(|refusal| {
-        let elsewhere = names.iter().map(under_root).chain(clone_here().ok().map(|(_, here)| here));
-        let mut elsewhere = elsewhere.chain(earlier.map(|earlier| earlier.clone.clone()));
-        elsewhere.find_map(|path| verify_clone(app, names, &path).ok()).ok_or(refusal)
-    })
-}
-
 pub fn onboard(app: &App, name: Option<RepoName>, hold: bool, confirm: Confirm) -> Result<String> {
+    match name {
+        Some(name) => approve(app, name, None, hold, confirm),
+        None => {
+            let clones::Pointed { path, repo, parent } = clones::at(Path::new("."))?;
+            let repos = app.store.read(|tx| tx.repos())?;
+            // The clone of a fork may be onboarded already, for the issues of its parent.
+            let is_onboarded = |name: &RepoName| repos.iter().any(|repo| repo.clone == path && repo.name == *name);
+            let name = parent.filter(|parent| is_onboarded(parent) && !is_onboarded(&repo)).unwrap_or(repo);
+            approve(app, name, Some(path), hold, confirm)
+        }
+    }
+}
+
+/// With the clone at `here`, unless the configuration names another.
+pub(super) fn approve(
+    app: &App,
+    typed: RepoName,
+    here: Option<PathBuf>,
+    hold: bool,
+    confirm: Confirm,
+) -> Result<String> {
     programs::require_on_path("git")?;
-    let (typed, here) = match name {
-        Some(name) => (name, None),
-        None => clone_here().map(|(name, clone)| (name, Some(clone)))?,
-    };
     let repos = app.store.read(|tx| tx.repos())?;
     let (in_force, forge) = (app.in_force()?, app.forge()?);
     let found = forge.repository(&typed, &mut Cache::default()).map_err(|error| match error {
@@ -83,17 +54,18 @@ pub fn onboard(app: &App, name: Option<RepoName>, hold: bool, confirm: Confirm) 
     let earlier = repos.iter().find(|repo| repo.forge_id == found.id);
     let spelled = if found.full_name == typed { &found.full_name } else { &typed };
     let name = earlier.map_or(spelled, |repo| &repo.name).clone();
-    let clone = find_clone(app, &[&name, &typed, &found.full_name], here, earlier)?;
-    let base = app.config.repo(&name).base_branch.unwrap_or_else(|| found.default_branch.clone());
-    console::progress(format_args!("fetching origin/{base}"));
-    let git = app.git(&clone);
-    git.fetch(&base)?;
-    let head = git.fetched_head(&base)?.ok_or_else(|| Error::failed(format!("origin has no branch {base}")))?;
-    let repo = RepoRow {
+    let (clone, remotes) = clones::find(app, &[&name, &typed, &found.full_name], here, earlier)?;
+    let mut repo = RepoRow {
         current_name: found.full_name,
-        fingerprint: git.fingerprint(&head)?,
+        remotes,
         ..RepoRow::new(name, found.id, clone, found.default_branch, Timestamp::now())
     };
+    let (git, base) = (app.git(&repo), app.base_branch(&repo));
+    let remote = &git.remotes().fetch;
+    console::progress(format_args!("fetching {remote}/{base}"));
+    git.fetch(&base)?;
+    let head = git.fetched_head(&base)?.ok_or_else(|| Error::failed(format!("{remote} has no branch {base}")))?;
+    repo.fingerprint = git.fingerprint(&head)?;
     let held = hold || earlier.is_some_and(|earlier| earlier.held_since.is_some());
     describe(app, &in_force, &forge, &repo, earlier.map(|earlier| &earlier.fingerprint), held)?;
     confirm(&format!("Onboard {}?", repo.name))?;
@@ -128,15 +100,24 @@ fn describe(
         files if files.is_empty() => "none that run code".to_owned(),
         files => format!("{files}, which run code unasked; onboarding approves them"),
     };
+    let git = app.git(repo);
+    let (Remotes { fetch, push }, fork) = (git.remotes(), identity::fork_of(forge, &git));
+    let branches = match &fork {
+        Ok(Some(fork)) => format!("\n  branches  go to {push}, the fork {}", fork.full_name),
+        _ => String::new(),
+    };
     let once = if held { " once it is released" } else { "" };
     console::say(format_args!(
-        "{name}\n  clone     {}\n  base      origin/{}\n  settings  {settings}\n  issues    {} would start{once} (open, by {}, labelled {:?})",
+        "{name}\n  clone     {}\n  base      {fetch}/{}{branches}\n  settings  {settings}\n  issues    {} would start{once} (open, by {}, labelled {:?})",
         repo.clone.display(),
         app.base_branch(repo),
         counted(would_start, "issue"),
         policy.author,
         policy.label,
     ));
+    if let Err(error) = fork {
+        console::warn(format_args!("its pull requests would not be found: {error}"));
+    }
     match blockers::check(app, &in_force.claude, repo, false) {
         Check::Clear => {}
         Check::Blocked(blocker) => console::warn(format_args!("launches would fail: {blocker}")),

@@ -30,12 +30,15 @@ pub fn prompt(app: &App, target: &Target) -> Result<String> {
         .as_ref()
         .and_then(|item| item.branch.clone())
         .unwrap_or_else(|| naming::branch(number, &issue.title, generation, false));
-    let (git, base) = (app.git(&repo.clone), app.base_branch(&repo));
+    let (git, base) = (app.git(&repo), app.base_branch(&repo));
     if let Err(error) = git.fetch(&base) {
         console::warn(format_args!("the house rules are as last fetched: {error}"));
     }
     let how_to_open = app.config.forge.how_to_open_a_pull_request(&repo.current_name);
+    let fork = git.fork()?;
     let brief = Brief {
+        push_to: &git.remotes().push,
+        fork: fork.as_ref(),
         forge: forge.kind(),
         how_to_open: how_to_open.as_deref(),
         issue: &named,

@@ -128,6 +128,6 @@ pub fn record(
     // What the transcript shows of earlier deliveries must be stored before there is a newer one.
     seen.trace.map_or(Ok(()), |trace| messages::advance(tx, &seen.item, trace))?;
     let delivery = messages::delivery(tx, in_force, &seen.item, &seen.conversation, true);
-    let text = messages::hand_over(tx, in_force, &seen.item, &parcel, &delivery)?;
+    let text = messages::hand_over(tx, app, in_force, &seen.item, &parcel, &delivery)?;
     Ok(Some((seen.live.and_then(|live| live.entry?.inbox), text)))
 }

@@ -14,7 +14,7 @@ use crate::core::feedback::wording::{self, Sources};
 use crate::core::item::issue::PullState;
 use crate::core::notify::event::News;
 use crate::shell::adapters::store::{ItemRow, MessageRow, Tx};
-use crate::shell::app::InForce;
+use crate::shell::app::{App, InForce};
 use crate::shell::error::Result;
 
 /// A delivery to this conversation, beginning now.
@@ -31,7 +31,14 @@ pub fn delivery(tx: &Tx, in_force: &InForce, item: &ItemRow, conversation: &str,
 }
 
 /// Marks all that is in the parcel as handed over, and returns its text.
-pub fn hand_over(tx: &Tx, in_force: &InForce, item: &ItemRow, parcel: &Parcel, delivery: &Delivery) -> Result<String> {
+pub fn hand_over(
+    tx: &Tx,
+    app: &App,
+    in_force: &InForce,
+    item: &ItemRow,
+    parcel: &Parcel,
+    delivery: &Delivery,
+) -> Result<String> {
     let (handed, mut tells, mut new_nudge) = (|| Progress::Handed(delivery.clone()), Vec::new(), parcel.nudge);
     for row in tx.messages(item.id)?.into_iter().filter(|row| row.progress == Progress::Waiting) {
         match &row.body {
@@ -55,7 +62,9 @@ pub fn hand_over(tx: &Tx, in_force: &InForce, item: &ItemRow, parcel: &Parcel, d
     )?;
     let (pull, remarks) = (tx.open_pull(item.id)?, tx.remarks(item.id)?);
     let merged = pull.is_none() && tx.pull_requests(item.id)?.iter().any(|pull| pull.state == PullState::Merged);
-    let sources = Sources { pull: pull.as_ref(), remarks: &remarks, may_push: in_force.level.may_push(), merged };
+    let remote = &app.remotes(&tx.repo(&item.repo)?).fetch;
+    let sources =
+        Sources { pull: pull.as_ref(), remarks: &remarks, remote, may_push: in_force.level.may_push(), merged };
     Ok(wording::message(&tells, &parcel.round, parcel.nudge, &sources, &delivery.marker))
 }
 

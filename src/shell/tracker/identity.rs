@@ -6,6 +6,7 @@ use crate::core::ids::RepoName;
 use crate::core::item::issue::Issue;
 use crate::core::item::poll::{Located, Vanished};
 use crate::shell::adapters::forge::{ApiError, Cache, Forge, Repository};
+use crate::shell::adapters::git::Git;
 use crate::shell::adapters::store::{About, ItemRow, RepoRow, Store, Tx};
 use crate::shell::error::Result;
 
@@ -46,6 +47,19 @@ pub fn refresh_repo(store: &Store, forge: &Forge, repo: RepoRow) -> Result<RepoR
         }
         _ => Ok(repo),
     }
+}
+
+/// The fork that the clone's branches go to, if any. The forge is asked, since a URL may keep a former name.
+pub fn fork_of(forge: &Forge, git: &Git) -> Result<Option<Repository>, ApiError> {
+    let Some(fork) = git.fork().map_err(|error| ApiError::Refused(error.to_string()))? else { return Ok(None) };
+    forge.repository(&fork, &mut Cache::default()).map(Some).map_err(|error| match error {
+        ApiError::NotFound => ApiError::Refused(format!(
+            "branches go to the remote {}, and the forge shows the token no {fork}; give the token access to that \
+             fork, or name another remote as the repository's `push_remote`",
+            git.remotes().push
+        )),
+        error => error,
+    })
 }
 
 /// Interprets one read of an item's issue. `T` is whatever was read along with it.

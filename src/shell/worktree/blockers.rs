@@ -6,15 +6,16 @@ use super::ownership;
 use crate::core::ids::RepoName;
 use crate::core::safety::blocker::{Blocker, Check, Obstacle, changed_files};
 use crate::core::safety::origin::{origin_matches, without_credentials};
+use crate::core::safety::remotes::Remotes;
 use crate::shell::adapters::agent::claude::ClaudeHome;
-use crate::shell::adapters::git::{Git, Origin};
+use crate::shell::adapters::git::Git;
 use crate::shell::adapters::store::{About, AnomalyKind, ItemRow, RepoRow, Tx};
 use crate::shell::app::App;
 use crate::shell::error::Result;
 
 /// The first blocker. A fetch that fails leaves the last one to go by.
 pub fn check(app: &App, claude: &ClaudeHome, repo: &RepoRow, fetch: bool) -> Check {
-    let git = app.git(&repo.clone);
+    let git = app.git(repo);
     check_around_fetch(app, claude, repo, &git, |base| {
         let _ = fetch.then(|| git.fetch(base));
         Ok(())
@@ -39,7 +40,7 @@ pub fn check_around_fetch(
 /// The first blocker of the item's repository, or else of its own worktree.
 pub fn check_item(app: &App, claude: &ClaudeHome, repo: &RepoRow, item: &ItemRow, fetch: bool) -> Check {
     match check(app, claude, repo, fetch) {
-        Check::Clear => match ownership::blocker(app, &app.git(&repo.clone), repo, item) {
+        Check::Clear => match ownership::blocker(app, &app.git(repo), repo, item) {
             Ok(blocker) => blocker.map_or(Check::Clear, Check::Blocked),
             Err(error) => Check::Unknown(error.to_string()),
         },
@@ -47,7 +48,7 @@ pub fn check_item(app: &App, claude: &ClaudeHome, repo: &RepoRow, item: &ItemRow
     }
 }
 
-/// The commit that passed the checks. A launch uses no other, since `origin/<base>` may move at any time.
+/// The commit that passed the checks. A launch uses no other, since the remote's base branch may move at any time.
 /// The outer error is why the checks could not be made.
 pub fn approved_head(
     app: &App,
@@ -65,11 +66,17 @@ pub fn approved_head(
     {
         return Ok(Err(Obstacle::CloneElsewhere { approved: clone, configured: path.display().to_string() }));
     }
-    match git.origin_url().map_err(|error| error.to_string())? {
-        Origin::Url(url) if [&repo.name, &repo.current_name].iter().any(|name| origin_matches(&url, name)) => {}
-        Origin::Url(url) => return Ok(Err(Obstacle::OtherOrigin { clone, origin: without_credentials(&url) })),
-        Origin::Missing => return Ok(Err(Obstacle::OtherOrigin { clone, origin: "not set".into() })),
-        Origin::NotAClone => return Ok(Err(Obstacle::CloneMissing { approved: clone })),
+    let Some(urls) = git.remote_urls().map_err(|error| error.to_string())? else {
+        return Ok(Err(Obstacle::CloneMissing { approved: clone }));
+    };
+    let Remotes { fetch: remote, push } = git.remotes().clone();
+    let url = urls.get(&remote);
+    if !url.is_some_and(|url| [&repo.name, &repo.current_name].iter().any(|name| origin_matches(url, name))) {
+        let origin = url.map_or_else(|| "not set".into(), |url| without_credentials(url));
+        return Ok(Err(Obstacle::OtherOrigin { clone, remote, origin }));
+    }
+    if !urls.contains_key(&push) {
+        return Ok(Err(Obstacle::NoPushRemote { clone, remote: push }));
     }
     if !claude.answers()?.trusts(&repo.clone) {
         return Ok(Err(Obstacle::Untrusted { clone }));
@@ -77,9 +84,9 @@ pub fn approved_head(
     let base = app.base_branch(repo);
     fetch(&base)?;
     let head = git.fetched_head(&base).map_err(|error| error.to_string())?;
-    let head = head.ok_or_else(|| format!("origin/{base} has not been fetched into {clone}"))?;
+    let head = head.ok_or_else(|| format!("{remote}/{base} has not been fetched into {clone}"))?;
     let files = changed_files(&repo.fingerprint, &git.fingerprint(&head).map_err(|error| error.to_string())?);
-    Ok(if files.is_empty() { Ok(head) } else { Err(Obstacle::SettingsChanged { base, files }) })
+    Ok(if files.is_empty() { Ok(head) } else { Err(Obstacle::SettingsChanged { remote, base, files }) })
 }
 
 /// What stands now in each repository where a launch met a blocker. One that could not be checked is left out.

@@ -49,7 +49,7 @@ impl Losses {
     /// As far as can be told with no lock and no network.
     pub fn offline(app: &App, repo: &RepoRow, item: &ItemRow) -> Result<Self> {
         let Some(branch) = &item.branch else { return Ok(Self::default()) };
-        work(app, &app.git(&repo.clone), item, branch, &Proof::offline(&merged_pulls(app, item)?)).map(Self::of)
+        work(app, &app.git(repo), item, branch, &Proof::offline(&merged_pulls(app, item)?)).map(Self::of)
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Work> {
@@ -84,7 +84,7 @@ impl Remains {
     /// Removes the worktree and the branch, or neither if that would lose work and `force` is not given.
     pub fn discard(&mut self, app: &App, force: bool, still_free: StillFree) -> Result<Discarded> {
         let Some(branch) = self.item.branch.clone() else { return Ok(Discarded::All) };
-        let git = app.git(&self.repo.clone);
+        let git = app.git(&self.repo);
         let turn = self.take_turn(app, &git)?;
         let losses = if force {
             Losses { branch_head: git.branch_head(&branch)?, ..Losses::default() }
@@ -101,7 +101,7 @@ impl Remains {
     /// Removes as much as is not the only copy of anything. Says what stays, and why.
     fn remove_dispensable(&mut self, app: &App, still_free: StillFree) -> Result<Option<String>> {
         let Some(branch) = self.item.branch.clone() else { return Ok(None) };
-        let git = app.git(&self.repo.clone);
+        let git = app.git(&self.repo);
         let turn = self.take_turn(app, &git)?;
         let losses = self.losses(app, &git, &turn, &branch)?;
         if !losses.worktree.is_empty() {

@@ -33,7 +33,7 @@ pub fn publish(app: &App, turn: &Turn, item: &ItemRow) -> Result<(), GitError> {
 /// Ties the repository's worktrees to its clone again, where that has moved.
 pub fn follow_clone(app: &App, repo: &RepoRow) -> Result<()> {
     let items = app.store.read(|tx| tx.items_with_worktrees(&repo.name))?;
-    let git = app.git(&repo.clone);
+    let git = app.git(repo);
     for worktree in items.iter().filter_map(|item| item.worktree.as_ref()) {
         git.write_turn()?.relink(worktree)?;
     }

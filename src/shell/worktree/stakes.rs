@@ -41,7 +41,7 @@ impl Stakes {
     }
 
     fn add_contents(&mut self, app: &App, repo: &RepoRow, item: &ItemRow) -> Result<()> {
-        let (git, losses) = (app.git(&repo.clone), Losses::offline(app, repo, item)?);
+        let (git, losses) = (app.git(repo), Losses::offline(app, repo, item)?);
         let (mut files, mut other_work) = (Vec::new(), Vec::new());
         for work in losses.all() {
             match work {

@@ -158,7 +158,7 @@ impl Rig {
             };
             let comments = tx.remarks(item.id)?.into_iter().filter(is_comment).map(|it| PieceId::Remark(it.id));
             let comments: Vec<PieceId> = comments.collect();
-            Ok((item, comments.clone(), launch::take_messages(tx, &self.in_force, session, comments)?))
+            Ok((item, comments.clone(), launch::take_messages(tx, &self.app, &self.in_force, session, comments)?))
         });
         if text.is_none() && session.mode == Mode::Resume && item.is_relaunched_for_messages() {
             return Some(Stop::CalledOff(CalledOff::NothingToSay));

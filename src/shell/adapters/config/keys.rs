@@ -112,6 +112,8 @@ struct Repo {
 const REPO: &Keys<Repo> = keys! { |r, v|
     "path" => r.launch.path = Some(rules::path(v)?),
     "base_branch" => r.launch.base_branch = Some(rules::branch(v)?),
+    "remote" => r.launch.remote = Some(rules::remote(v)?),
+    "push_remote" => r.launch.push_remote = Some(rules::remote(v)?),
     "max_sessions" => r.policy.max_sessions = Some(count(v)?),
     "priority" => r.policy.priority = Some(number(v, i32::MIN..=i32::MAX)?),
     "wait_for_merge" => r.policy.wait_for_merge = Some(flag(v)?),

@@ -17,6 +17,7 @@ use crate::core::board::ProjectRef;
 use crate::core::budget::Usd;
 use crate::core::forge::ForgeKind;
 use crate::core::hours::Span;
+use crate::core::safety::remotes::Remote;
 use crate::shell::adapters::http::is_loopback;
 
 const PERMISSION_MODES: [&str; 7] =
@@ -221,6 +222,14 @@ pub fn branch(value: &Value) -> Checked<String> {
     match line(value)? {
         name if git2::Branch::name_is_valid(name) == Ok(true) && !name.starts_with('-') => Ok(name.to_owned()),
         name => refuse(value, format_args!("{} is not a branch's name; write one such as \"main\"", quoted(name))),
+    }
+}
+
+pub fn remote(value: &Value) -> Checked<Remote> {
+    match line(value)? {
+        name if git2::Remote::is_valid_name(name) && !name.starts_with('-') => Ok(Remote(name.to_owned())),
+        // Not repeated: it may be a URL with a password.
+        _ => refuse(value, "is not a remote's name; write one that `git remote` lists, such as \"upstream\""),
     }
 }
 

@@ -76,7 +76,7 @@ impl Config {
 fn is_never_secret(key: &Key) -> bool {
     key.is_of_the_forge()
         || matches!(&*key.section, "paths" | "daemon" | "web")
-        || matches!(&*key.name, "binary" | "path" | "base_branch")
+        || matches!(&*key.name, "binary" | "path" | "base_branch" | "remote" | "push_remote")
 }
 
 fn plain(settings: &Settings) -> impl Iterator<Item = (Key, String)> {

@@ -11,6 +11,7 @@ use super::written::Written;
 use crate::core::ids::RepoName;
 use crate::core::notify::event::EventKind;
 use crate::core::policy::{EffectLevel, Policy};
+use crate::core::safety::remotes::Remote;
 use crate::shell::error::Error;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -74,6 +75,8 @@ pub struct WebSettings {
 pub struct RepoSettings {
     pub path: Option<PathBuf>,
     pub base_branch: Option<String>,
+    pub remote: Option<Remote>,
+    pub push_remote: Option<Remote>,
     pub permission_mode: String,
     pub model: Option<String>,
     pub post_create: Vec<Step>,
@@ -85,6 +88,8 @@ pub struct RepoSettings {
 pub(super) struct RepoSection {
     pub path: Option<PathBuf>,
     pub base_branch: Option<String>,
+    pub remote: Option<Remote>,
+    pub push_remote: Option<Remote>,
     pub permission_mode: Option<&'static str>,
     pub model: Option<String>,
     pub post_create: Option<Vec<Step>>,
@@ -157,6 +162,8 @@ impl Config {
         RepoSettings {
             path: own.path,
             base_branch: own.base_branch,
+            remote: own.remote,
+            push_remote: own.push_remote,
             permission_mode: own.permission_mode.unwrap_or(self.permission_mode).to_owned(),
             model: own.model.or_else(|| self.model.clone()),
             post_create: own.post_create.unwrap_or_else(|| self.post_create.clone()),

@@ -12,6 +12,7 @@ use crate::core::board::ProjectRef;
 use crate::core::forge::ForgeKind;
 use crate::core::notify::event::EventKind;
 use crate::core::policy::{EffectLevel, Feedback, Order, Policy, RepoOverrides};
+use crate::core::safety::remotes::Remote;
 use crate::shell::error::{Kind, Result};
 
 const AUTHOR: &str = "github.author = 'octo'\n";
@@ -175,6 +176,8 @@ fn a_section_overrides_the_globals_for_its_repository_in_any_case() {
     let expected = RepoSettings {
         path: Some("/home/me/work/name".into()),
         base_branch: Some("develop".into()),
+        remote: Some(Remote("upstream".into())),
+        push_remote: Some(Remote("mine".into())),
         permission_mode: "acceptEdits".into(),
         model: Some("sonnet".into()),
         post_create: vec![

@@ -13,6 +13,8 @@ use crate::core::ids::RepoName;
 pub struct Probe {
     pub repo: RepoName,
     pub repo_id: i64,
+    /// Of the repository that its branches are in: a fork, or else the repository itself.
+    pub head_repo_id: i64,
     pub issue: u32,
     pub branches: Vec<String>,
     /// The pull request that is believed to be open.
@@ -24,7 +26,7 @@ pub struct Probe {
 }
 
 pub struct Probed {
-    /// From the branches of the repository itself.
+    /// From those branches, and from no other repository's of the same name.
     pub pulls: Result<Vec<Found>, ApiError>,
     pub issue_closed: bool,
     pub rest: Result<Glance, ApiError>,

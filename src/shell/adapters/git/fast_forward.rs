@@ -4,10 +4,12 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::program::path_of;
+use super::refs::tracking_ref;
 use super::remote::network_limit;
-use super::{Git, GitError, Origin, Result};
+use super::{Git, GitError, Result};
 use crate::core::safety::blocker::changed_files;
 use crate::core::safety::fast_forward::{CloneFacts, Divergence, Skip, judge, judge_catch_up};
+use crate::core::safety::remotes::Remote;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct FastForward {
@@ -30,7 +32,7 @@ impl Git {
     fn try_fast_forward(&self, base: &str, to: &str, outcome: &mut FastForward) -> Result<()> {
         let _turn = self.write_turn()?;
         outcome.from = self.branch_head(base)?;
-        let facts = self.checkout_facts(&self.clone, base, outcome.from.as_deref(), to)?;
+        let facts = self.checkout_facts(&self.clone, &self.remotes.fetch, base, outcome.from.as_deref(), to)?;
         outcome.skipped = judge(&facts).err().map(|skip| skip.said_of("the clone"));
         if outcome.skipped.is_none() && outcome.from.as_deref() != Some(to) {
             self.advance(&self.clone, to)?;
@@ -41,11 +43,11 @@ impl Git {
     /// Fetches an item's branch, and advances its worktree if the core finds that safe. None if the worktree now
     /// lacks nothing that the remote has on that branch.
     pub fn catch_up(&self, worktree: &Path, branch: &str) -> Result<Option<Divergence>> {
-        let turn = self.write_turn()?;
-        if self.fetch_branch(branch, None, network_limit()?)?.is_err() {
+        let (turn, remote) = (self.write_turn()?, &self.remotes.push);
+        if self.fetch_from(remote, Some(branch), None, network_limit()?)?.is_err() {
             return Ok(None);
         }
-        let Some(to) = self.fetched_head(branch)? else { return Ok(None) };
+        let Some(to) = self.target_of(&tracking_ref(remote, branch)?)? else { return Ok(None) };
         turn.relink(worktree)?;
         let worktree = &self.survey(worktree)?.path;
         let from = match self.branch_head(branch)? {
@@ -57,14 +59,14 @@ impl Git {
             return Ok(None);
         }
         let settings = changed_files(&self.fingerprint(&from)?, &self.fingerprint(&to)?);
-        let why = match judge_catch_up(&self.checkout_facts(worktree, branch, Some(&from), &to)?, settings) {
+        let why = match judge_catch_up(&self.checkout_facts(worktree, remote, branch, Some(&from), &to)?, settings) {
             Err(skip) => skip,
             Ok(()) => match self.advance(worktree, &to) {
                 Err(GitError::Failed(failure)) => Skip::Refused(failure.to_string()),
                 outcome => return outcome.map(|()| None),
             },
         };
-        Ok(Some(Divergence { branch: branch.to_owned(), behind, why }))
+        Ok(Some(Divergence { remote: remote.clone(), branch: branch.to_owned(), behind, why }))
     }
 
     /// git checks again, in case the user has done something since. The flags outrank their merge options.
@@ -73,12 +75,20 @@ impl Git {
         self.git_in(dir, &merge).run()
     }
 
-    fn checkout_facts(&self, dir: &Path, base: &str, from: Option<&str>, to: &str) -> Result<CloneFacts> {
+    fn checkout_facts(
+        &self,
+        dir: &Path,
+        remote: &Remote,
+        base: &str,
+        from: Option<&str>,
+        to: &str,
+    ) -> Result<CloneFacts> {
         let head = self.git_in(dir, &["symbolic-ref", "--quiet", "HEAD"]).optional_line()?;
         let changes = self.changes_in(dir)?;
         let mut facts = CloneFacts {
             base: base.to_owned(),
-            has_remote: matches!(self.origin_url()?, Origin::Url(_)),
+            remote: remote.clone(),
+            has_remote: self.remote_urls()?.is_some_and(|urls| urls.contains_key(remote)),
             checked_out: head.map(|head| head.strip_prefix("refs/heads/").unwrap_or(&head).to_owned()),
             operation: self.operation_in(&self.git_in(dir, &["rev-parse", "--git-dir"]).path()?)?,
             modified: changes.modified,

@@ -34,10 +34,10 @@ pub use self::claims::Claim;
 use self::program::Call;
 pub use self::program::REDIRECTING_VARIABLES;
 pub use self::proof::Proof;
-pub use self::refs::Origin;
 pub use self::registration::is_linked;
 pub use self::worktree::{Added, Ensured};
 use crate::core::item::backoff::Failure;
+use crate::core::safety::remotes::Remotes;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum GitError {
@@ -85,12 +85,21 @@ pub fn enclosing_clone(dir: &Path) -> Option<PathBuf> {
 #[derive(Clone, Debug)]
 pub struct Git {
     clone: PathBuf,
+    remotes: Remotes,
     attempt: Option<String>,
 }
 
 impl Git {
     pub fn new(clone: &Path) -> Self {
-        Self { clone: clone.to_owned(), attempt: None }
+        Self { clone: clone.to_owned(), remotes: Remotes::default(), attempt: None }
+    }
+
+    pub fn with_remotes(self, remotes: Remotes) -> Self {
+        Self { remotes, ..self }
+    }
+
+    pub fn remotes(&self) -> &Remotes {
+        &self.remotes
     }
 
     /// Marks every git that it runs as part of this launch attempt.

@@ -10,6 +10,7 @@ use super::registration::Survey;
 use super::remote::{FETCH, network_limit};
 use super::{Git, Result, Turn};
 use crate::core::item::issue::PullRequest;
+use crate::core::safety::remotes::Remotes;
 
 /// What one repository's remotes have said.
 #[derive(Clone, Debug, Default)]
@@ -68,7 +69,10 @@ impl Turn<'_> {
         let merged_refs = merged.iter().map(|pull| format!("refs/pull/{}/head", pull.number));
         likely.extend(merged_refs.chain(heads(merged)));
         let call = |args: &[&str]| git.git(args);
-        git.ask(&call, "origin", &at_stake, &likely, &mut answer)?;
+        let Remotes { fetch, push } = &git.remotes;
+        for remote in [push].into_iter().chain((fetch != push).then_some(fetch)) {
+            git.ask(&call, &remote.0, &at_stake, &likely, &mut answer)?;
+        }
 
         let mut answers = BTreeMap::from([(common, answer)]);
         if let Some(survey) = &survey {

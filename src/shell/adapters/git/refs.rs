@@ -6,41 +6,48 @@ use git2::{ErrorCode, Reference, Repository};
 
 use super::program::text;
 use super::{Git, GitError, Result, cannot};
+use crate::core::ids::RepoName;
+use crate::core::safety::remotes::{Remote, Remotes, Urls};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Origin {
-    /// The directory is missing, or is not the top of a working tree.
-    NotAClone,
-    /// The clone has no remote named `origin`.
-    Missing,
-    /// As configured, before any `insteadOf`.
-    Url(String),
-}
+const URL_KEYS: &str = r"^remote\..+\.url$";
 
 impl Git {
-    pub fn origin_url(&self) -> Result<Origin> {
-        if let Some(Ok(url)) = self.library().map(|repository| first_origin_url(&repository)) {
-            return Ok(url.map_or(Origin::Missing, Origin::Url));
+    /// As configured, before any `insteadOf`. None if the directory is missing, or is not the top of a working tree.
+    pub fn remote_urls(&self) -> Result<Option<Urls>> {
+        if let Some(Ok(entries)) = self.library().map(|repository| url_entries(&repository)) {
+            return Ok(Some(urls_of(&entries)));
         }
         if !self.clone.is_dir() {
-            return Ok(Origin::NotAClone);
+            return Ok(None);
         }
         let top = self.git(&["rev-parse", "--show-toplevel"]).path_if_repository()?;
         if top.is_none() || top != self.clone.canonicalize().ok() {
-            return Ok(Origin::NotAClone);
+            return Ok(None);
         }
-        let urls = self.git(&["config", "--get-all", "remote.origin.url"]).optional_line()?.unwrap_or_default();
-        Ok(urls.lines().next().map_or(Origin::Missing, |url| Origin::Url(url.to_owned())))
+        let entries = self.git(&["config", "--get-regexp", URL_KEYS]).optional_line()?;
+        Ok(Some(urls_of(&entries.unwrap_or_default())))
     }
 
-    /// Where `origin/<base>` stood at the last fetch.
+    /// The repository that branches are pushed to, if that is another than the one with the issues.
+    pub fn fork(&self) -> Result<Option<RepoName>> {
+        let Remotes { fetch, push } = &self.remotes;
+        if fetch == push {
+            return Ok(None);
+        }
+        let urls = self.remote_urls()?.filter(|urls| urls.contains_key(push));
+        let missing = || GitError::failed(format!("{} has no remote named {push}", self.clone.display()));
+        Ok(self.remotes.fork(&urls.ok_or_else(missing)?))
+    }
+
+    /// Where the remote's base branch stood at the last fetch.
     pub fn fetched_head(&self, base: &str) -> Result<Option<String>> {
-        self.target_of(&tracking_ref(base)?)
+        self.target_of(&tracking_ref(&self.remotes.fetch, base)?)
     }
 
-    /// The remote's branches that begin with `prefix`, as far as they have been fetched.
+    /// The pushed branches that begin with `prefix`, as far as they have been fetched.
     pub fn fetched_branches(&self, prefix: &str) -> Result<Vec<String>> {
-        let glob = format!("{}*", tracking_ref(prefix)?);
+        let start = tracking_ref(&self.remotes.push, prefix)?;
+        let glob = format!("{start}*");
         let read = |repository: Repository| -> Result<Vec<String>, git2::Error> {
             repository.references_glob(&glob)?.map(|found| Ok(text(found?.name_bytes()))).collect()
         };
@@ -48,7 +55,7 @@ impl Git {
             Some(Ok(names)) => names,
             _ => self.git(&["for-each-ref", "--format=%(refname)", &glob, &format!("{glob}/**")]).lines()?,
         };
-        Ok(names.iter().filter_map(|name| Some(name.strip_prefix("refs/remotes/origin/")?.to_owned())).collect())
+        Ok(names.iter().filter_map(|name| Some(format!("{prefix}{}", name.strip_prefix(&start)?))).collect())
     }
 
     pub fn branch_exists(&self, branch: &str) -> Result<bool> {
@@ -73,7 +80,7 @@ impl Git {
         (repository.workdir()?.canonicalize().ok()? == self.clone.canonicalize().ok()?).then_some(repository)
     }
 
-    fn target_of(&self, reference: &str) -> Result<Option<String>> {
+    pub(super) fn target_of(&self, reference: &str) -> Result<Option<String>> {
         match self.library().map(|repository| repository.refname_to_id(reference)) {
             Some(Ok(id)) => Ok(Some(id.to_string())),
             Some(Err(error)) if error.code() == ErrorCode::NotFound => Ok(None),
@@ -82,19 +89,32 @@ impl Git {
     }
 }
 
+/// As `git config --get-regexp` prints them.
+fn url_entries(repository: &Repository) -> Result<String, git2::Error> {
+    let mut entries = String::new();
+    repository.config()?.entries(Some(URL_KEYS))?.for_each(|entry| {
+        if entry.has_value() {
+            entries += &format!("{} {}\n", text(entry.name_bytes()), text(entry.value_bytes()));
+        }
+    })?;
+    Ok(entries)
+}
+
 /// Of several URLs, git fetches from the first.
-fn first_origin_url(repository: &Repository) -> Result<Option<String>, git2::Error> {
-    let config = repository.config()?;
-    let mut urls = config.multivar("remote.origin.url", None)?;
-    Ok(urls.next().transpose()?.filter(|entry| entry.has_value()).map(|entry| text(entry.value_bytes())))
+fn urls_of(entries: &str) -> Urls {
+    let url = |entry: &str| {
+        let (remote, url) = entry.strip_prefix("remote.")?.split_once(".url ")?;
+        Some((Remote(remote.to_owned()), url.to_owned()))
+    };
+    entries.lines().rev().filter_map(url).collect()
 }
 
 pub(super) fn branch_ref(branch: &str) -> Result<String> {
     full_name("refs/heads", branch)
 }
 
-pub(super) fn tracking_ref(branch: &str) -> Result<String> {
-    full_name("refs/remotes/origin", branch)
+pub(super) fn tracking_ref(remote: &Remote, branch: &str) -> Result<String> {
+    full_name(&format!("refs/remotes/{remote}"), branch)
 }
 
 /// Checked, so that a name can be taken for no option, pattern or refspec.

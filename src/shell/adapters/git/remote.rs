@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::program::{Call, Refusal, Trouble};
 use super::refs::{branch_ref, tracking_ref};
 use super::{Git, GitError, Result};
+use crate::core::safety::remotes::{Remote, Remotes};
 
 const LIMIT_VARIABLE: &str = "ROBOT_ARMY_FETCH_TIMEOUT_SECONDS";
 const DEFAULT_LIMIT: Duration = Duration::from_secs(120);
@@ -14,30 +15,35 @@ pub(super) const FETCH: &[&str] =
     &["fetch", "--quiet", "--no-tags", "--no-prune", "--no-recurse-submodules", "--refmap=", "--no-write-fetch-head"];
 
 impl Git {
-    /// Brings `origin/<base>` up to date, whatever the clone's own refspecs say.
+    /// Brings the remote's base branch up to date, whatever the clone's own refspecs say.
     pub fn fetch(&self, base: &str) -> Result<()> {
         self.fetch_with(base, None)
     }
 
-    /// In the same round trip, also fetches the branches that begin with `prefix`, if there are any.
+    /// Also fetches the pushed branches that begin with `prefix`, in the same round trip unless they are in a fork.
     pub fn fetch_with(&self, base: &str, prefix: Option<&str>) -> Result<()> {
-        let _turn = self.write_turn()?;
-        Ok(self.fetch_branch(base, prefix, network_limit()?)??)
+        let (_turn, limit) = (self.write_turn()?, network_limit()?);
+        let Remotes { fetch, push } = &self.remotes;
+        self.fetch_from(fetch, Some(base), prefix.filter(|_| push == fetch), limit)??;
+        if push != fetch && prefix.is_some() {
+            self.fetch_from(push, None, prefix, limit)??;
+        }
+        Ok(())
     }
 
-    /// The inner error says that the remote has no such branch.
-    pub(super) fn fetch_branch(
+    /// The inner error says that the remote has no such `branch`. It need have none that begins with `prefix`.
+    pub(super) fn fetch_from(
         &self,
-        branch: &str,
+        remote: &Remote,
+        branch: Option<&str>,
         prefix: Option<&str>,
         limit: Duration,
     ) -> Result<Result<(), Refusal>> {
-        let mut refspecs = vec![format!("+{}:{}", branch_ref(branch)?, tracking_ref(branch)?)];
-        if let Some(prefix) = prefix {
-            refspecs.push(format!("+{}*:{}*", branch_ref(prefix)?, tracking_ref(prefix)?));
-        }
+        let refspec = |name, end| Ok(format!("+{}{end}:{}{end}", branch_ref(name)?, tracking_ref(remote, name)?));
+        let refspecs = [branch.map(|branch| refspec(branch, "")), prefix.map(|prefix| refspec(prefix, "*"))];
+        let refspecs = refspecs.into_iter().flatten().collect::<Result<Vec<_>>>()?;
         let fetch = || {
-            let call = self.git(FETCH).arg("origin").over_network(limit);
+            let call = self.git(FETCH).arg("--").arg(&remote.0).over_network(limit);
             refspecs.iter().fold(call, Call::arg).outcome()
         };
         let outcome = match fetch()? {

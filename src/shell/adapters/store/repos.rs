@@ -15,6 +15,7 @@ use crate::core::item::backoff::Strikes;
 use crate::core::item::withheld::Withheld;
 use crate::core::policy::Policy;
 use crate::core::safety::blocker::Fingerprint;
+use crate::core::safety::remotes::Remotes;
 use crate::shell::error::{Error, Result};
 
 table!(
@@ -47,6 +48,8 @@ table!(
         pub lacks_dependencies: bool,
         /// Queued issues that lost their label are read in turns. The next turn begins after this number.
         pub reread_through: u32,
+        /// As they were found at onboarding. The configuration may name others.
+        pub remotes: Remotes,
     }
 );
 
@@ -65,7 +68,7 @@ pub struct BoardSought {
     pub project: Option<ProjectRef>,
 }
 
-json_columns!(Fingerprint, Strikes, PollFailure, Board, BoardSought, Vec<Withheld>);
+json_columns!(Remotes, Fingerprint, Strikes, PollFailure, Board, BoardSought, Vec<Withheld>);
 
 impl RepoRow {
     /// Onboarded, with no settings approved and nothing learned about it yet.
@@ -90,6 +93,7 @@ impl RepoRow {
             withheld: Vec::new(),
             lacks_dependencies: false,
             reread_through: 0,
+            remotes: Remotes::default(),
         }
     }
 

@@ -282,8 +282,13 @@ impl FakeGitHub {
         self.head(repo, pull, |head| head.jobs_on_base.push(job));
     }
 
+    /// From a stranger's fork.
     pub fn open_fork_pull(&self, repo: &str, branch: &str, sha: &str) -> u32 {
-        self.add_pull(repo, Head { branch: branch.into(), sha: sha.into(), in_fork: true, ..Head::default() })
+        self.open_pull_from(repo, -1, branch, sha)
+    }
+
+    pub fn open_pull_from(&self, repo: &str, fork: i64, branch: &str, sha: &str) -> u32 {
+        self.add_pull(repo, Head { branch: branch.into(), sha: sha.into(), fork: Some(fork), ..Head::default() })
     }
 
     fn card(&self, board: u32, repo: &str, number: u32, change: impl FnOnce(&mut Card)) {

@@ -61,7 +61,8 @@ impl Batch<'_> {
                 Some(json!({
                     "number": number, "state": state.map_or("CLOSED", |(_, name)| name), "headRefOid": head.sha,
                     "url": format!("https://github.com/{}/pull/{number}", world.repos[repo].name),
-                    "isCrossRepository": head.in_fork, "createdAt": head.opened_at, "closedAt": head.opened_at,
+                    "headRepository": { "databaseId": head.fork.unwrap_or(repo_id(repo)) },
+                    "createdAt": head.opened_at, "closedAt": head.opened_at,
                     "additions": 24, "deletions": 7, "changedFiles": 2,
                 }))
             });

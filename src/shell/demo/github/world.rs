@@ -64,7 +64,8 @@ pub enum Fate {
 pub struct Head {
     pub branch: String,
     pub sha: String,
-    pub in_fork: bool,
+    /// The id of the fork that the branch is in.
+    pub fork: Option<i64>,
     pub opened_at: Timestamp,
     pub conflicting: bool,
     /// The latest run of each check on `sha`.

@@ -56,7 +56,7 @@ impl Launcher<'_> {
             let stop = |why: Error| if blind { why.into() } else { Stop::Failed(why.to_string()) };
             machine.require_vacant(&attempt.item).map_err(stop)?;
         }
-        let git = app.git(&repo.clone).for_attempt(&attempt.session.attempt);
+        let git = app.git(&repo).for_attempt(&attempt.session.attempt);
         crash::point("launch.before_fetch");
         let head = self.approved_head(&attempt.item, &repo, &git)?;
         crash::point("launch.after_fetch");
@@ -81,7 +81,10 @@ impl Launcher<'_> {
         let (issue, may_push, title) = (&attempt.item.name(), in_force.level.may_push(), &attempt.item.title);
         let how_to_open = app.config.forge.how_to_open_a_pull_request(&repo.current_name);
         let (forge, how_to_open) = (self.forge.kind(), how_to_open.as_deref());
+        let fork = git.fork()?;
         let brief = Brief {
+            push_to: &git.remotes().push,
+            fork: fork.as_ref(),
             issue,
             title,
             body: &body,

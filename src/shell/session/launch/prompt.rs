@@ -17,7 +17,7 @@ use crate::shell::adapters::forge::Forge;
 use crate::shell::adapters::git::Git;
 use crate::shell::adapters::os::crash;
 use crate::shell::adapters::store::{ItemRow, SessionRow, Tx};
-use crate::shell::app::InForce;
+use crate::shell::app::{App, InForce};
 use crate::shell::error::{Error, Result};
 use crate::shell::session::{followed, messages};
 
@@ -55,6 +55,7 @@ pub fn first_prompt(
 /// Hands the launch whatever waits for its item, and returns the text of that. `comments` are in its first prompt.
 pub fn take_messages(
     tx: &Tx,
+    app: &App,
     in_force: &InForce,
     session: &SessionRow,
     comments: Vec<PieceId>,
@@ -69,7 +70,7 @@ pub fn take_messages(
         tx.add_message(item.id, Body::Comments(comments), Progress::Waiting, counts)?;
     }
     let delivery = messages::delivery(tx, in_force, &item, &session.conversation, false);
-    (!parcel.is_empty()).then(|| messages::hand_over(tx, in_force, &item, &parcel, &delivery)).transpose()
+    (!parcel.is_empty()).then(|| messages::hand_over(tx, app, in_force, &item, &parcel, &delivery)).transpose()
 }
 
 impl Launcher<'_> {
@@ -95,7 +96,8 @@ impl Launcher<'_> {
             }
         };
         crash::point("deliver.before_launch_record");
-        let waiting = self.while_claimed(attempt, |tx, _| take_messages(tx, self.in_force, session, comments))?;
+        let waiting =
+            self.while_claimed(attempt, |tx, _| take_messages(tx, self.app, self.in_force, session, comments))?;
         crash::point("deliver.after_launch_record");
         let mut parts: Vec<String> = opening.into_iter().chain(message.clone()).chain(waiting).collect();
         if parts.is_empty() && item.is_relaunched_for_messages() {

@@ -1,5 +1,7 @@
 //! What a round asks about a batch of items: the probe, and then only what that shows to be new. Nothing here writes.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 
 use super::watched::Watched;
@@ -11,6 +13,7 @@ use crate::core::policy::Feedback;
 use crate::shell::adapters::forge::{ApiError, Cache, Forge, Glance, Probed, Run};
 use crate::shell::app::InForce;
 use crate::shell::error::Result;
+use crate::shell::tracker::identity;
 
 pub struct Learned {
     pub watched: Watched,
@@ -29,10 +32,11 @@ pub fn read(
     keep: impl Fn(Vec<Learned>) -> Result<()>,
 ) -> Result<()> {
     batch.iter_mut().for_each(Watched::look_at_worktree);
+    let (batch, without_fork) = find_forks(forge, batch);
     // The first probe may find another pull request open than the one that it asked about.
     let (mut all, moved) = probe(forge, batch);
     let (again, still_moving) = probe(forge, moved.into_iter().map(|learned| learned.watched).collect());
-    all.extend(again.into_iter().chain(still_moving));
+    all.extend(again.into_iter().chain(still_moving).chain(without_fork));
     read_remarks(forge, &mut all);
     let (mut quick, mut slow) = (Vec::new(), Vec::new());
     for mut learned in all {
@@ -51,6 +55,21 @@ pub fn read(
         learned.read_checks(forge, explains);
         keep(vec![learned])
     })
+}
+
+/// Aims each probe at the fork that its branch goes to, if any. The others are those whose fork could not be found.
+fn find_forks(forge: &Forge, batch: Vec<Watched>) -> (Vec<Watched>, Vec<Learned>) {
+    let (mut forks, mut found, mut failed) = (BTreeMap::new(), Vec::new(), Vec::new());
+    for mut watched in batch {
+        match forks.entry(watched.probe.repo_id).or_insert_with(|| identity::fork_of(forge, &watched.git)) {
+            Ok(fork) => {
+                watched.probe.head_repo_id = fork.as_ref().map_or(watched.probe.repo_id, |fork| fork.id);
+                found.push(watched);
+            }
+            Err(error) => failed.push(Learned { watched, pulls: None, glance: Err(error.clone()), remarks: None }),
+        }
+    }
+    (found, failed)
 }
 
 /// Those whose probe asked about the right pull request, and the others, whose probes now do.

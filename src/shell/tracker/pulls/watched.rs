@@ -19,7 +19,7 @@ pub struct Watched {
     pub probe: Probe,
     /// Its branch's new name.
     pub renamed: Option<String>,
-    git: Git,
+    pub git: Git,
     /// The base branch, the default branch, and the branches of the repository's items.
     taken: BTreeSet<String>,
 }
@@ -59,6 +59,7 @@ pub fn load(tx: &Tx, app: &App) -> Result<Vec<Watched>> {
             probe: Probe {
                 repo: item.repo.clone(),
                 repo_id: repo.forge_id,
+                head_repo_id: repo.forge_id,
                 issue: item.issue,
                 branches: branches.into_iter().collect(),
                 open: open_among(&tx.pull_requests(item.id)?),
@@ -67,7 +68,7 @@ pub fn load(tx: &Tx, app: &App) -> Result<Vec<Watched>> {
             },
             earlier,
             renamed: None,
-            git: app.git(&repo.clone),
+            git: app.git(&repo),
             taken: siblings.chain([app.base_branch(&repo), repo.base_branch.clone()]).collect(),
             item: item.clone(),
             watch,

@@ -115,7 +115,8 @@ impl Gitea {
         let mut lists = BTreeMap::new();
         let answer = |((probe, issue), open): ((&&Probe, Result<Option<Issue>, _>), Result<_, _>)| {
             let list = lists.entry(probe.repo_id).or_insert_with(|| patience.ask(|| self.recent_pulls(probe, probes)));
-            let is_its = |pull: &&Pull| pull.head.repo_id == probe.repo_id && probe.branches.contains(&pull.head.label);
+            let is_its =
+                |pull: &&Pull| pull.head.repo_id == probe.head_repo_id && probe.branches.contains(&pull.head.label);
             let pulls = list.as_ref().map_err(ApiError::clone).and_then(|list| {
                 let in_full = |pull: &Pull| Ok(patience.ask(|| self.pull(&probe.repo, pull.number))?.found());
                 list.iter().filter(is_its).map(in_full).collect()

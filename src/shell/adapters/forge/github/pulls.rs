@@ -21,7 +21,8 @@ struct Listed {
     state: String,
     url: String,
     head_ref_oid: String,
-    is_cross_repository: bool,
+    /// Null once a fork is deleted.
+    head_repository: Value,
     created_at: Timestamp,
     closed_at: Option<Timestamp>,
     additions: u32,
@@ -65,7 +66,8 @@ impl Probe {
 
     fn interpret(&self, mut next: impl FnMut() -> Result<Value, ApiError>) -> Probed {
         let issue = next().and_then(|answer| self.ours(answer));
-        let listed: Vec<_> = self.branches.iter().map(|branch| listed(branch, &self.ours(next()?)?)).collect();
+        let listed: Vec<_> =
+            self.branches.iter().map(|branch| listed(branch, self.head_repo_id, &self.ours(next()?)?)).collect();
         let open = self.open.map(|number| (number, next(), next()));
         Probed {
             pulls: listed.into_iter().collect::<Result<Vec<_>, _>>().map(|lists| lists.concat()),
@@ -120,7 +122,7 @@ impl Probe {
 
 type Answer = Result<Value, ApiError>;
 
-fn listed(branch: &str, answer: &Value) -> Result<Vec<Found>, ApiError> {
+fn listed(branch: &str, head_repo_id: i64, answer: &Value) -> Result<Vec<Found>, ApiError> {
     let convert = |pull: Listed| {
         let state = match pull.state.as_str() {
             "OPEN" => PullState::Open,
@@ -136,7 +138,7 @@ fn listed(branch: &str, answer: &Value) -> Result<Vec<Found>, ApiError> {
         }
     };
     let all: Vec<Listed> = part(answer, "/pullRequests/nodes")?;
-    Ok(all.into_iter().filter(|pull| !pull.is_cross_repository).map(convert).collect())
+    Ok(all.into_iter().filter(|pull| pull.head_repository["databaseId"] == head_repo_id).map(convert).collect())
 }
 
 impl GitHub {

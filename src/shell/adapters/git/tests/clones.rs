@@ -4,13 +4,17 @@ use std::time::Duration;
 
 use super::{BRANCH, World, assert_failed, assert_passing};
 use crate::core::safety::cleanup::WorkFacts;
-use crate::shell::adapters::git::{Ensured, Git, Origin, enclosing_clone, version};
+use crate::core::safety::remotes::Remote;
+use crate::shell::adapters::git::{Ensured, Git, enclosing_clone, version};
 
 /// From the first look at the clone to the deletion of the branch.
 fn whole_life(options: &str, worktree_holds: &str) {
     let world = World::cloned_with(options);
     let git = &world.git;
-    assert_eq!(git.origin_url(), Ok(Origin::Url(format!("file://{}/upstream", world.root.display()))));
+    assert_eq!(
+        git.remote_urls(),
+        Ok(Some([(Remote::default(), format!("file://{}/upstream", world.root.display()))].into()))
+    );
     let start = world.publish("mkdir conf; echo '{}' > conf/settings.json; ln -s conf .claude");
     assert_eq!(start, world.sh("git -C upstream rev-parse HEAD"));
     assert_eq!(Vec::from_iter(git.fingerprint(&start).unwrap().into_keys()), [".claude/settings.json"]);
@@ -67,7 +71,7 @@ fn a_reftable_clone_serves() {
 fn only_the_top_of_a_working_tree_is_a_clone() {
     let world = World::new().launched();
     for dir in ["nowhere", "trees", "clone/src", "clone/.git", "clone/README"] {
-        assert_eq!(Git::new(&world.root.join(dir)).origin_url(), Ok(Origin::NotAClone), "{dir}");
+        assert_eq!(Git::new(&world.root.join(dir)).remote_urls(), Ok(None), "{dir}");
     }
     for dir in ["clone", "clone/src", "trees/issue-7/src"] {
         assert_eq!(enclosing_clone(&world.root.join(dir)).as_ref(), Some(&world.clone), "{dir}");
@@ -81,9 +85,9 @@ fn the_origin_is_the_first_url_as_configured() {
     world.in_clone(
         "git remote set-url origin a:o/n; git remote set-url --add origin b; git config url./x/.insteadOf a:",
     );
-    assert_eq!(world.git.origin_url(), Ok(Origin::Url("a:o/n".into())));
+    assert_eq!(world.git.remote_urls(), Ok(Some([(Remote::default(), "a:o/n".into())].into())));
     world.in_clone("git remote remove origin");
-    assert_eq!(world.git.origin_url(), Ok(Origin::Missing));
+    assert_eq!(world.git.remote_urls(), Ok(Some([].into())));
 }
 
 #[test]
@@ -108,7 +112,10 @@ fn a_fetch_tells_passing_faults_from_lasting_ones() {
     world.in_clone("git config remote.origin.uploadpack 'echo no https://me:secret@host.invalid/o/n >&2; :'");
     assert_passing(world.git.fetch("main"), "no https://host.invalid/o/n");
     world.in_clone("git config remote.origin.uploadpack 'sleep 600; :'");
-    assert_passing(world.git.fetch_branch("main", None, Duration::from_millis(50)).map(drop), "timed out");
+    assert_passing(
+        world.git.fetch_from(&Remote::default(), Some("main"), None, Duration::from_millis(50)).map(drop),
+        "timed out",
+    );
 }
 
 #[test]

@@ -19,6 +19,7 @@ pub fn with_pulls(count: usize) -> (FakeGitHub, GitHub, Vec<Probe>) {
         Probe {
             repo: name(APP),
             repo_id,
+            head_repo_id: repo_id,
             issue,
             branches: vec![branch],
             open,
