@@ -138,10 +138,10 @@ fn what_needs_a_restart_is_named_and_the_rest_is_applied() {
 #[test]
 fn a_broken_or_missing_file_leaves_the_brakes_on_a_state_directory_of_its_own() {
     let world = World::with(&[]);
-    let state = world.root().join("custom");
-    world.set("paths.state_dir", &state).unwrap();
+    world.set("paths.state_dir", world.root().join("custom")).unwrap();
     world.set(CAP, 7).unwrap();
-    world.add_onboarded(&[APP]).unwrap();
+    world.add_repo(APP).unwrap();
+    world.onboard(APP).unwrap();
     world.open_issue(APP, "Runaway");
     let daemon = world.spawn(&mut world.command(&["run"])).unwrap();
     world.until_state(APP, 1, "active");
