@@ -102,9 +102,9 @@ fn cleanup_takes_the_word_of_either_remote_and_keeps_what_neither_has() {
         world.ok("cancel 1 --yes");
         world.ok("abandon 1");
         world.run(&["cleanup", "1"]).unwrap();
-        assert!(worker.cwd.exists() || world.git(&world.clone_of(ACME), &["rev-parse", BRANCH]).is_ok());
+        world.git(&world.clone_of(ACME), &["rev-parse", "--verify", BRANCH]).unwrap();
         world.git(&world.clone_of(ACME), &["push", remote, BRANCH]).unwrap();
-        assert_eq!(world.get("cleanup 1")["items"][0]["removed_branch"], true, "{remote}");
+        assert_eq!(world.get("cleanup 1")["items"][0]["removed_branch"], BRANCH, "{remote}");
     }
 }
 

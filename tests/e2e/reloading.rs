@@ -133,6 +133,13 @@ fn what_needs_a_restart_is_named_and_the_rest_is_applied() {
     world.ok("poll");
     world.until_state(APP, 1, "active");
     world.refuses("run", &["already running"]);
+
+    world.set("github", json!(null)).unwrap();
+    world.set("gitea", json!({"author": "other", "api_base": "http://127.0.0.1:9/api/v1"})).unwrap();
+    let done = world.get("reload --yes");
+    assert_eq!(done["changed"], json!([]));
+    assert_says(&done["needs_restart"], &["gitea.api_base", "github.author"]);
+    world.ok("pause");
 }
 
 #[test]

@@ -15,7 +15,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crossbeam_channel::{Receiver, Sender};
+use crossbeam_channel::Receiver;
 use jiff::Timestamp;
 use serde_json::json;
 
@@ -31,7 +31,7 @@ use crate::shell::adapters::os::{console, memory};
 use crate::shell::adapters::state::{Heartbeat, Published, ReloadRequest};
 use crate::shell::adapters::store::{About, LogFilter, LogRow, Source};
 use crate::shell::app::{App, InForce};
-use crate::shell::error::{Context, Error, Kind, Result};
+use crate::shell::error::{Error, Kind, Result};
 use crate::shell::ops::programs;
 use crate::shell::session::launch;
 

@@ -53,7 +53,7 @@ pub fn refresh_repo(store: &Store, forge: &Forge, repo: RepoRow) -> Result<RepoR
 pub fn fork_of(forge: &Forge, git: &Git) -> Result<Option<Repository>, ApiError> {
     let Some(fork) = git.fork().map_err(|error| ApiError::Refused(error.to_string()))? else { return Ok(None) };
     forge.repository(&fork, &mut Cache::default()).map(Some).map_err(|error| match error {
-        ApiError::NotFound => ApiError::Refused(format!(
+        ApiError::NotFound(_) => ApiError::Refused(format!(
             "branches go to the remote {}, and the forge shows the token no {fork}; give the token access to that \
              fork, or name another remote as the repository's `push_remote`",
             git.remotes().push

@@ -13,14 +13,17 @@ use crate::shell::adapters::state::{Published, Setting, Settings, StateDir};
 use crate::shell::error::{Context, Error, Result};
 
 impl Config {
-    /// The file as it is now. While a daemon that was started from it runs, the state directory and the forge are that
-    /// daemon's, and a file that is broken or missing gives way to what the daemon has published.
+    /// The file as it is now. While a daemon that was started from it runs, the state directory and the kind of forge
+    /// are that daemon's, and a file that is broken or missing gives way to what the daemon has published.
     pub fn current(file: &Path) -> Result<Self> {
         let dirs = BaseDirs::from_environment()?;
         let loaded = file::load(file, &dirs);
         let Some((state, published)) = daemon_of(file, &dirs) else { return loaded };
         let mut config = loaded.or_else(|problem| stand_in(&state, &published, &problem).ok_or(problem))?;
         config.paths.state_dir = state.path().to_owned();
+        if published.settings.keys().any(|key| key.is_of_the_forge() && key.section != config.forge.kind.key()) {
+            config.forge = config.reloaded(&published.settings)?.0.forge;
+        }
         // That state belongs to the daemon's forge.
         if published.settings.keys().any(|key| key.is_of_the_forge() && key.section != config.forge.kind.key()) {
             config.forge = saying(&plain(&published.settings).collect(), &published.file)?.forge;
