@@ -34,16 +34,14 @@ pub fn measure() -> Result<Vec<Line>> {
     let (mut long, mut short) = (Night::begin(RESPONSES[0])?, Night::begin(RESPONSES[1])?);
     let status = interleaved(ROUNDS, [&mut || long.status(), &mut || short.status()])?;
     let turn = interleaved(ROUNDS, [&mut || long.turn(), &mut || short.turn()])?;
-    let mut read = long.bytes_read()?;
-    long.daemon.stop()?;
-    long.daemon = long.sandbox.start_daemon()?;
-    long.respond(1)?;
-    read += long.bytes_read()?;
-    let size = long.transcript.metadata()?.len() as f64;
+    let size = |night: &Night| night.transcript.metadata().map(|file| file.len() as f64);
+    let more = size(&long)? - size(&short)?;
+    // The difference leaves out what any daemon reads, such as the registry and the process table.
+    let read = long.read_across_a_restart()? - short.read_across_a_restart()?;
     Ok(vec![
         Line::ratio("status, 200 MB transcript", status[0], ("with 1 MB", status[1]), NOISE),
         Line::ratio("a turn, 200 MB transcript", turn[0], ("with 1 MB", turn[1]), NOISE),
-        Line::bound("all that two daemons read", read / size, 1.1, "×", format!("{:.0} MB transcript", size / 1e6)),
+        Line::bound("bytes read, across a restart", read / more, 1.1, "×", format!("{:.0} MB more", more / 1e6)),
     ])
 }
 
@@ -89,6 +87,14 @@ impl Night {
             thread::sleep(SETTLING);
         }
         Ok((thread_time(&deciding)? - before) / 2)
+    }
+
+    fn read_across_a_restart(mut self) -> Result<f64> {
+        let before = self.bytes_read()?;
+        self.daemon.stop()?;
+        self.daemon = self.sandbox.start_daemon()?;
+        self.respond(1)?;
+        Ok(before + self.bytes_read()?)
     }
 
     /// By the daemon, from any file, once it has counted everything.
