@@ -150,7 +150,7 @@ fn one_command_brings_everything_back_after_a_reboot() {
     let (world, workers) = World::running(3);
     world.end(&workers[2], 0);
     world.power_cut().unwrap();
-    assert_says(world.ok("resume --all").stderr, &["2 interrupted items"]);
+    assert_says(world.ok("resume --all").stdout, &["2 interrupted items"]);
     world.once();
     for issue in [1, 2] {
         let before = workers[issue as usize - 1].option("--session-id");

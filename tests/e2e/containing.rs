@@ -252,7 +252,7 @@ fn the_unit_holds_no_secret_and_says_which_it_left_out() {
     let secrets =
         [("http_proxy", "http://me:hunter2@127.0.0.1:9"), ("ANTHROPIC_API_KEY", "hunter2"), ("MY_GITHUB", "hunter2")];
     let mut install = world.command(&["service", "install"]);
-    let said = Ran::of(install.envs(secrets).env("HTTPS_PROXY", "http://127.0.0.1:9")).unwrap().stderr;
+    let said = Ran::of(install.envs(secrets).env("HTTPS_PROXY", "http://127.0.0.1:9")).unwrap().stdout;
     let unit = fs::read_to_string(world.root().join(".config/systemd/user/robot-army.service")).unwrap();
     let file = world.root().join(".config/robot-army/service.env").display().to_string();
     assert_says(&unit, &["\"HTTPS_PROXY=http://127.0.0.1:9\"", &format!("EnvironmentFile=-{file}\n")]);

@@ -43,11 +43,11 @@ fn it_meets_the_six_ways_in_turn_mends_a_red_check_and_touches_nothing_of_the_us
     let ways = [
         "5 paused",
         "held (1)",
-        "stops  not_labelled",
+        "\n      not_labelled  ",
         "others     : 1",
         "#1 is awaiting_review and has not landed",
         "Change issue-1.md",
-        "stops  off_column",
+        "\n      off_column  ",
         "PR #4 checks_failed",
         "> A check failed on your pull request",
         "> expected 10.80, got 10.79",

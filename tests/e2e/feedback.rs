@@ -313,7 +313,7 @@ fn a_configuration_without_the_settings_sends_nothing_and_ends_nothing() {
 fn tell_reaches_a_live_session_once_its_turn_is_over_and_holds_off_its_release() {
     let (world, worker) = opened();
     world.set("dispatch.release_idle_seconds", 60).unwrap();
-    assert_says(world.ok("tell 1 First").stderr, &["once its turn is over"]);
+    assert_says(world.ok("tell 1 First").stdout, &["once its turn is over"]);
     Ran::with_input(&mut world.command(&["tell", "1", "-"]), "/second\r\nline\n").unwrap().success().unwrap();
     sends_nothing(&world);
     assert_eq!(waiting_messages(&world, 1), json!(["First", "/second\nline\n"]));
@@ -341,7 +341,7 @@ fn tell_relaunches_an_item_at_rest_and_otherwise_goes_with_the_next_launch() {
     world.open_issue(APP, "Queued");
     world.poll_only();
     for (id, how) in [(1, "relaunched"), (2, "relaunched"), (3, "robot-army retry 3"), (4, "its next launch")] {
-        assert_says(world.ok(&format!("tell {id} Word-{id}")).stderr, &[how]);
+        assert_says(world.ok(&format!("tell {id} Word-{id}")).stdout, &[how]);
     }
     assert_eq!(column(&world.get("status")["queue"], "id"), ["1", "2", "4"]);
     world.once();

@@ -5,6 +5,7 @@ mod attention;
 mod boards;
 mod broken;
 mod clocks;
+mod command_line;
 mod containing;
 #[cfg(feature = "crash-points")]
 mod crashes;

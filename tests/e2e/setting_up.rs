@@ -169,7 +169,7 @@ fn the_log_is_filtered_by_item_and_age_and_can_be_followed() {
 fn the_unit_records_its_environment_and_satisfies_systemd() {
     let world = World::with(&[]);
     world.set("github.token_file", ()).unwrap();
-    assert_says(world.ok("service install").stderr, &["token", "SSH agent", "linger"]);
+    assert_says(world.ok("service install").stdout, &["token", "SSH agent", "linger"]);
     let file = world.root().join(".config/systemd/user/robot-army.service");
     let claude = format!("CLAUDE_CONFIG_DIR={}", world.claude_dir().display());
     assert_says(fs::read_to_string(&file).unwrap(), &["KillMode=process", "Environment=\"PATH=", &claude]);

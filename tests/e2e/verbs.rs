@@ -21,18 +21,19 @@ fn each_way_to_end_leads_to_its_state_and_each_state_allows_only_its_verbs() {
         ("awaiting_review", "resume restart reset abandon keep"),
         ("interrupted", "resume restart reset abandon keep"),
         ("failed", "retry reset abandon keep"),
-        ("done", "reset"),
+        ("done", ""),
         ("abandoned", "reset"),
         ("ready", "abandon keep"),
     ];
     let log = world.ok("log").stdout;
     for ((state, legal), id) in expected.into_iter().zip(1..) {
         let shown = world.get(&format!("show {id}"));
-        let legal: Vec<&str> = legal.split(' ').collect();
+        let legal: Vec<&str> = legal.split_whitespace().collect();
         assert_eq!((&shown["item"]["state"], &shown["actions"]), (&json!(state), &json!(legal)));
         for verb in ["attach", "cancel", "resume", "restart", "retry", "reset", "abandon", "keep"] {
             if !legal.contains(&verb) {
-                world.refuses(&format!("{verb} {id} --yes"), &[verb, state]);
+                let says = if (verb, state) == ("reset", "done") { ["closed", "reopen"] } else { [verb, state] };
+                world.refuses(&format!("{verb} {id} --yes"), &says);
             }
         }
     }

@@ -104,6 +104,10 @@ pub fn has_label(labels: &[String], label: &str) -> bool {
     labels.iter().any(|own| same_name(own, label))
 }
 
+pub fn check_label(labels: &[String], policy: &Policy) -> Result<(), Ineligible> {
+    if has_label(labels, &policy.label) { Ok(()) } else { Err(Ineligible::Unlabelled(policy.label.to_string())) }
+}
+
 /// The security boundary. Every path into the queue and every launch passes it, and no setting turns it off.
 pub fn check_author(author: Option<&str>, policy: &Policy) -> Result<(), Ineligible> {
     if author.is_some_and(|author| author.eq_ignore_ascii_case(&policy.author)) {
@@ -123,10 +127,6 @@ impl Issue {
 
     pub fn may_start(&self, policy: &Policy) -> Result<(), Ineligible> {
         self.may_continue(policy)?;
-        if has_label(&self.labels, &policy.label) {
-            Ok(())
-        } else {
-            Err(Ineligible::Unlabelled(policy.label.to_string()))
-        }
+        check_label(&self.labels, policy)
     }
 }

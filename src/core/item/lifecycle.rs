@@ -5,7 +5,9 @@ use strum::VariantArray;
 
 use crate::core::ids::{IssueRef, ItemId};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr, strum::Display)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr, strum::Display, VariantArray,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum State {
@@ -106,6 +108,11 @@ pub enum Verb {
 }
 
 impl Verb {
+    /// Whether it leads to a new session, now or by way of the queue.
+    pub fn launches(self) -> bool {
+        matches!(self, Self::Resume | Self::Restart | Self::Retry | Self::Reset)
+    }
+
     pub fn name(self) -> &'static str {
         self.into()
     }
@@ -162,14 +169,19 @@ impl Situation {
             (Verb::Attach | Verb::Cancel, None) => " and has no session",
             (_, None) => "",
         };
-        let instead: Vec<String> = (self.verbs().into_iter())
-            .filter(|verb| !matches!(verb, Verb::Keep | Verb::Unkeep))
-            .map(|verb| format!("`robot-army {} {id}`", verb.name()))
-            .collect();
         Err(Refusal {
             why: format!("cannot {} item {id} ({issue}): it is {}{situation}", verb.name(), self.state),
-            instead: format!("from here you can use {}", instead.join(", ")),
+            instead: alternatives(id, &self.verbs()),
         })
+    }
+}
+
+/// The hint of a refusal.
+pub fn alternatives(id: ItemId, verbs: &[Verb]) -> String {
+    let moves = verbs.iter().filter(|verb| !matches!(verb, Verb::Keep | Verb::Unkeep));
+    match moves.map(|verb| format!("`robot-army {} {id}`", verb.name())).collect::<Vec<_>>().join(", ") {
+        commands if commands.is_empty() => format!("`robot-army show {id}` says where it stands"),
+        commands => format!("from here you can use {commands}"),
     }
 }
 

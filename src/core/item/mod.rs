@@ -9,6 +9,7 @@ pub mod naming;
 pub mod outlook;
 pub mod poll;
 pub mod prompt;
+pub mod prospect;
 pub mod reconcile;
 pub mod request;
 pub mod stop;

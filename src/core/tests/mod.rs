@@ -33,6 +33,7 @@ mod messages;
 mod order;
 mod outlook;
 mod policy;
+mod prospect;
 mod pull;
 mod reconcile;
 mod rounds;

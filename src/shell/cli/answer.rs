@@ -4,6 +4,7 @@ use std::io::Write;
 
 use super::args::{Answering, Global};
 use crate::core::item::request::{Answer, Request};
+use crate::shell::adapters::os::wrap;
 use crate::shell::error::{Context, Error, Result};
 use crate::shell::ops::answer::{self, Which};
 use crate::shell::ops::tell;
@@ -12,7 +13,8 @@ use crate::shell::report::text::Text;
 /// Unless the user names a request, they are shown the one that they would allow.
 pub fn allow(global: &Global, to: &Answering) -> Result<()> {
     let agree = |request: &Request| {
-        write!(anstream::stderr(), "{}", Text::of(request, true)).context("cannot show the request")?;
+        let shown = Text::within(wrap::columns(std::io::stderr()), request, true);
+        write!(anstream::stderr(), "{shown}").context("cannot show the request")?;
         let named =
             |error: Error| error.with_hint(format!("to allow this very request, add `--request {}`", request.id));
         global.confirm("Allow it?").map_err(named)

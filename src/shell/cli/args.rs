@@ -5,12 +5,15 @@ use std::path::PathBuf;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 use jiff::Timestamp;
+use strum::VariantArray;
 
 use crate::core::ids::RepoName;
+use crate::core::item::lifecycle::State;
 use crate::core::policy::EffectLevel;
 use crate::shell::adapters::agent::claude::settings::Hook;
 use crate::shell::ops::age::ago;
-use crate::shell::ops::target::Target;
+use crate::shell::ops::target::{Repository, Target};
+use crate::shell::ops::wanted::Wanted;
 
 /// Turns labelled issues into attachable Claude Code sessions, and says why the rest wait
 #[derive(Debug, Parser)]
@@ -85,8 +88,8 @@ pub enum SetUp {
     },
     /// Approve a repository, or approve it again
     Onboard {
-        /// owner/name [default: the clone you are in]
-        repo: Option<RepoName>,
+        /// owner/name, its URL, or the path of its clone [default: the clone you are in]
+        repo: Option<Wanted>,
         /// Start nothing there until `unhold --repo`
         #[arg(long)]
         hold: bool,
@@ -126,7 +129,7 @@ pub enum Run {
         #[arg(long)]
         once: bool,
         /// How much is real, in place of the configuration's `effect_level`
-        #[arg(long, value_name = "LEVEL", value_parser = effect_level())]
+        #[arg(long, value_name = "LEVEL", value_parser = one_of(&EffectLevel::ALL, EffectLevel::name))]
         effect_level: Option<EffectLevel>,
     },
     /// Ask the daemon to poll now
@@ -167,8 +170,14 @@ pub enum Look {
         /// List done and abandoned ones too
         #[arg(long)]
         all: bool,
+        /// Only those in this state, finished or not; give several with commas
+        #[arg(long, value_name = "STATE", value_delimiter = ',', value_parser = one_of(State::VARIANTS, State::name))]
+        state: Vec<State>,
+        /// Only those of this repository, as owner/name or name
+        #[arg(long, value_name = "REPO")]
+        repo: Option<Repository>,
     },
-    /// Show one item: its state, sessions, work, history and legal verbs
+    /// Show one item: its state, sessions, work, history, and what you can do
     Show(Item),
     /// List the holds
     Holds,
@@ -185,6 +194,9 @@ pub enum Look {
         item: Option<Target>,
         #[command(flatten)]
         since: Since,
+        /// Only the last so many records
+        #[arg(long, short = 'n', value_name = "N")]
+        lines: Option<u32>,
         /// Keep printing new records
         #[arg(long, short)]
         follow: bool,
@@ -288,9 +300,12 @@ pub enum Act {
 pub enum Tidy {
     /// Remove the worktrees and branches of done and abandoned items, unless they hold the only copy of something
     Cleanup {
-        /// An item's id, or owner/name#N [default: every done or abandoned item]
+        /// Items, named as for `show` [default: every done or abandoned item]
         #[arg(value_name = "ID")]
-        item: Option<Target>,
+        items: Vec<Target>,
+        /// Say what would be removed and kept, and remove nothing
+        #[arg(long)]
+        dry_run: bool,
     },
     /// Forget what rehearsals found, and free their slots
     PurgeSimulated,
@@ -441,9 +456,9 @@ pub struct Suppositions {
     pub length: Length,
 }
 
-fn effect_level() -> impl TypedValueParser<Value = EffectLevel> {
-    PossibleValuesParser::new(EffectLevel::ALL.map(EffectLevel::name))
-        .try_map(|name| EffectLevel::ALL.into_iter().find(|level| level.name() == name).ok_or("no such level"))
+fn one_of<T: Copy + Send + Sync>(all: &'static [T], name: fn(T) -> &'static str) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(all.iter().copied().map(name))
+        .try_map(move |given| all.iter().copied().find(|&one| name(one) == given).ok_or("no such value"))
 }
 
 fn held_item(text: &str) -> Result<Target, String> {

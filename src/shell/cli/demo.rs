@@ -7,8 +7,8 @@ use anstyle::{AnsiColor, Style};
 
 use super::args::Global;
 use super::output::{Reader, print};
-use crate::shell::adapters::os::console;
 use crate::shell::adapters::os::subprocess::shell_word;
+use crate::shell::adapters::os::{console, wrap};
 use crate::shell::demo::{self, Audience, Line};
 use crate::shell::error::Result;
 
@@ -58,13 +58,14 @@ impl Audience for Printer<'_> {
 }
 
 fn text(line: &Line) -> String {
+    let columns = wrap::columns(io::stdout());
     match line {
         Line::Chapter { title } => format!("{HEADING}== {title} =={HEADING:#}\n\n"),
-        Line::Say { text } => format!("{text}\n\n"),
+        Line::Say { text } => format!("{}\n\n", paragraph(text, columns)),
         Line::Command { command, output } => {
             let output: String =
                 output.lines().map(|line| format!("    {line}").trim_end().to_owned() + "\n").collect();
-            format!("    {BOLD}$ {command}{BOLD:#}\n{output}\n")
+            format!("    {BOLD}$ {command}{BOLD:#}\n{}\n", wrap::fit(&output, 2, columns))
         }
         Line::Kept { program, config, web } => {
             let on_path = which::which("robot-army").ok().and_then(|found| found.canonicalize().ok());
@@ -77,6 +78,12 @@ fn text(line: &Line) -> String {
                  Work keeps arriving and merging. Ctrl-C ends the demo and removes it.\n"
             )
         }
-        Line::End => format!("{WHAT_NEXT}\n"),
+        Line::End => paragraph(WHAT_NEXT, columns) + "\n",
     }
+}
+
+/// It keeps its own line breaks if they fit.
+fn paragraph(text: &str, columns: usize) -> String {
+    let fits = text.lines().all(|line| wrap::width(line) <= columns);
+    if fits { text.to_owned() } else { wrap::fit(&text.replace('\n', " "), 0, columns) }
 }

@@ -4,6 +4,7 @@ mod answer;
 mod args;
 mod demo;
 mod explain;
+mod help;
 mod manual;
 mod output;
 mod reload;
@@ -40,14 +41,17 @@ use crate::shell::report::{
     Anomalies, CapacityReport, Health, Holds, Items, LogRecord, Morning, Repos, Show, Status, Why,
 };
 use crate::shell::session::launch;
+use crate::shell::worktree::discard::Removal;
 use crate::shell::{daemon, web};
 
 pub fn main() -> ExitCode {
     let outcome = if let Ok(HelperCli { helper: command, global }) = HelperCli::try_parse() {
         helper(command, &global)
     } else {
-        let Cli { command, global } = Cli::parse();
-        run(command, &global)
+        match Cli::try_parse() {
+            Ok(Cli { command, global }) => run(command, &global),
+            Err(error) => return help::instead(error),
+        }
     };
     outcome.inspect_err(complain).map_or_else(|error| error.kind.exit_code().into(), |()| ExitCode::SUCCESS)
 }
@@ -152,7 +156,7 @@ fn look(command: Look, global: &Global) -> Result<()> {
             global.show(&report)?;
             unhealthy_if(report.capacity.total.is_none(), "sessions cannot be counted")
         }
-        Look::Items { all } => global.show(&Items::gather(&global.look()?, all)?),
+        Look::Items { all, state, repo } => global.show(&Items::gather(&global.look()?, all, &state, repo.as_ref())?),
         Look::Show(item) => {
             let app = global.look()?;
             global.show(&Show::gather(&app, resolve(&app, &item.target)?)?)
@@ -165,10 +169,10 @@ fn look(command: Look, global: &Global) -> Result<()> {
             }
             global.show(&Anomalies::gather(&app)?)
         }
-        Look::Log { item, since, follow } => {
+        Look::Log { item, since, lines, follow } => {
             let app = global.look()?;
             let item = item.map(|item| resolve(&app, &item)).transpose()?;
-            watch::log(global, app, LogFilter { item, since: since.time, ..LogFilter::default() }, follow)
+            watch::log(global, app, LogFilter { item, since: since.time, ..LogFilter::default() }, lines, follow)
         }
         Look::Prompt { name, number } => {
             let name = number.map_or(name.clone(), |number| format!("{name}#{number}"));
@@ -229,7 +233,11 @@ fn act(command: Act, global: &Global) -> Result<()> {
 fn tidy(command: Tidy, global: &Global) -> Result<()> {
     let confirm = &|question: &str| global.confirm(question);
     match command {
-        Tidy::Cleanup { item } => global.show(&tidy::cleanup(&global.app()?, item.as_ref())?),
+        Tidy::Cleanup { items, dry_run } => {
+            let report = tidy::cleanup(&global.app()?, &items, if dry_run { Removal::DryRun } else { Removal::Real })?;
+            global.show(&report)?;
+            several::verdict(&report.endings)
+        }
         Tidy::PurgeSimulated => global.done(tidy::purge_simulated(&global.app()?, confirm)),
     }
 }

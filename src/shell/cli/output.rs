@@ -1,4 +1,4 @@
-//! Standard output, which carries data and nothing else, and the questions that a command asks.
+//! Standard output, which carries data and answers and nothing else, and the questions that a command asks.
 
 use std::io::{self, BufRead, ErrorKind, IsTerminal, Write};
 
@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::args::Global;
 use crate::core::text::printable;
-use crate::shell::adapters::os::console;
+use crate::shell::adapters::os::{console, wrap};
 use crate::shell::error::{Context, Error, Kind, Result};
 use crate::shell::report::Report;
 use crate::shell::report::text::Text;
@@ -45,7 +45,11 @@ pub fn complain(error: &Error) {
 
 impl Global {
     pub fn render(&self, report: &impl Report, whole: bool) -> String {
-        if self.json { report.json() + "\n" } else { self.coloured(Text::of(report, whole)) }
+        if self.json {
+            report.json() + "\n"
+        } else {
+            self.coloured(Text::within(wrap::columns(io::stdout()), report, whole))
+        }
     }
 
     /// Colour stays only on a terminal, and not under `NO_COLOR`.
@@ -80,8 +84,7 @@ impl Global {
         if self.json {
             return self.show_text("message", &message);
         }
-        console::say(message);
-        Ok(())
+        print(&(wrap::fit(&printable(&message), 2, wrap::columns(io::stdout())) + "\n")).map(drop)
     }
 
     /// Refuses now if there will be nobody to ask.
@@ -103,7 +106,7 @@ impl Global {
         if self.yes {
             return Ok(());
         }
-        write(io::stderr(), &format!("{} [y/N] ", printable(question)))?;
+        write(io::stderr(), &format!("{} ", console::fitted(&format!("{} [y/N]", printable(question)))))?;
         let mut answer = String::new();
         io::stdin().lock().read_line(&mut answer).context("cannot read the answer")?;
         match answer.trim().to_lowercase().as_str() {

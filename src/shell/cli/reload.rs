@@ -1,7 +1,7 @@
 //! `reload`: the preview, the question, and then the reload of just what was shown.
 
 use super::args::Global;
-use crate::shell::adapters::os::console;
+use crate::shell::adapters::os::{console, wrap};
 use crate::shell::app::App;
 use crate::shell::error::Result;
 use crate::shell::ops::reload;
@@ -13,7 +13,7 @@ pub fn run(global: &Global, app: &App, whole: bool) -> Result<()> {
     if !global.json {
         global.show_list(&preview, whole)?;
     } else if !global.yes {
-        console::write(Text::of(&preview, whole));
+        console::write(Text::within(wrap::columns(std::io::stderr()), &preview, whole));
     }
     let message = if preview.changed.is_empty() {
         "there is nothing to reload".to_owned()

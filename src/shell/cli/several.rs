@@ -7,7 +7,6 @@ use super::args::Global;
 use super::output::complain;
 use crate::core::ids::{ItemId, RepoName};
 use crate::core::item::lifecycle::State;
-use crate::core::text::counted;
 use crate::shell::adapters::store::ItemRow;
 use crate::shell::app::App;
 use crate::shell::error::{Error, Kind, Result};
@@ -24,20 +23,12 @@ struct Outcome {
     message: String,
 }
 
-/// How many items ended in each way.
-#[derive(Default)]
-struct Tally {
-    done: usize,
-    refused: usize,
-    failed: usize,
-}
-
 pub fn each(global: &Global, targets: &[Target], verb: impl Fn(&App, &Target) -> Result<String>) -> Result<()> {
     let app = global.app()?;
     if let [target] = targets {
         return global.done(verb(&app, target));
     }
-    apply(global, &app, &target::resolve_all(&app, targets)?, verb)?.verdict()
+    verdict(&apply(global, &app, &target::resolve_all(&app, targets)?, verb)?)
 }
 
 /// As with `resume --all`, it is no failure that some cannot be queued.
@@ -47,51 +38,49 @@ pub fn retry_all(global: &Global) -> Result<()> {
     if failed.is_empty() && !global.json {
         return global.done(Ok("no item has failed".to_owned()));
     }
-    match apply(global, &app, &failed, requeue::retry)? {
-        Tally { done: 1.., failed: 0, .. } => Ok(()),
-        tally => tally.verdict(),
+    let mut endings = apply(global, &app, &failed, requeue::retry)?;
+    if endings.contains(&None) {
+        endings.retain(|&ending| ending != Some(Kind::Refused));
     }
+    verdict(&endings)
 }
 
+/// Returns the kind of error that each item met, if any.
 fn apply(
     global: &Global,
     app: &App,
     items: &[ItemRow],
     verb: impl Fn(&App, &Target) -> Result<String>,
-) -> Result<Tally> {
-    let (mut tally, mut outcomes) = (Tally::default(), Vec::new());
+) -> Result<Vec<Option<Kind>>> {
+    let (mut endings, mut outcomes) = (Vec::new(), Vec::new());
     for item in items {
         let answer = verb(app, &Target::Id(item.id));
-        let (outcome, count) = match &answer {
-            Ok(_) => ("done", &mut tally.done),
-            Err(error) if error.kind == Kind::Refused => ("refused", &mut tally.refused),
-            Err(_) => ("failed", &mut tally.failed),
-        };
-        *count += 1;
+        let ending = answer.as_ref().err().map(|error| error.kind);
+        let outcome = ending.map_or("done", |kind| if kind == Kind::Refused { "refused" } else { "failed" });
+        endings.push(ending);
         let message = answer.clone().unwrap_or_else(|error| error.to_string());
         outcomes.push(Outcome { id: item.id, repo: item.repo.clone(), issue: item.issue, outcome, message });
         match answer {
             Ok(_) if global.json => {}
             Ok(_) => global.done(answer)?,
-            Err(error) => complain(&error.about(item.mention())),
+            Err(error) => complain(&error.about(item.name())),
         }
     }
     if global.json {
         let message: Vec<&str> = outcomes.iter().map(|outcome| outcome.message.as_str()).collect();
         global.show_fields(serde_json::json!({"message": message.join("\n"), "items": outcomes}))?;
     }
-    Ok(tally)
+    Ok(endings)
 }
 
-impl Tally {
-    /// A refusal promises that nothing has changed, so a command that did only a part has failed.
-    fn verdict(self) -> Result<()> {
-        let Self { done, refused, failed } = self;
-        let all = counted(done + refused + failed, "item");
-        match (done, refused, failed) {
-            (_, 0, 0) => Ok(()),
-            (0, _, 0) => Err(Error::refused(format!("{all} refused, so nothing was changed"))),
-            _ => Err(Error::failed(format!("of {all}, {done} done, {refused} refused and {failed} failed"))),
-        }
+/// A refusal promises that nothing has changed, so a command that did only a part has failed.
+pub fn verdict(endings: &[Option<Kind>]) -> Result<()> {
+    let (undone, all) = (endings.iter().flatten().count(), endings.len());
+    if undone == 0 {
+        Ok(())
+    } else if endings.iter().all(|&ending| ending == Some(Kind::Refused)) {
+        Err(Error::refused("every item was refused, so nothing was changed"))
+    } else {
+        Err(Error::failed(format!("that was done for only {} of the {all} items", all - undone)))
     }
 }

@@ -56,7 +56,7 @@ pub fn answer(app: &App, target: &Target, which: Which, answer: Answer) -> Resul
     }
     // So that whoever looks next no longer finds the session at that dialog.
     requests::pending(app, &in_force, id, Some(Timestamp::now()))?;
-    Ok(format!("item {id} ({}): its {} request is {done}", item.name(), request.tool))
+    Ok(format!("{}: its {} request is {done}", item.mention(), request.tool))
 }
 
 fn tidied(answer: Answer) -> Result<Answer> {

@@ -32,6 +32,21 @@ pub fn init(file: &Path, api_base: Option<&str>, worker: Option<PathBuf>, confir
     }
     let app = App::open(Arc::new(Config::load(file)?), Source::Cli)?;
     console::say(approve(&app, repo.clone(), Some(path), false, confirm)?);
+    if let Err(error) = offer_label(&app, &repo, confirm) {
+        console::warn(format_args!("the label was not created: {error}"));
+    }
+    Ok(())
+}
+
+/// If it cannot be told whether the label exists, the `doctor` that follows says why.
+fn offer_label(app: &App, repo: &RepoName, confirm: Confirm) -> Result<()> {
+    let (forge, label) = (app.forge()?, &app.config.policy.label);
+    if matches!(forge.has_label(repo, label), Ok(false))
+        && confirm(&format!("{repo} has no label {label:?}. Create it?")).is_ok()
+    {
+        forge.create_label(repo, label)?;
+        console::say(format_args!("created the label {label:?}; put it on an issue of yours to start it"));
+    }
     Ok(())
 }
 

@@ -12,6 +12,7 @@ pub mod onboard;
 pub mod peek;
 pub mod programs;
 pub mod prompt;
+pub mod prospect;
 pub mod relaunch;
 pub mod reload;
 pub mod requeue;
@@ -22,6 +23,7 @@ pub mod steer;
 pub mod target;
 pub mod tell;
 pub mod tidy;
+pub mod wanted;
 
 use crate::core::ids::ItemId;
 use crate::core::item::lifecycle::{Refusal, State, Verb};
@@ -38,7 +40,14 @@ pub type Confirm<'a> = &'a dyn Fn(&str) -> Result<()>;
 fn item_for(app: &App, target: &Target, verb: Verb) -> Result<(InForce, ItemRow)> {
     let in_force = app.in_force()?;
     reconcile::all(app, &in_force)?;
-    let item = app.store.read(|tx| legal(tx, target.resolve(tx, &in_force)?.id, verb))?;
+    let item = app.store.read(|tx| {
+        let item = target.resolve(tx, &in_force)?;
+        if verb.launches() {
+            require_daemons_level(app, &in_force)?;
+        }
+        prospect::at_a_glance(&in_force, &item, tx.situation(&item)?).check(verb)?;
+        Ok(item)
+    })?;
     Ok((in_force, item))
 }
 
@@ -56,8 +65,7 @@ pub fn items_in(app: &App, state: State) -> Result<Vec<ItemRow>> {
 /// Asked again inside the transaction that acts, since anything may have happened in between.
 fn legal(tx: &Tx, id: ItemId, verb: Verb) -> Result<ItemRow> {
     let item = tx.item(id)?;
-    let allowed = tx.situation(&item)?.check(id, &item.name(), verb);
-    allowed.map_err(|Refusal { why, instead }| Error::refused(why).with_hint(instead))?;
+    tx.situation(&item)?.check(id, &item.name(), verb)?;
     Ok(item)
 }
 
@@ -72,16 +80,8 @@ fn require_daemons_level(app: &App, in_force: &InForce) -> Result<()> {
         .with_hint(format!("stop the daemon, or set `effect_level = \"{daemons}\"`")))
 }
 
-/// A rehearsal touches no real item, and a simulated item is never started for real.
-fn require_level(app: &App, in_force: &InForce, item: &ItemRow) -> Result<()> {
-    require_daemons_level(app, in_force)?;
-    if item.simulated == in_force.level.rehearses() {
-        return Ok(());
+impl From<Refusal> for Error {
+    fn from(Refusal { why, instead }: Refusal) -> Self {
+        Self::refused(why).with_hint(instead)
     }
-    let (kind, hint) = match item.simulated {
-        true => ("simulated", "remove it with `robot-army purge-simulated`"),
-        false => ("real", "set `effect_level = \"live\"` first"),
-    };
-    Err(Error::refused(format!("{} is {kind}, and the effect level is {}", item.mention(), in_force.level.name()))
-        .with_hint(hint))
 }

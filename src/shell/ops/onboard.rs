@@ -1,6 +1,6 @@
 //! `onboard` and `offboard`: the whole of adding a repository, and of stopping.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use jiff::Timestamp;
 use serde_json::json;
@@ -17,15 +17,16 @@ use crate::shell::adapters::state::Wake;
 use crate::shell::adapters::store::{About, AnomalyKind, RepoRow, Tx};
 use crate::shell::app::{App, InForce};
 use crate::shell::error::{Error, Result};
+use crate::shell::ops::wanted::Wanted;
 use crate::shell::ops::{clones, programs};
 use crate::shell::tracker::identity;
 use crate::shell::worktree::{blockers, ownership};
 
-pub fn onboard(app: &App, name: Option<RepoName>, hold: bool, confirm: Confirm) -> Result<String> {
-    match name {
-        Some(name) => approve(app, name, None, hold, confirm),
-        None => {
-            let clones::Pointed { path, repo, parent } = clones::at(Path::new("."))?;
+pub fn onboard(app: &App, wanted: Option<Wanted>, hold: bool, confirm: Confirm) -> Result<String> {
+    match wanted.unwrap_or(Wanted::At(".".into())) {
+        Wanted::Named(name) => approve(app, name, None, hold, confirm),
+        Wanted::At(directory) => {
+            let clones::Pointed { path, repo, parent } = clones::at(&directory)?;
             let repos = app.store.read(|tx| tx.repos())?;
             // The clone of a fork may be onboarded already, for the issues of its parent.
             let is_onboarded = |name: &RepoName| repos.iter().any(|repo| repo.clone == path && repo.name == *name);

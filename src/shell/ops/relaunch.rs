@@ -6,11 +6,10 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::requeue::require_unblocked;
-use super::{Confirm, item_for, items_in, legal, require_level};
+use super::{Confirm, item_for, items_in, legal};
 
 use crate::core::decide::launch_gate;
 use crate::core::ids::ItemId;
-use crate::core::item::issue::check_author;
 use crate::core::item::lifecycle::{Event, Mode, State, Verb};
 use crate::core::item::stop::Stop;
 use crate::core::snapshot::Presence;
@@ -73,12 +72,7 @@ impl Request {
 pub fn relaunch(app: &App, target: &Target, request: &Request) -> Result<String> {
     let (in_force, item) = item_for(app, target, request.verb())?;
     let id = item.id;
-    require_level(app, &in_force, &item)?;
-    check_author(item.author.as_deref(), &in_force.policy).map_err(Error::refused)?;
     require_unblocked(app, &in_force, &item, false)?;
-    if request.mode == Mode::Resume {
-        require_transcript(&in_force, &item)?;
-    }
     if request.timing == Timing::Wait {
         return enqueue(app, &in_force, id, request);
     }
@@ -98,14 +92,6 @@ pub fn relaunch(app: &App, target: &Target, request: &Request) -> Result<String>
         }
         Some(stop) => Err(Error::refused(stop)),
     }
-}
-
-fn require_transcript(in_force: &InForce, item: &ItemRow) -> Result<()> {
-    if in_force.can_resume(item) {
-        return Ok(());
-    }
-    Err(Error::refused(format!("{} has no transcript to resume", item.mention()))
-        .with_hint(format!("begin a fresh conversation in the same worktree with `robot-army restart {}`", item.id)))
 }
 
 /// Returns the item ready to be claimed, and the gates that force has passed.

@@ -1,7 +1,7 @@
 //! `retry` and `reset`: the ways back into the queue. Both pass the checks that a new issue passes.
 
 use super::stamp::Stamp;
-use super::{Confirm, item_for, legal, require_level};
+use super::{Confirm, item_for, legal};
 use crate::core::ids::ItemId;
 use crate::core::item::issue::{BlockedBy, Issue};
 use crate::core::item::lifecycle::{Event, Verb};
@@ -35,7 +35,6 @@ pub(super) fn require_unblocked(app: &App, in_force: &InForce, item: &ItemRow, f
 }
 
 fn eligible_issue(app: &App, in_force: &InForce, item: &ItemRow) -> Result<Issue> {
-    require_level(app, in_force, item)?;
     require_unblocked(app, in_force, item, true)?;
     let repo = app.store.read(|tx| tx.repo(&item.repo))?;
     let forge = app.forge()?;

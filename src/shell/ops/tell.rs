@@ -45,7 +45,7 @@ pub fn tell(app: &App, target: &Target, text: &str) -> Result<String> {
         _ => "gets the message with its next launch".to_owned(),
     };
     let daemon = if alone && waits { "; that needs `robot-army run`" } else { "" };
-    Ok(format!("item {id} ({}) {how}{daemon}", item.name()))
+    Ok(format!("{} {how}{daemon}", item.mention()))
 }
 
 /// Returns the item as it is afterwards.

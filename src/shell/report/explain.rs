@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::status::count_reasons;
-use super::{Entry, ItemView, Time, notices};
+use super::{Entry, ItemView, Show, Time, notices};
 use crate::core::decide::{self, decide};
 use crate::core::ids::{IssueRef, ItemId, RepoName};
 use crate::core::item::lifecycle::State;
@@ -48,9 +48,14 @@ pub struct GateView {
 
 impl Why {
     pub fn gather(app: &App, target: Option<&Target>) -> Result<Self> {
-        observe::now(app, |tx, in_force, seen| {
+        let mut why = observe::now(app, |tx, in_force, seen| {
             Ok(Self { notices: notices::gather(tx, app, &in_force, &seen)?, ..Self::of(tx, &in_force, &seen, target)? })
-        })
+        })?;
+        // Which verbs stand a chance takes git to tell, and git is not run inside a transaction.
+        if let Some(item) = why.item.as_ref().filter(|_| why.gates.is_empty()) {
+            why.actions = Show::gather(app, item.id)?.actions;
+        }
+        Ok(why)
     }
 
     pub fn of(tx: &Tx, in_force: &InForce, seen: &Observation, target: Option<&Target>) -> Result<Self> {
@@ -90,7 +95,10 @@ impl Why {
                 match reasons.len() {
                     0 => format!("{subject} is next to start"),
                     count => {
-                        format!("{subject} is number {position} in the queue, stopped by {}", counted(count, "gate"))
+                        format!(
+                            "{subject} is number {position} in the queue, and waits for {}",
+                            counted(count, "reason")
+                        )
                     }
                 }
             }

@@ -15,15 +15,17 @@ use crate::core::feedback::pull::{OpenPull, Standing};
 use crate::core::ids::{ItemId, RepoName};
 use crate::core::item::activity::Doing;
 use crate::core::item::issue::{PullRequest, PullSize, PullState};
-use crate::core::item::lifecycle::{Mode, State, Verb};
+use crate::core::item::lifecycle::{Mode, Slot, State, Verb};
 use crate::core::item::outlook::{Need, Outlook};
+use crate::core::item::prospect::Prospect;
 use crate::core::item::request::Request;
 use crate::core::policy::{Policy, RepoPolicy};
-use crate::core::safety::blocker::{self, Blocked};
+use crate::core::safety::blocker::{self, Blocked, Check};
 use crate::core::text::counted;
 use crate::shell::adapters::store::{Closed, ItemRow, LogFilter, LogRow, MessageRow, RepoRow, SessionRow, Tx};
 use crate::shell::app::{App, InForce};
 use crate::shell::error::Result;
+use crate::shell::ops::prospect;
 use crate::shell::session::census::Machine;
 use crate::shell::session::{followed, reconcile, requests, said};
 use crate::shell::worktree::{blockers, discard};
@@ -173,8 +175,10 @@ impl ItemView {
         let followed =
             seen.map_or_else(|| followed::gather(tx, item, &pulls, &messages), |seen| Ok(seen.followed.clone()))?;
         let activity = followed.activity(&repo, tx.now);
-        let mut verbs = item.situation(seen.map(|seen| seen.session.slot())).verbs();
-        verbs.retain(|&verb| verb != Verb::Resume || in_force.can_resume(item));
+        let slot = seen.map(|seen| seen.session.slot());
+        let verbs = prospect::at_a_glance(in_force, item, item.situation(slot)).offers();
+        let preparing = seen.filter(|_| slot == Some(Slot::Preparing) && item.prepared_at.is_none());
+        let step = preparing.map(|seen| tx.last_step(&seen.session)).transpose()?.flatten();
         let pull_request = PullView::foremost(tx, item.id, &pulls)?;
         let standing = pull_request.as_ref().and_then(|pull| pull.standing);
         Ok(Self {
@@ -193,7 +197,7 @@ impl ItemView {
             activity: activity.as_ref().map(|activity| activity.doing.name()),
             activity_since: activity.as_ref().map(|activity| Time(activity.since)),
             doing: activity.as_ref().map(|activity| activity.doing),
-            activity_detail: activity.and_then(|activity| activity.detail),
+            activity_detail: activity.and_then(|activity| activity.detail).or(step),
             pull_request,
             feedback: FeedbackView::of(&followed, unheard(item, messages), policy, &repo, tx.now),
             usage: UsageView(item.usage),
@@ -225,6 +229,9 @@ pub struct Show {
     pub failure: Option<String>,
     pub blocked: Option<Blocked>,
     pub actions: Vec<&'static str>,
+    /// The other verbs that its state allows, each with why it would be refused.
+    #[serde(skip)]
+    pub vetoes: Vec<(Verb, String)>,
     pub last_message: Option<String>,
     /// What its session waits for, and what it asks for besides.
     pub request: Option<Request>,
@@ -296,6 +303,7 @@ pub struct Stored {
     last_message: Option<String>,
     row: ItemRow,
     repo: RepoRow,
+    prospect: Prospect,
     pull_requests: Vec<PullView>,
     sessions: Vec<SessionRow>,
     history: Vec<LogRow>,
@@ -304,10 +312,12 @@ pub struct Stored {
 impl Stored {
     pub fn read(tx: &Tx, in_force: &InForce, machine: &Machine, id: ItemId) -> Result<Self> {
         let row = tx.item(id)?;
+        let repo = tx.repo(&row.repo)?;
         Ok(Self {
             item: ItemView::of(tx, in_force, machine, &row)?,
             last_message: said::last_message(in_force, machine, &row),
-            repo: tx.repo(&row.repo)?,
+            prospect: prospect::in_full(in_force, machine, &repo, &row),
+            repo,
             pull_requests: PullView::all(tx, id, &tx.pull_requests(id)?)?,
             sessions: tx.sessions_of(id)?,
             history: tx.newest_records(&LogFilter { item: Some(id), ..LogFilter::default() }, HISTORY)?,
@@ -317,10 +327,13 @@ impl Stored {
 
     /// Runs git and may wait, so it is called outside any transaction.
     pub fn checked(self, app: &App, in_force: &InForce) -> Result<Show> {
-        let Self { item, last_message, row, repo, pull_requests, sessions, history } = self;
-        let blocked = blocker::blocked(row.state, row.failure.as_deref(), row.failed_on.as_ref(), || {
-            blockers::check_item(app, &in_force.claude, &repo, &row, false)
-        });
+        let Self { mut item, mut prospect, last_message, row, repo, pull_requests, sessions, history } = self;
+        let may_launch = prospect.situation.verbs().into_iter().any(Verb::launches);
+        let check =
+            if may_launch { blockers::check_item(app, &in_force.claude, &repo, &row, false) } else { Check::Clear };
+        prospect.barred = prospect::barrier(app, in_force, &check).or(prospect.barred);
+        item.verbs = prospect.offers();
+        let blocked = blocker::blocked(row.state, row.failure.as_deref(), row.failed_on.as_ref(), || check);
         let work = discard::Losses::offline(app, &repo, &row)
             .map_or_else(|error| vec![format!("unknown: {error}")], |losses| losses.phrases());
         let waits = item.doing == Some(Doing::NeedsYou);
@@ -330,6 +343,7 @@ impl Stored {
             request: requests.next(),
             other_requests: requests.collect(),
             actions: item.actions(),
+            vetoes: prospect.vetoes(),
             item,
             last_message,
             failure: row.failure,

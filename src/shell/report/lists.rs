@@ -7,9 +7,11 @@ use serde::Serialize;
 
 use super::{ItemView, Time};
 use crate::core::ids::{ItemId, RepoName};
+use crate::core::item::lifecycle::State;
 use crate::shell::adapters::store::{AnomalyRow, ItemRow, Tx};
 use crate::shell::app::App;
 use crate::shell::error::Result;
+use crate::shell::ops::target::Repository;
 use crate::shell::session::reconcile;
 
 #[derive(Debug, Serialize)]
@@ -18,10 +20,15 @@ pub struct Items {
 }
 
 impl Items {
-    pub fn gather(app: &App, terminal_too: bool) -> Result<Self> {
+    /// With no `states`, those in any; with some, `terminal_too` makes no difference.
+    pub fn gather(app: &App, terminal_too: bool, states: &[State], repo: Option<&Repository>) -> Result<Self> {
         let in_force = app.in_force()?;
         reconcile::preview(app, &in_force, |tx, machine| {
+            let repo = repo.map(|repo| repo.resolve(tx)).transpose()?;
+            let terminal_too = terminal_too || states.iter().any(|state| state.is_terminal());
             let mut rows = if terminal_too { tx.all_items()? } else { tx.live_items()? };
+            rows.retain(|item| states.is_empty() || states.contains(&item.state));
+            rows.retain(|item| repo.as_ref().is_none_or(|repo| item.repo == *repo));
             rows.sort_unstable_by_key(|item| item.id);
             let views = rows.iter().map(|item| ItemView::of(tx, &in_force, &machine, item));
             Ok(Self { items: views.collect::<Result<_>>()? })

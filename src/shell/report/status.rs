@@ -208,6 +208,14 @@ pub struct CapacityReport {
     pub reasons: BTreeMap<&'static str, usize>,
     pub notices: Vec<String>,
     pub repos: Vec<RepoCapacity>,
+    pub other_sessions: Vec<OtherSession>,
+}
+
+/// A session that counts against the cap, and that robot-army did not start.
+#[derive(Debug, Serialize)]
+pub struct OtherSession {
+    pub pid: u32,
+    pub directory: Option<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -247,6 +255,10 @@ impl CapacityReport {
                     wait_for_merge_source: policy.wait_for_merge_source.name(),
                 }
             });
+            let others = seen.machine.others().map(|(process, directory)| OtherSession {
+                pid: process.pid,
+                directory: directory.map(|path| path.display().to_string()),
+            });
             Ok(Self {
                 capacity: CapacityView::of(app, snapshot),
                 order: snapshot.policy.order,
@@ -254,6 +266,7 @@ impl CapacityReport {
                 reasons: count_reasons(&decide(snapshot)),
                 notices: notices::gather(tx, app, &in_force, &seen)?,
                 repos: repos.collect(),
+                other_sessions: others.collect(),
             })
         })
     }

@@ -2,7 +2,7 @@
 //!
 //! It only reads, and runs no program, so it can be taken inside a transaction.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -162,6 +162,24 @@ impl Machine {
     /// Of every live session, whoever started it.
     pub fn processes(&self) -> impl Iterator<Item = &Process> {
         self.live.iter().map(|live| &live.process)
+    }
+
+    /// The live sessions that are not ours, each with the directory that it works in, if that is known.
+    pub fn others(&self) -> impl Iterator<Item = (&Process, Option<PathBuf>)> {
+        let is_ours = |live: &Live| {
+            let agents =
+                self.sessions.iter().flat_map(|seen| [seen.live.as_ref().map(|it| &it.process), seen.session.agent()]);
+            agents.flatten().any(|agent| *agent == live.process)
+        };
+        self.live.iter().filter(move |live| !is_ours(live)).map(|Live { process, entry }| {
+            (
+                process,
+                entry
+                    .as_ref()
+                    .and_then(|entry| entry.directory.clone())
+                    .or_else(|| process::working_directory(process)),
+            )
+        })
     }
 
     /// A live session, ours or not, that works in this directory or below it.

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::ownership;
 use super::steps::discount_placed;
-use crate::core::ids::ItemId;
+use crate::core::ids::{ItemId, RepoName};
 use crate::core::item::issue::{PullRequest, PullState};
 use crate::core::safety::cleanup::{Work, WorkFacts, branch_work, worktree_work};
 use crate::shell::adapters::git::{Git, Proof, Turn};
@@ -66,6 +66,13 @@ impl Losses {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Removal {
+    Real,
+    /// Every check is made, and nothing goes.
+    DryRun,
+}
+
 /// How a reset's removal ended.
 pub enum Discarded {
     All,
@@ -98,24 +105,35 @@ impl Remains {
         Ok(self.delete_branch(app, &turn, &losses).map_or_else(Discarded::BranchStays, |()| Discarded::All))
     }
 
-    /// Removes as much as is not the only copy of anything. Says what stays, and why.
-    fn remove_dispensable(&mut self, app: &App, still_free: StillFree) -> Result<Option<String>> {
-        let Some(branch) = self.item.branch.clone() else { return Ok(None) };
+    /// Removes as much as is not the only copy of anything.
+    pub fn tidy(mut self, app: &App, removal: Removal, still_free: StillFree) -> Result<Tidied> {
+        let mut tidied = Tidied::untouched(&self.item);
+        let (worktree, Some(branch)) = (self.item.worktree.clone(), self.item.branch.clone()) else {
+            return Ok(tidied);
+        };
         let git = app.git(&self.repo);
         let turn = self.take_turn(app, &git)?;
         let losses = self.losses(app, &git, &turn, &branch)?;
         if !losses.worktree.is_empty() {
-            let kept = self.item.worktree.as_ref().zip(losses.sentence());
-            return Ok(
-                kept.map(|(path, work)| format!("the worktree {} and its branch: it has {work}", path.display()))
-            );
+            let kept = worktree.zip(losses.sentence());
+            tidied.kept =
+                kept.map(|(path, work)| format!("the worktree {} and its branch: it has {work}", path.display()));
+            return Ok(tidied);
         }
-        self.remove_worktree(app, &turn, still_free)?;
-        let refusal = match &losses.branch {
-            Some(work) => Some(format!("it has {work}")),
-            None => self.delete_branch(app, &turn, &losses).err().map(|error| error.to_string()),
+        if removal == Removal::Real {
+            self.remove_worktree(app, &turn, still_free)?;
+        }
+        let refusal = match (&losses.branch, removal) {
+            (Some(work), _) => Some(format!("it has {work}")),
+            (None, Removal::Real) => self.delete_branch(app, &turn, &losses).err().map(|error| error.to_string()),
+            (None, Removal::DryRun) => {
+                let elsewhere = git.is_checked_out_beside(&branch, worktree.as_deref())?;
+                elsewhere.then(|| "it is checked out (see `git worktree list`)".to_owned())
+            }
         };
-        Ok(refusal.map(|why| format!("the branch {branch}: {why}")))
+        let is_gone = refusal.is_none() || self.item.branch.is_none();
+        tidied.kept = refusal.map(|why| format!("the branch {branch}: {why}"));
+        Ok(Tidied { removed_worktree: worktree, removed_branch: is_gone.then_some(branch), ..tidied })
     }
 
     fn take_turn<'a>(&self, app: &App, git: &'a Git) -> Result<Turn<'a>> {
@@ -195,19 +213,23 @@ fn modified(path: &Path) -> Option<jiff::Timestamp> {
 #[derive(Debug, serde::Serialize)]
 pub struct Tidied {
     pub id: ItemId,
+    pub repo: RepoName,
+    pub issue: u32,
     pub removed_worktree: Option<std::path::PathBuf>,
     pub removed_branch: Option<String>,
     /// What stays, and why.
     pub kept: Option<String>,
 }
 
-pub fn tidy(app: &App, mut remains: Remains, still_free: StillFree) -> Result<Tidied> {
-    let before = remains.item.clone();
-    let kept = remains.remove_dispensable(app, still_free)?;
-    Ok(Tidied {
-        id: before.id,
-        removed_worktree: before.worktree.filter(|_| remains.item.worktree.is_none()),
-        removed_branch: before.branch.filter(|_| remains.item.branch.is_none()),
-        kept,
-    })
+impl Tidied {
+    pub fn untouched(item: &ItemRow) -> Self {
+        Self {
+            id: item.id,
+            repo: item.repo.clone(),
+            issue: item.issue,
+            removed_worktree: None,
+            removed_branch: None,
+            kept: None,
+        }
+    }
 }

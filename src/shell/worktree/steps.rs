@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 
+use crate::core::ids::IssueRef;
 use crate::core::item::backoff::Failure;
 use crate::core::safety::cleanup::{Placed, WorkFacts};
 use crate::shell::adapters::config::Step;
@@ -28,6 +29,8 @@ pub struct Site<'a> {
     pub worktree: &'a Path,
     pub env: &'a BTreeMap<String, String>,
     pub attempt: &'a str,
+    pub issue: &'a IssueRef,
+    pub branch: &'a str,
 }
 
 pub fn run_step(step: &Step, site: &Site) -> Result<Vec<Placed>, Failure> {
@@ -80,6 +83,9 @@ fn run(command: &str, timeout: Duration, site: &Site) -> Result<(), Failure> {
         shell.env_remove(name);
     }
     shell.args(["-c", command]).current_dir(site.worktree).envs(site.env).env(ATTEMPT_VARIABLE, site.attempt);
+    shell.env("ROBOT_ARMY_REPO", site.issue.repo.as_str());
+    shell.env("ROBOT_ARMY_ISSUE", site.issue.number.to_string());
+    shell.env("ROBOT_ARMY_BRANCH", site.branch);
     let done = subprocess::run(&mut shell, timeout).map_err(RunError::failure)?;
     if done.status.success() {
         return Ok(());
@@ -233,7 +239,8 @@ mod tests {
 
     fn step(world: &World, step: Step) -> Result<Vec<Placed>, String> {
         let env = BTreeMap::from([("GREETING".to_owned(), "a $b".to_owned())]);
-        run_step(&step, &Site { clone: &world.clone, worktree: &world.tree, env: &env, attempt: "try-1" })
+        let (clone, worktree, issue) = (&world.clone, &world.tree, &"o/a#7".parse().unwrap());
+        run_step(&step, &Site { clone, worktree, env: &env, attempt: "try-1", issue, branch: "work" })
             .map_err(|failure| failure.to_string())
     }
 

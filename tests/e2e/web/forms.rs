@@ -116,7 +116,7 @@ fn a_waiting_resume_shows_its_message_and_keeps_it_if_it_fails() {
 fn a_withdrawn_resume_gives_its_message_back() {
     let world = world_after_a_reboot(1);
     world.ok("resume 1 --wait --message xylophone");
-    assert_says(world.ok("cancel 1 --yes").stderr, &["not sent: xylophone"]);
+    assert_says(world.ok("cancel 1 --yes").stdout, &["not sent: xylophone"]);
     let item = world.item(APP, 1);
     assert_eq!([&item["feedback"]["messages"], &item["cancelled"]], [&json!([]), &json!(true)]);
 }

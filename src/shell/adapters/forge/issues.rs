@@ -189,6 +189,11 @@ impl Client {
         Ok((issue.into_issue().ok_or(ApiError::NotFound(self.kind()))?, body.unwrap_or_default()))
     }
 
+    pub fn create_label(&self, repo: &RepoName, name: &str) -> Result<(), ApiError> {
+        let label = serde_json::json!({"name": name, "color": "5319e7", "description": "Starts an agent's session"});
+        self.post(&self.repo_url(repo, &["labels"])?, &label.to_string())
+    }
+
     /// Never tried twice: after an error the comment may be there all the same.
     pub fn comment(&self, repo: &RepoName, number: u32, body: &str) -> Result<(), ApiError> {
         let url = self.repo_url(repo, &["issues", &number.to_string(), "comments"])?;

@@ -38,6 +38,13 @@ impl Turn<'_> {
 }
 
 impl Git {
+    /// Whether a worktree other than `own` is on the branch.
+    pub fn is_checked_out_beside(&self, branch: &str, own: Option<&Path>) -> Result<bool> {
+        let holder = self.git(&["for-each-ref", "--format=%(worktreepath)", &branch_ref(branch)?]).line()?;
+        let real = |path: &Path| path.canonicalize().ok();
+        Ok(!holder.is_empty() && real(Path::new(&holder)) != own.and_then(real))
+    }
+
     fn is_checked_out(&self, branch: &str, reference: &str) -> Result<bool> {
         let listing = self.git(&["worktree", "list", "--porcelain"]).line()?;
         let names_it =

@@ -8,6 +8,7 @@ use std::thread;
 use anstyle::{AnsiColor, Style};
 use crossbeam_channel::Sender;
 
+use super::wrap;
 use crate::core::text::printable;
 
 /// Set while a thread of its own does the writing.
@@ -54,7 +55,7 @@ fn write_now(text: &str) {
 }
 
 pub fn say(message: impl Display) {
-    write(printable(&message.to_string()) + "\n");
+    write(fitted(&printable(&message.to_string())) + "\n");
 }
 
 /// Says what a long command is doing, but only to a person.
@@ -70,5 +71,9 @@ pub fn warn(message: impl Display) {
 
 pub fn labelled(label: &str, style: Style, message: impl Display) {
     let style = style.bold();
-    write(format!("{style}{label}:{style:#} {}\n", printable(&message.to_string())));
+    write(fitted(&format!("{style}{label}:{style:#} {}\n", printable(&message.to_string()))));
+}
+
+pub fn fitted(text: &str) -> String {
+    wrap::fit(text, 2, wrap::columns(std::io::stderr()))
 }

@@ -10,3 +10,4 @@ pub mod subprocess;
 pub mod suspended;
 pub mod systemd;
 pub mod watch;
+pub mod wrap;

@@ -79,6 +79,12 @@ impl Route<'_> {
                 });
                 Some(Response::json(200, &described))
             }
+            ["labels"] if self.request.method() == "POST" => {
+                let posted: Value = serde_json::from_slice(self.request.body()).ok()?;
+                let name = posted["name"].as_str()?;
+                self.world.repos[index].labels.insert(name.to_lowercase());
+                Some(Response::json(201, &posted))
+            }
             ["labels", name] => {
                 let name = repo.labels.get(&percent_decode_str(name).decode_utf8_lossy().to_lowercase())?;
                 Some(Response::json(200, &json!({ "name": name })))

@@ -18,16 +18,16 @@ impl Report for Why {
             text.line(0, [cell(BAD, "no daemon is running,"), plain("so nothing starts; run `robot-army run`")]);
         }
         self.notices.iter().for_each(|notice| text.line(0, [cell(WAITING, "notice:"), plain(notice)]));
-        text.table(
-            2,
-            self.gates.iter().map(|gate| match &gate.detail {
-                Some(detail) => vec![cell(BAD, "stops"), cell(BOLD, gate.reason), plain(detail)],
-                None => vec![cell(GOOD, "ok"), cell(DIM, gate.reason)],
-            }),
-        );
+        let stops =
+            self.gates.iter().filter_map(|gate| Some(vec![cell(BAD, gate.reason), plain(gate.detail.as_ref()?)]));
+        text.table(2, stops);
+        let passed: Vec<&str> = self.gates.iter().filter(|gate| !gate.applies).map(|gate| gate.reason).collect();
+        if !passed.is_empty() {
+            text.line(2, [cell(GOOD, "These do not apply:"), cell(DIM, passed.join(", "))]);
+        }
         if let Some(item) = self.item.as_ref().filter(|_| self.gates.is_empty()) {
             item.failure.iter().chain(&item.activity_detail).for_each(|detail| text.line(2, [plain(detail)]));
-            text.line(2, [cell(DIM, "you can"), commands(&self.actions, item.id)]);
+            commands(&self.actions, item.id).into_iter().for_each(|verbs| text.line(2, [cell(DIM, "you can"), verbs]));
         }
         queue(text, &self.queue);
     }

@@ -3,10 +3,20 @@
 use super::request::answers;
 use super::{BAD, BOLD, Cell, DIM, PLAIN, Text, cell, plain};
 use crate::core::ids::ItemId;
+use crate::core::item::lifecycle::Verb;
 use crate::shell::report::{Report, Show};
 
-pub(super) fn commands(actions: &[&str], id: ItemId) -> Cell {
-    plain(actions.iter().map(|verb| format!("`robot-army {verb} {id}`")).collect::<Vec<_>>().join(", "))
+pub(super) fn commands(actions: &[&str], id: ItemId) -> Option<Cell> {
+    let commands: Vec<String> = actions.iter().map(|verb| format!("`robot-army {verb} {id}`")).collect();
+    (!commands.is_empty()).then(|| plain(commands.join(", ")))
+}
+
+/// Verbs that would be refused for the same cause share a line.
+fn cannot(vetoes: &[(Verb, String)]) -> impl Iterator<Item = Cell> {
+    vetoes.chunk_by(|one, next| one.1 == next.1).map(|same| {
+        let verbs: Vec<&str> = same.iter().map(|(verb, _)| verb.name()).collect();
+        plain(format!("{}: {}", verbs.join(", "), same[0].1))
+    })
 }
 
 impl Report for Show {
@@ -16,6 +26,7 @@ impl Report for Show {
             failure: _,
             blocked: _,
             actions,
+            vetoes,
             last_message,
             request,
             other_requests,
@@ -38,6 +49,7 @@ impl Report for Show {
             plain(format!("{activity} for {}{detail}", since.age()))
         });
         let pulls = pull_requests.iter().map(|pull| format!("#{} {} {}", pull.number, pull.word(), pull.url));
+        let forced = if item.verbs.contains(&Verb::Reset) { "; `reset` discards that only with `--force`" } else { "" };
         let facts = [
             ("state", Some(plain(format!("{} for {}{marks}", item.state, item.state_since.age())))),
             ("activity", activity),
@@ -45,7 +57,7 @@ impl Report for Show {
             ("branch", item.branch.as_ref().map(plain)),
             ("worktree", item.worktree.as_ref().map(|worktree| plain(worktree.display()))),
             ("used", item.usage.words().map(plain)),
-            ("only here", (!work.is_empty()).then(|| plain(work.join("; ")))),
+            ("only here", (!work.is_empty()).then(|| plain(work.join("; ") + forced))),
         ];
         let facts = facts.into_iter().filter_map(|(name, fact)| Some((name, fact?)));
         let style = if item.failure.is_some() { BAD } else { PLAIN };
@@ -54,7 +66,8 @@ impl Report for Show {
             .chain(spent.lines().map(|(name, time)| (name, plain(time))))
             .chain(pulls.map(|pull| ("pull request", plain(pull))))
             .chain(item.feedback.lines().into_iter().map(|line| ("feedback", plain(line))))
-            .chain([("you can", commands(actions, item.id))]);
+            .chain(commands(actions, item.id).map(|verbs| ("you can", verbs)))
+            .chain(cannot(vetoes).map(|why| ("you cannot", why)));
         text.table(2, facts.map(|(name, fact)| vec![cell(DIM, name), fact]));
         if let Some(message) = last_message {
             text.section([cell(BOLD, "Last message")]);

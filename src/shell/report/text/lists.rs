@@ -123,18 +123,25 @@ impl Report for Cleanup {
         if self.items.is_empty() {
             text.say("nothing to remove");
         }
+        let (removed, stays) = if self.dry_run { ("would remove", "would keep") } else { ("removed", "kept") };
         text.table(
             0,
             self.items.iter().flat_map(|item| {
                 let lines = [
                     item.removed_worktree
                         .as_ref()
-                        .map(|path| (GOOD, "removed", format!("the worktree {}", path.display()))),
-                    item.removed_branch.as_ref().map(|branch| (GOOD, "removed", format!("the branch {branch}"))),
-                    item.kept.clone().map(|kept| (WAITING, "kept", kept)),
+                        .map(|path| (GOOD, removed, format!("the worktree {}", path.display()))),
+                    item.removed_branch.as_ref().map(|branch| (GOOD, removed, format!("the branch {branch}"))),
+                    item.kept.clone().map(|kept| (WAITING, stays, kept)),
                 ];
-                let row =
-                    |(style, verb, what)| vec![cell(BOLD, format!("item {}", item.id)), cell(style, verb), plain(what)];
+                let row = |(style, verb, what)| {
+                    vec![
+                        cell(BOLD, format!("item {}", item.id)),
+                        plain(format!("{}#{}", item.repo, item.issue)),
+                        cell(style, verb),
+                        plain(what),
+                    ]
+                };
                 lines.into_iter().flatten().map(row)
             }),
         );

@@ -8,12 +8,13 @@ mod reload;
 mod request;
 mod status;
 
-use std::fmt::{Display, Write};
+use std::fmt::Display;
 
 use anstyle::{AnsiColor, Style};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use crate::core::text::{one_line, printable};
+use crate::shell::adapters::os::wrap::Flow;
 
 const PLAIN: Style = Style::new();
 const BOLD: Style = Style::new().bold();
@@ -23,6 +24,11 @@ const WAITING: Style = AnsiColor::Yellow.on_default();
 const BAD: Style = AnsiColor::Red.on_default().bold();
 
 const TITLE_WIDTH: usize = 56;
+/// Text is not wrapped in a narrower column than this, and a cell that is no wider is not broken.
+const NARROWEST: usize = 30;
+
+/// Marks a row of a quotation that goes on from the one above.
+const FOLDED: char = '┆';
 
 struct Cell(Style, String);
 
@@ -51,16 +57,21 @@ fn cut(style: Style, text: &str, widest: usize) -> Cell {
 }
 
 /// A report's text, with colour codes that are stripped where they are not wanted.
-#[derive(Default)]
 pub struct Text {
     out: String,
     /// Whether long lists are spelled out.
     whole: bool,
+    columns: usize,
 }
 
 impl Text {
+    /// With lines of any length.
     pub fn of(report: &impl super::Report, whole: bool) -> String {
-        let mut text = Self { whole, ..Self::default() };
+        Self::within(usize::MAX, report, whole)
+    }
+
+    pub fn within(columns: usize, report: &impl super::Report, whole: bool) -> String {
+        let mut text = Self { out: String::new(), whole, columns };
         report.text(&mut text);
         text.out
     }
@@ -76,7 +87,13 @@ impl Text {
     /// Someone else's lines, with their spacing. Each is marked, so that none can pass for a line of ours.
     fn quote(&mut self, mark: char, style: Style, lines: &str) {
         for line in printable(lines).lines() {
-            self.line(2, [cell(DIM, mark), Cell(style, line.replace('\t', "    "))]);
+            let mut flow = Flow::new(self.columns);
+            flow.margin = format!("  {DIM}{FOLDED}{DIM:#} ");
+            flow.skip(2);
+            flow.write(DIM, &mark.to_string());
+            flow.skip(1);
+            flow.write(style, &line.replace('\t', "    "));
+            self.end(flow);
         }
     }
 
@@ -102,23 +119,43 @@ impl Text {
         for (row, note) in rows {
             self.row(indent, row, &widths, 2);
             if let Some(note) = note {
-                self.line(indent + widths[0] + 2, [note]);
+                let width = note.1.width();
+                self.row(indent + widths[0] + 2, vec![note], &[width], 0);
             }
         }
     }
 
+    /// Columns are lined up as far as they fit. The rest flows on under the last one that has room, or, where that
+    /// would leave only a strip, under the second. With no `widths` it is a sentence.
     fn row(&mut self, indent: usize, cells: Vec<Cell>, widths: &[usize], gap: usize) {
-        let mut pending = indent;
+        let mut flow = Flow::new(self.columns);
+        let (mut start, mut lined_up) = (indent, true);
+        let second =
+            widths.first().map(|first| indent + first + gap).filter(|second| second + NARROWEST <= self.columns);
+        flow.margin = " ".repeat(second.unwrap_or(indent + 2));
+        flow.skip(indent);
         for (column, Cell(style, text)) in cells.into_iter().enumerate() {
-            let width = widths.get(column).copied().unwrap_or(text.width());
-            if !text.is_empty() {
-                let _ =
-                    write!(self.out, "{:pending$}{style}{text}{style:#}", "", pending = std::mem::take(&mut pending));
+            let (own, width) = (text.width(), widths.get(column).copied().unwrap_or(0));
+            let overflows = lined_up && width > 0 && start + width > self.columns;
+            let has_room = start + NARROWEST <= self.columns;
+            if overflows && has_room {
+                flow.margin = " ".repeat(start);
+            } else if own > 0 && !flow.has_room(own) && !widths.is_empty() && (overflows || own <= NARROWEST) {
+                flow.make_room(0);
             }
-            if width > 0 {
-                pending += width - text.width() + gap;
+            lined_up &= !overflows;
+            flow.write(style, &text);
+            let taken = if lined_up { width.max(own) } else { own };
+            if taken > 0 {
+                flow.skip(taken - own + gap);
+                start += taken + gap;
             }
         }
+        self.end(flow);
+    }
+
+    fn end(&mut self, flow: Flow) {
+        self.out.push_str(&flow.out);
         self.out.push('\n');
     }
 

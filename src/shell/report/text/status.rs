@@ -124,9 +124,11 @@ fn next_step(item: &ItemView) -> Option<String> {
         (None, Some(failure)) => Some(format!("{failure} (`robot-army show {id}`)")),
         (None, None) => {
             let asked = item.asked_for.as_ref().map(|what| format!("released while it needed you ({what}); "));
-            let verb = if item.verbs.contains(&Verb::Resume) { "resume" } else { "restart" };
-            (item.state == State::Interrupted)
-                .then(|| format!("{}pick it up with `robot-army {verb} {id}`", asked.unwrap_or_default()))
+            let step = match [Verb::Resume, Verb::Restart].into_iter().find(|verb| item.verbs.contains(verb)) {
+                Some(verb) => format!("pick it up with `robot-army {} {id}`", verb.name()),
+                None => format!("`robot-army show {id}` says why it cannot go on"),
+            };
+            (item.state == State::Interrupted).then(|| asked.unwrap_or_default() + &step)
         }
     }
 }
@@ -197,7 +199,7 @@ pub(super) fn queue(text: &mut Text, queue: &[Entry]) {
 }
 
 fn boards(text: &mut Text, boards: &[BoardView]) {
-    if boards.is_empty() {
+    if boards.iter().all(|board| board.project.is_none() && !board.needs_attention) {
         return;
     }
     // Repositories that are in the same position share a line.
@@ -248,6 +250,16 @@ impl Report for CapacityReport {
         self.notices
             .iter()
             .for_each(|notice| text.line(0, [Cell(WAITING, format!("{:13}:", "notice")), plain(notice)]));
+        if !self.other_sessions.is_empty() {
+            text.section([cell(BOLD, "Other sessions")]);
+        }
+        text.table(
+            2,
+            self.other_sessions.iter().map(|other| {
+                let directory = other.directory.as_deref().unwrap_or("an unknown directory");
+                vec![cell(DIM, format!("pid {}", other.pid)), plain(format!("in {directory}"))]
+            }),
+        );
         if !self.repos.is_empty() {
             text.section([cell(BOLD, "Repositories")]);
         }

@@ -111,9 +111,12 @@ impl Launcher<'_> {
         if attempt.item.prepared_at.is_some() || settings.post_create.is_empty() {
             return Ok(false);
         }
-        let site = Site { clone: &repo.clone, worktree, env: &settings.env, attempt: &attempt.session.attempt };
-        for step in &settings.post_create {
-            self.while_claimed(attempt, |_, _| Ok(()))?;
+        let (issue, token) = (attempt.item.name(), attempt.session.attempt.clone());
+        let branch = &attempt.item.branch.clone().unwrap_or_default();
+        let site = Site { clone: &repo.clone, worktree, env: &settings.env, attempt: &token, issue: &issue, branch };
+        for (step, number) in settings.post_create.iter().zip(1..) {
+            let doing = format!("post_create step {number} of {}: {step}", settings.post_create.len());
+            self.while_claimed(attempt, |tx, item| tx.begin_step(&item, &doing))?;
             crash::point("launch.before_step");
             let placed = run_step(step, &site).map_err(|why| Stop::Fault(Fault::Preparation, why))?;
             crash::point("launch.after_step");
