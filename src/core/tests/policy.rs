@@ -1,5 +1,5 @@
 use crate::core::board::ProjectRef;
-use crate::core::policy::{EffectLevel, Feedback, FeedbackPolicy, Order, Policy, RepoOverrides, RepoPolicy, Source};
+use crate::core::policy::{EffectLevel, Feedback, Order, Policy, RepoOverrides, RepoPolicy, Source};
 
 const PROJECT: ProjectRef = ProjectRef { owner: None, number: 3 };
 
