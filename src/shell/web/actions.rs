@@ -115,8 +115,9 @@ fn resume_all(app: &App, form: &Fields) -> Result<String> {
         relaunch::relaunch(app, &Target::Id(id), &request)
     };
     let told = form.items("for").pop().map(queue_told).transpose()?;
-    let others = relaunch::resume_each(app, form.items("item").into_iter().map(|id| (id, None)))?;
-    Ok(told.into_iter().chain([others]).collect::<Vec<_>>().join("\n"))
+    let others = relaunch::resume_each(app, form.items("item").into_iter().map(|id| (id, None)));
+    let Some(told) = told else { return others };
+    Ok(format!("{told}\n{}", others.unwrap_or_else(|error| error.to_string())))
 }
 
 fn sent(action: &Action, form: &Fields, error: &Error) -> Option<Sent> {

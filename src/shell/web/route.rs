@@ -128,7 +128,7 @@ impl Fields {
 
     /// The ids in every field of this name.
     pub fn items(&self, name: &str) -> Vec<ItemId> {
-        self.pairs().filter(|(key, _)| *key == name).filter_map(|(_, id)| id.parse().ok().map(ItemId)).collect()
+        self.all(name).filter_map(|id| id.parse().ok().map(ItemId)).collect()
     }
 
     /// A browser sends each line break of a text area as CR LF.

@@ -105,19 +105,22 @@ impl Browser {
         self.click(&self.aim_at(label));
     }
 
-    /// The second click lands on the page that the first led to, in its first moment however slow this machine is.
+    /// The second click lands on the page that the first led to. However slow this machine is, that page is at its
+    /// first moment then: it has not refreshed, and its animations are wound back.
     #[track_caller]
     pub fn double_click(&self, label: &str, leads_to: &str) {
-        let rate = |rate: u8| {
-            let command = json!({"cmd": "Animation.setPlaybackRate", "params": {"playbackRate": rate}});
-            self.call("/goog/cdp/execute", command).unwrap()
-        };
+        let never_refresh = json!({"source": "fetch = () => new Promise(() => {})"});
+        let command = json!({"cmd": "Page.addScriptToEvaluateOnNewDocument", "params": never_refresh});
+        self.call("/goog/cdp/execute", command).unwrap();
         let point = self.aim_at(label);
-        rate(0);
         self.click(&point);
         self.sees(leads_to);
+        self.eval(
+            "((page) => { page.style.animation = 'none'; page.offsetWidth; page.style.animation = '';
+                          page.getAnimations().forEach((it) => it.pause()) })(document.getElementById('page'))",
+        );
         self.click(&point);
-        rate(1);
+        self.eval("document.getElementById('page').getAnimations().forEach((it) => it.finish())");
     }
 
     #[track_caller]
