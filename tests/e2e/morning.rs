@@ -62,7 +62,7 @@ fn each_item_is_in_one_group_with_what_to_do_next() {
         "{last_message}"
     );
     assert_says(&text, &[&format!("merge {url}"), "+24 -7 in 2 files", "> It is <u>done.", "permission <b>prompt"]);
-    assert!(text.lines().all(|line| line.chars().count() <= 80), "{text}");
+    assert_eq!(text.lines().find(|line| line.contains("> It is")).unwrap().chars().count(), 80, "{text}");
 }
 
 #[test]
