@@ -2,7 +2,7 @@
 
 CASES ?= 1000000
 
-.PHONY: demo test install lint test-graphql test-browser laws bench docs tools
+.PHONY: demo test install lint test-graphql test-browser test-gitea laws bench docs tools
 
 demo: tools
 	cargo run --locked -- demo
@@ -29,6 +29,11 @@ test-graphql: tools
 test-browser: tools
 	@scripts/ensure chromium chromedriver
 	cargo test --locked --all-features --test e2e browser -- --ignored
+
+# Against a real Gitea on loopback. GITEA names one of your own, or a Forgejo, by its full path.
+test-gitea: tools
+	@[ -n "$(GITEA)" ] || scripts/ensure-gitea target/gitea
+	GITEA="$(or $(GITEA),$(CURDIR)/target/gitea/bin/gitea)" cargo test --locked --all-features --test e2e gitea:: -- --ignored --test-threads 1
 
 laws:
 	cargo run --locked --release --no-default-features --features harness --example laws -- $(CASES)

@@ -205,3 +205,17 @@ fn issues_that_lost_their_label_are_read_in_turns() {
     (0..3).for_each(|_| _ = world.once());
     assert_eq!(world.queue().len(), 22);
 }
+
+#[test]
+fn a_new_issue_waits_while_its_blockers_can_be_neither_counted_nor_read() {
+    let world = World::with_issues(1);
+    world.set("dispatch.respect_dependencies", true).unwrap();
+    world.github.set_has_dependencies(false);
+    world.github.fail(Fault::on("/dependencies").status(502));
+    world.run(&["run", "--once"]).unwrap();
+    assert!(world.item(APP, 1).is_null());
+    assert_says(world.notices(), &["502"]);
+    world.github.clear_faults();
+    world.once();
+    assert_eq!(world.item(APP, 1)["state"], "active");
+}

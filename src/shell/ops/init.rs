@@ -52,8 +52,9 @@ fn offer_label(app: &App, repo: &RepoName, confirm: Confirm) -> Result<()> {
 
 fn write_configuration(file: &Path, repo: &RepoName, api_base: Option<&str>, worker: Option<PathBuf>) -> Result<()> {
     let settings = api_base.map(ForgeSettings::at).transpose()?.unwrap_or_default();
-    let forge = settings.connect(Limits::default())?;
-    let login = forge.viewer()?.map(|viewer| viewer.login).unwrap_or_else(|| {
+    let viewer = settings.connect(Limits::default()).and_then(|forge| Ok(forge.viewer()?));
+    let viewer = viewer.map_err(|error| settings.suspecting_the_address(error))?;
+    let login = viewer.map(|viewer| viewer.login).unwrap_or_else(|| {
         // An organisation opens no issues, so a wrong guess starts nothing.
         console::warn(format_args!(
             "the token belongs to no user, as an app's does, so the repository's owner is taken for the author; \

@@ -69,9 +69,9 @@ pub fn gather(tx: &Tx, app: &App, in_force: &InForce, seen: &Observation) -> Res
     let lacking: Vec<&str> = lacking.map(|repo| repo.name.as_str()).collect();
     notices.extend((!lacking.is_empty()).then(|| {
         format!(
-            "`respect_dependencies` holds nothing back in {}: the server has no issue dependencies, as Enterprise \
-             Server 3.17 and 3.18 have none; upgrade it, or turn the setting off",
-            some_of(&lacking)
+            "`respect_dependencies` holds nothing back in {}: {}, or turn the setting off",
+            some_of(&lacking),
+            app.config.forge.without_dependencies()
         )
     }));
     Ok(notices)

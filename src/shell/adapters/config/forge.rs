@@ -40,6 +40,17 @@ impl ForgeSettings {
         Ok(Self { kind: forge_of(&api_base), api_base, ..Self::default() })
     }
 
+    /// Adds to a failure that the address may be the cause, if it is in no form that a forge uses.
+    pub fn suspecting_the_address(&self, error: Error) -> Error {
+        if self.kind == Gitea || self.api_base.ends_with("/api/v3") || self.api_base.contains("://api.") {
+            return error;
+        }
+        Error::new(error.kind, &error).with_hint(format!(
+            "{} may not be the API, whose address usually ends in /api/v3 or /api/v1",
+            self.api_base
+        ))
+    }
+
     pub fn find_token(&self) -> Result<String> {
         self.token.resolve(self.kind, &self.api_base)
     }
@@ -130,8 +141,8 @@ impl ForgeSettings {
     /// Why a repository's issues may have no dependencies, and the fix.
     pub fn without_dependencies(&self) -> &'static str {
         match self.kind {
-            GitHub => "the server has no issue dependencies; upgrade it",
-            Gitea => "the repository has issue dependencies turned off; turn them on in its settings",
+            GitHub => "the server has no issue dependencies, as Enterprise Server 3.17 and 3.18 have none; upgrade it",
+            Gitea => "issue dependencies are turned off; turn them on in the repository's settings",
         }
     }
 }

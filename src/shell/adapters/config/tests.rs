@@ -77,6 +77,38 @@ fn every_key_can_be_written_out_again_and_layout_is_no_difference() {
 }
 
 #[test]
+fn the_section_of_gitea_has_the_same_keys_and_no_boards() {
+    let config =
+        parse("[gitea]\nauthor = 'a'\nlabel = 'b'\napi_base = 'https://h.example/git/api/v1/'\ntoken_env = 'T'")
+            .unwrap();
+    let expected = ForgeSettings::at("https://h.example/git/api/v1").unwrap();
+    assert_eq!(config.forge, ForgeSettings { kind: ForgeKind::Gitea, token: TokenSource::Env("T".into()), ..expected });
+    assert_eq!(config.policy, Policy { forge: ForgeKind::Gitea, label: "b".into(), ..Policy::new("a") });
+    assert!(!config.policy.for_repo(&"o/a".parse().unwrap()).project_ordering);
+}
+
+#[test]
+fn a_section_must_be_alone_and_fit_its_address_and_its_problems_name_its_forge() {
+    for (text, expected) in [
+        ("github.author = 'a'\ngitea.author = 'a'", ":2: both [github] and [gitea] are set; keep one"),
+        ("github = { author = 'a', api_base = 'https://h.example/api/v1' }", "call the section [gitea]"),
+        (
+            "gitea = { author = 'a', api_base = 'https://h.example' }",
+            "gitea.api_base: is not Gitea's API; write https://HOST/api/v1",
+        ),
+        ("gitea.author = 'a'", "gitea.api_base: is required"),
+    ] {
+        assert!(problems(text).contains(expected), "{}", problems(text));
+    }
+    let all =
+        problems("gitea = { author = '@a', label = 'a,b', api_base = 'h', token = 'x' }\ndaemon.label = 'a'\n[other]");
+    assert!(
+        all.contains("6 problems") && all.contains("under [gitea]") && !all.to_lowercase().contains("github"),
+        "{all}"
+    );
+}
+
+#[test]
 fn every_global_key_reaches_its_setting() {
     let config = parse(
         r#"
