@@ -142,6 +142,41 @@ fn only_the_items_own_pull_requests_and_only_trusted_words_count() {
 
 #[test]
 #[ignore = "needs Gitea"]
+fn a_forks_own_pull_request_counts_and_its_merge_proves_nothing_that_was_pushed_later() {
+    let world = World::named("robot-army-");
+    let (gitea, clone) = (Gitea::start(&world), world.clone_of(APP));
+    let [mine, eve] = ["mine", "eve"].map(|login| add_user(&world, login));
+    for token in [&mine, &eve] {
+        gitea.send(token, "POST forks", json!({}));
+    }
+    gitea.send(&mine, "PUT /repos/mine/app/collaborators/octo", json!({"permission": "write"}));
+    world.git(&clone, &["remote", "rename", "origin", "upstream"]).unwrap();
+    world.git(&clone, &["remote", "add", "origin", &format!("{}/mine/app.git", gitea.url)]).unwrap();
+    Ran::of(world.command(&["init", "--yes"]).current_dir(&clone)).unwrap().success().unwrap();
+    let worker = at_work(&world, &gitea);
+    gitea.send(&eve, "POST /repos/eve/app/contents/theirs", json!({"content": "eA==", "new_branch": BRANCH}));
+    for (token, owner) in [(&mine, "mine"), (&eve, "eve")] {
+        let head = format!("{owner}:{BRANCH}");
+        gitea.send(token, "POST pulls", json!({"head": head, "base": "main", "title": owner, "body": "Closes #1"}));
+    }
+    world.once();
+    assert_eq!(world.item(APP, 1)["pull_request"]["number"], 2);
+
+    world.until("the check for conflicts", || gitea.ask("GET pulls/2", Value::Null)["mergeable"] == true);
+    gitea.ask("POST pulls/2/merge", json!({"Do": "squash"}));
+    push(&worker, "too late\n");
+    world.ok("cancel 1 --yes");
+    world.until("the end", || {
+        world.once();
+        world.item(APP, 1)["state"] == "done"
+    });
+    world.git(&clone, &["push", "origin", "--delete", BRANCH]).unwrap();
+    assert_says(world.run(&["cleanup", "1"]).unwrap().stdout, &["1 unpushed commit"]);
+    world.git(&clone, &["rev-parse", "--verify", BRANCH]).unwrap();
+}
+
+#[test]
+#[ignore = "needs Gitea"]
 fn the_queue_follows_labels_authors_dependencies_deletions_and_a_rename() {
     let (world, gitea) = onboarded();
     world.set("dispatch.respect_dependencies", true).unwrap();

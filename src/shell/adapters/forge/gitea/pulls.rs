@@ -51,21 +51,25 @@ pub(super) struct End {
 }
 
 impl Pull {
-    fn found(&self) -> Found {
+    fn size(&self) -> Option<PullSize> {
+        Some(PullSize { additions: self.additions?, deletions: self.deletions?, files: self.changed_files? })
+    }
+
+    /// Only for an entry of a list. Read alone, a merged one has its branch's tip for a head, which would prove that
+    /// commits were merged that were pushed afterwards.
+    fn found(&self, size: Option<PullSize>) -> Found {
         let state = match self.state {
             State::Open => PullState::Open,
             State::Closed if self.merged => PullState::Merged,
             State::Closed => PullState::Closed,
         };
-        let size =
-            || Some(PullSize { additions: self.additions?, deletions: self.deletions?, files: self.changed_files? });
         Found {
             pull: PullRequest {
                 number: self.number,
                 state,
                 head_sha: self.head.sha.clone(),
                 url: self.html_url.clone(),
-                size: size(),
+                size,
             },
             branch: self.head.label.clone(),
             opened_at: self.created_at,
@@ -118,8 +122,9 @@ impl Gitea {
             let is_its =
                 |pull: &&Pull| pull.head.repo_id == probe.head_repo_id && probe.branches.contains(&pull.head.label);
             let pulls = list.as_ref().map_err(ApiError::clone).and_then(|list| {
-                let in_full = |pull: &Pull| Ok(patience.ask(|| self.pull(&probe.repo, pull.number))?.found());
-                list.iter().filter(is_its).map(in_full).collect()
+                let with_size =
+                    |pull: &Pull| Ok(pull.found(patience.ask(|| self.pull(&probe.repo, pull.number))?.size()));
+                list.iter().filter(is_its).map(with_size).collect()
             });
             Probed {
                 pulls,

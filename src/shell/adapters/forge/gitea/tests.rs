@@ -151,10 +151,11 @@ fn pull_requests_are_those_of_the_branch_in_this_repository_and_old_pages_are_no
     let page = json!([forked, merged, pull(json!({})), old]).to_string();
     server.0.fail(Fault::on("/pulls?state=all&limit=50&page=1").answer(200, &[("x-total-count", "900")], page));
     server.0.fail(Fault::on("/pulls?").status(500));
-    server.on("/pulls/3 ", merged);
+    server.on("/pulls/3 ", changed(merged, json!({"head": end("work", "pushed after the merge", 1)})));
     let found = server.probe(&client, None).pulls.unwrap();
-    let found: Vec<_> = found.iter().map(|found| (found.pull.number, found.pull.state)).collect();
-    assert_eq!(found, [(2, PullState::Open), (3, PullState::Merged)]);
+    let found: Vec<_> =
+        found.iter().map(|found| (found.pull.number, found.pull.state, &*found.pull.head_sha)).collect();
+    assert_eq!(found, [(2, PullState::Open, "a"), (3, PullState::Merged, "a")]);
 }
 
 #[test]
