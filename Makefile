@@ -1,4 +1,4 @@
-# Each target installs the programs that it needs. Only Rust has to be there already.
+# Each target installs the programs that it needs. Only Rust has to be there already, and for Gitea, micromamba or conda.
 
 CASES ?= 1000000
 
