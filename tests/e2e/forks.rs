@@ -17,7 +17,7 @@ fn forked() -> (World, i64) {
         r#"git clone -q --bare "$1" "$2"; cd "$3"; git remote rename origin upstream; git remote add origin "$2""#;
     world.sh(script, &[&world.remote_of(ACME), &world.remote_of(APP), &clone]);
     world.open_issue(ACME, "Task");
-    let fork = world.github.add_repo(APP);
+    let fork = world.github.add_fork(ACME, APP);
     (world, fork)
 }
 
@@ -149,4 +149,17 @@ fn init_in_a_fork_asks_which_has_the_issues() {
     terminal.press(&["y", "Enter"]);
     terminal.until_shows("exit=");
     assert_eq!(onboarded(&world), json!(APP));
+}
+
+#[test]
+fn init_takes_no_other_remote_for_a_parent() {
+    let world = World::with(&[]);
+    let clone = world.add_repo(APP).unwrap();
+    world.github.add_fork(APP, "mate/app");
+    world.github.add_repo("acme/template");
+    for (remote, repo) in [("mate", "mate/app"), ("upstream", "acme/template")] {
+        world.git(&clone, &["remote", "add", remote, &world.remote_of(repo).to_string_lossy()]).unwrap();
+    }
+    Ran::of(world.command(&["init", "--yes"]).current_dir(&clone)).unwrap();
+    assert_eq!(column(&world.get("repos")["repos"], "repo"), [APP]);
 }

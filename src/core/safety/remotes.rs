@@ -56,23 +56,16 @@ impl Remotes {
     }
 }
 
-/// The repository that a clone is of, and the one that it seems to be a fork of.
-pub fn repos_of(urls: &Urls) -> Option<(RepoName, Option<RepoName>)> {
-    let mut named = by_custom(urls).filter_map(|(remote, url)| Some((remote, repo_of_origin(url)?)));
-    let (_, own) = named.next()?;
-    let parent = named.find(|(remote, other)| *other != own && (is_upstream(remote) || other.name() == own.name()));
-    Some((own, parent.map(|(_, parent)| parent)))
+/// The repositories that a clone's remotes name. The first is the one that it is a clone of.
+pub fn repos_of(urls: &Urls) -> impl Iterator<Item = RepoName> {
+    by_custom(urls).filter_map(|(_, url)| repo_of_origin(url))
 }
 
 /// `origin`, then `upstream`, and then the others by name.
 fn by_custom(urls: &Urls) -> impl Iterator<Item = (&Remote, &String)> {
     let mut all = Vec::from_iter(urls);
-    all.sort_by_key(|(remote, _)| (!remote.is_origin(), !is_upstream(remote)));
+    all.sort_by_key(|(remote, _)| (!remote.is_origin(), remote.0 != "upstream"));
     all.into_iter()
-}
-
-fn is_upstream(remote: &Remote) -> bool {
-    remote.0 == "upstream"
 }
 
 #[cfg(test)]
@@ -96,13 +89,5 @@ mod tests {
         assert_eq!(chosen(&fork).unwrap(), r#"upstream origin Some("me/app")"#);
         assert_eq!(chosen(&[("mine", "me/app"), ("work", "acme/app")]).unwrap(), "work work None");
         assert_eq!(chosen(&[("origin", "me/app")]), None);
-    }
-
-    #[test]
-    fn a_parent_is_called_upstream_or_has_the_same_name() {
-        let parent = |other| repos_of(&urls(&[("origin", "me/app"), other])).unwrap().1.map(|name| name.to_string());
-        assert_eq!(parent(("upstream", "acme/core")).unwrap(), "acme/core");
-        assert_eq!(parent(("acme", "acme/app")).unwrap(), "acme/app");
-        assert_eq!([("deploy", "acme/site"), ("upstream", "me/app")].map(parent), [None, None]);
     }
 }

@@ -15,8 +15,8 @@ use crate::shell::error::{Context, Error, Result};
 pub struct Pointed {
     pub path: PathBuf,
     pub repo: RepoName,
-    /// The repository that `repo` seems to be a fork of.
-    pub parent: Option<RepoName>,
+    /// Those that its other remotes name.
+    pub others: Vec<RepoName>,
 }
 
 /// The clone that the directory is in.
@@ -26,11 +26,13 @@ pub fn at(directory: &Path) -> Result<Pointed> {
     let path = git::enclosing_clone(&here).ok_or_else(|| {
         Error::refused(format!("{} is not in a git clone", here.display())).with_hint("go into one first")
     })?;
-    let (repo, parent) = Git::new(&path).remote_urls()?.as_ref().and_then(repos_of).ok_or_else(|| {
+    let urls = Git::new(&path).remote_urls()?.unwrap_or_default();
+    let mut named = repos_of(&urls);
+    let repo = named.next().ok_or_else(|| {
         Error::refused(format!("{} has no `origin` that ends in owner/name", path.display()))
             .with_hint("add one with `git remote add origin URL`")
     })?;
-    Ok(Pointed { path, repo, parent })
+    Ok(Pointed { path, repo, others: named.collect() })
 }
 
 /// `names` are all the spellings that the repository goes by, the one that it is onboarded under first.

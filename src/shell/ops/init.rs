@@ -13,16 +13,14 @@ use crate::core::text::counted;
 use crate::shell::adapters::agent::claude::ClaudeHome;
 use crate::shell::adapters::agent::processes::{self, Found};
 use crate::shell::adapters::config::{self, Config, ForgeSettings};
+use crate::shell::adapters::forge::Cache;
 use crate::shell::adapters::os::console;
 use crate::shell::adapters::store::Source;
 use crate::shell::app::App;
 use crate::shell::error::{Context, Error, Result};
 
 pub fn init(file: &Path, api_base: Option<&str>, worker: Option<PathBuf>, confirm: Confirm) -> Result<()> {
-    let clones::Pointed { path, repo, parent } = clones::at(Path::new("."))?;
-    let has_the_issues =
-        |parent: &RepoName| confirm(&format!("Are the issues in {parent}, and not in its fork {repo}?")).is_ok();
-    let repo = parent.filter(has_the_issues).unwrap_or(repo);
+    let clones::Pointed { path, repo, others } = clones::at(Path::new("."))?;
     if file.exists() {
         let unused =
             if api_base.is_some() || worker.is_some() { "; set `api_base` and `binary` there yourself" } else { "" };
@@ -31,11 +29,20 @@ pub fn init(file: &Path, api_base: Option<&str>, worker: Option<PathBuf>, confir
         write_configuration(file, &repo, api_base, worker)?;
     }
     let app = App::open(Arc::new(Config::load(file)?), Source::Cli)?;
+    let has_the_issues =
+        |parent: &RepoName| confirm(&format!("Are the issues in {parent}, and not in its fork {repo}?")).is_ok();
+    let repo = parent_among(&app, &repo, others).filter(has_the_issues).unwrap_or(repo);
     console::say(approve(&app, repo.clone(), Some(path), false, confirm)?);
     if let Err(error) = offer_label(&app, &repo, confirm) {
         console::warn(format_args!("the label was not created: {error}"));
     }
     Ok(())
+}
+
+/// The forge is asked, since another remote may as well be a colleague's fork. If it cannot say, onboarding says why.
+fn parent_among(app: &App, repo: &RepoName, others: Vec<RepoName>) -> Option<RepoName> {
+    let parent = app.forge().ok()?.repository(repo, &mut Cache::default()).ok()?.parent?;
+    others.into_iter().find(|other| *other == parent.full_name)
 }
 
 /// If it cannot be told whether the label exists, the `doctor` that follows says why.

@@ -26,11 +26,11 @@ pub fn onboard(app: &App, wanted: Option<Wanted>, hold: bool, confirm: Confirm) 
     match wanted.unwrap_or(Wanted::At(".".into())) {
         Wanted::Named(name) => approve(app, name, None, hold, confirm),
         Wanted::At(directory) => {
-            let clones::Pointed { path, repo, parent } = clones::at(&directory)?;
+            let clones::Pointed { path, repo, others } = clones::at(&directory)?;
             let repos = app.store.read(|tx| tx.repos())?;
             // The clone of a fork may be onboarded already, for the issues of its parent.
             let is_onboarded = |name: &RepoName| repos.iter().any(|repo| repo.clone == path && repo.name == *name);
-            let name = parent.filter(|parent| is_onboarded(parent) && !is_onboarded(&repo)).unwrap_or(repo);
+            let name = [&repo].into_iter().chain(&others).find(|name| is_onboarded(name)).unwrap_or(&repo).clone();
             approve(app, name, Some(path), hold, confirm)
         }
     }

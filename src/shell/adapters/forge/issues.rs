@@ -38,6 +38,14 @@ pub struct Repository {
     pub default_branch: String,
     pub has_issues: bool,
     pub archived: bool,
+    /// The one that it is a fork of.
+    pub parent: Option<Named>,
+}
+
+/// A repository that an answer refers to.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Named {
+    pub full_name: RepoName,
 }
 
 #[derive(Clone, Debug, PartialEq)]

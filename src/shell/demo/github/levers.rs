@@ -191,6 +191,13 @@ impl FakeGitHub {
         self.repo(repo, |repo| repo.default_branch = branch.into());
     }
 
+    /// Gives the fork's id.
+    pub fn add_fork(&self, parent: &str, fork: &str) -> i64 {
+        let id = self.add_repo(fork);
+        self.repo(fork, |fork| fork.parent = Some(parent.into()));
+        id
+    }
+
     pub fn archive_repo(&self, repo: &str) {
         self.repo(repo, |repo| repo.archived = true);
     }

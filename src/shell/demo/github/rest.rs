@@ -76,6 +76,7 @@ impl Route<'_> {
                 let described = json!({
                     "id": repo_id(index), "full_name": repo.name, "default_branch": repo.default_branch,
                     "has_issues": true, "archived": repo.archived,
+                    "parent": repo.parent.as_ref().map(|name| json!({ "full_name": name })),
                 });
                 Some(Response::json(200, &described))
             }

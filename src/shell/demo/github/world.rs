@@ -25,6 +25,8 @@ pub struct Repo {
     pub name: String,
     pub default_branch: String,
     pub archived: bool,
+    /// The name of the one that it is a fork of.
+    pub parent: Option<String>,
     /// In lower case.
     pub labels: BTreeSet<String>,
     /// Pull requests too, since they share the numbers.

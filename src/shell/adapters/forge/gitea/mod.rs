@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::api::Api;
 use super::client::Client;
-use super::issues::{Account, Label, Listing, State};
+use super::issues::{Account, Label, Listing, Named, State};
 use super::{ApiError, Cache, Glance, Probe, Probed, Run, TokenKind, Viewer};
 use crate::core::feedback::remark::{Remark, Subject};
 use crate::core::ids::{IssueRef, RepoName};
@@ -41,12 +41,7 @@ impl Deref for Gitea {
 struct Dependency {
     number: u32,
     state: State,
-    repository: Home,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Home {
-    full_name: RepoName,
+    repository: Named,
 }
 
 impl Gitea {
