@@ -138,7 +138,7 @@ fn init_in_a_fork_asks_which_has_the_issues() {
     let in_clone = |args| Ran::of(world.command(args).current_dir(world.clone_of(ACME))).unwrap();
     in_clone(&["init", "--yes"]);
     assert_eq!(onboarded(&world), json!(ACME));
-    assert_says(in_clone(&["onboard", "--yes"]).stderr, &["acme/app is onboarded"]);
+    assert_says(in_clone(&["onboard", "--yes"]).stdout, &["acme/app is onboarded"]);
 
     let (world, _) = forked();
     world.github.add_label(APP, "robot-army");
