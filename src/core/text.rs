@@ -45,6 +45,18 @@ pub fn one_line(text: &str) -> String {
     printable(text).split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
+/// An agent's Markdown as one line, without the marks of its headings and its bold type.
+pub fn prose(markdown: &str) -> String {
+    let lines = markdown.lines().map(|line| match line.split_once(' ') {
+        Some(("#" | "##" | "###", heading)) => format!("{}:", heading.trim_end_matches([':', ' '])),
+        _ => line.to_owned(),
+    });
+    let line = one_line(&lines.collect::<Vec<_>>().join(" "));
+    // In a path, the stars are a pattern.
+    let words = line.split(' ').map(|word| if word.contains('/') { word.to_owned() } else { word.replace("**", "") });
+    words.collect::<Vec<_>>().join(" ")
+}
+
 /// The text up to so many characters, with a mark where it is cut.
 pub fn excerpt(text: &str, characters: usize) -> String {
     text.char_indices().nth(characters).map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))

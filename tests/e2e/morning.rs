@@ -3,6 +3,7 @@
 use robot_army::sandbox::{Order, Signal};
 use serde_json::{Value, json};
 
+use crate::answering::{call, decisions, running, two_questions};
 use crate::support::{APP, World, assert_says, column, list, minutes_ago};
 
 const GROUPS: [&str; 5] = ["needs_you", "ready", "in_progress", "failed", "landed"];
@@ -67,10 +68,17 @@ fn each_item_is_in_one_group_with_what_to_do_next() {
 
 #[test]
 fn a_row_quotes_the_request_of_its_session_and_names_the_answer() {
-    let (world, workers) = World::running(1);
-    crate::answering::call(&world, &workers[0], "Bash", json!({"command": "git push"}));
-    let row = &world.get("report")["needs_you"][0];
-    assert_eq!([&row["cause"], &row["next_command"]], ["it asks: Bash: git push", "robot-army allow 1"]);
+    let (world, worker) = running();
+    let row = || world.get("report")["needs_you"][0].clone();
+    let file = format!("{}/src/tax.rs", world.item(APP, 1)["worktree"].as_str().unwrap());
+    call(&world, &worker, "Write", json!({"file_path": file, "content": "0"}));
+    assert_eq!([&row()["cause"], &row()["next_command"]], ["it asks to use Write: src/tax.rs", "robot-army allow 1"]);
+
+    world.ok("deny 1");
+    decisions(&world, 1);
+    let id = call(&world, &worker, "AskUserQuestion", two_questions());
+    let tell = format!("robot-army tell 1 --request {id} TEXT");
+    assert_eq!([&row()["cause"], &row()["next_command"]], ["it asks: Wood? Paint?", &tell]);
 }
 
 #[test]

@@ -30,11 +30,12 @@ pub fn quote(request: &Request, redact: impl Fn(String) -> String) -> String {
             let subject = parts.iter().find(|part| part.role == Role::Subject);
             let details = parts.iter().filter(|part| part.role == Role::Detail);
             let labelled = || details.map(|part| format!("{}: {}", part.label, part.text)).collect();
-            subject.map_or_else(labelled, |subject| vec![subject.text.clone()])
+            [vec![format!("{}:", request.tool)], subject.map_or_else(labelled, |subject| vec![subject.text.clone()])]
+                .concat()
         }
     };
     // Blanked before it is cut, since half of a secret is no longer recognised.
-    let whole = blank(&one_line(&redact(format!("{}: {}", request.tool, texts.join(" ")))));
+    let whole = blank(&one_line(&redact(texts.join(" "))));
     excerpt(&whole, LONGEST)
 }
 

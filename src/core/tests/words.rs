@@ -8,7 +8,7 @@ use crate::core::ids::{IssueRef, RepoName};
 use crate::core::item::naming;
 use crate::core::item::prompt::{self, Brief};
 use crate::core::safety::remotes::Remote;
-use crate::core::text::{counted, instant, last_lines, one_line, printable, same_name};
+use crate::core::text::{counted, instant, last_lines, one_line, printable, prose, same_name};
 
 fn repo(name: &str) -> RepoName {
     name.parse().unwrap()
@@ -103,4 +103,10 @@ fn output_is_cut_to_its_last_lines_that_say_something() {
 fn counts_and_times_read_naturally() {
     assert_eq!([0, 1, 2].map(|count| counted(count, "item")), ["0 items", "1 item", "2 items"]);
     assert_eq!(instant(at(1) + SignedDuration::from_millis(999)), "2026-01-01T12:00:01Z");
+}
+
+#[test]
+fn prose_drops_the_marks_of_headings_and_bold_type_and_nothing_else() {
+    let markdown = "## Summary\n\n**All tests pass**, in `src/**/*.rs`.\n#12 is next";
+    assert_eq!(prose(markdown), "Summary: All tests pass, in `src/**/*.rs`. #12 is next");
 }

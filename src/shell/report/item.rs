@@ -218,6 +218,11 @@ impl ItemView {
         self.outlook.as_ref()?.need()
     }
 
+    /// Whether its live session waits for the user.
+    pub fn is_asking(&self) -> bool {
+        matches!(self.need(), Some(Need::Session(_)))
+    }
+
     pub fn actions(&self) -> Vec<&'static str> {
         self.verbs.iter().map(|verb| verb.name()).collect()
     }

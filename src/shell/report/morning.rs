@@ -12,7 +12,8 @@ use crate::core::ids::ItemId;
 use crate::core::item::issue::PullSize;
 use crate::core::item::lifecycle::State;
 use crate::core::item::outlook::{Next, Outlook};
-use crate::core::text::{counted, excerpt, one_line};
+use crate::core::item::request::{Asks, Request};
+use crate::core::text::{counted, excerpt, prose};
 use crate::shell::adapters::store::{ItemRow, Tx};
 use crate::shell::app::{App, InForce};
 use crate::shell::error::Result;
@@ -51,7 +52,7 @@ pub struct Totals {
 pub struct Row {
     #[serde(flatten)]
     pub item: ItemView,
-    /// What it needs, why it failed, or what holds its session up.
+    /// What it needs, why it failed, or what holds it up.
     pub cause: Option<String>,
     /// Of its pull request.
     pub size: Option<PullSize>,
@@ -150,17 +151,17 @@ impl Row {
         watched_until: Timestamp,
     ) -> Result<Self> {
         let item = ItemView::of(tx, in_force, machine, row)?;
-        let (request, quoted) =
-            machine.session_of(item.id).and_then(|seen| requests::oldest(app, in_force, seen)).unzip();
-        let need =
-            item.need().map(|need| quoted.map_or_else(|| need.to_string(), |quoted| format!("it asks: {quoted}")));
-        let next = item.outlook.as_ref().and_then(|outlook| outlook.next(item.state, &item.verbs, request.as_ref()));
+        let asked = machine.session_of(item.id).and_then(|seen| requests::oldest(app, in_force, seen));
+        let (request, asks) = asked.as_ref().map(|(request, quoted)| (request, asks(request, quoted, &item))).unzip();
+        let need = item.need().map(|need| asks.unwrap_or_else(|| need.to_string()));
+        let next = item.outlook.as_ref().and_then(|outlook| outlook.next(item.state, &item.verbs, request));
+        // Beside pull requests that are `ready`, the name of this state would mislead.
+        let queued = (item.state == State::Ready).then(|| "it is back in the queue".to_owned());
         Ok(Self {
-            cause: need.or_else(|| item.failure.clone()).or_else(|| item.activity_detail.clone()),
+            cause: need.or_else(|| item.failure.clone()).or_else(|| item.activity_detail.clone()).or(queued),
             size: item.pull_request.as_ref().and_then(|pull| pull.size),
             spent: Spent::of(tx, item.id, watched_until)?,
-            last_message: said::last_message(in_force, machine, row)
-                .map(|message| excerpt(&one_line(&message), EXCERPT)),
+            last_message: said::last_message(in_force, machine, row).map(|message| excerpt(&prose(&message), EXCERPT)),
             next_command: next.as_ref().and_then(|next| command(next, item.id)),
             next,
             item,
@@ -179,6 +180,16 @@ impl Row {
             usage.cost(),
         ];
         figures.into_iter().flatten().collect()
+    }
+}
+
+/// A file is named from the worktree on, since a row has little room.
+fn asks(request: &Request, quoted: &str, item: &ItemView) -> String {
+    let worktree = item.worktree.as_ref().map(|worktree| format!("{}/", worktree.display()));
+    let quoted = quoted.replace(&worktree.unwrap_or_default(), "");
+    match request.asks {
+        Asks::Permission(_) => format!("it asks to use {quoted}"),
+        Asks::Questions(_) => format!("it asks: {quoted}"),
     }
 }
 

@@ -126,5 +126,5 @@ fn sent(action: &Action, form: &Fields, error: &Error) -> Option<Sent> {
         Action::Tell(id) | Action::Deny(id) => (id, None),
         _ => (form.items("for").pop()?, None),
     };
-    Some(Sent { item, message: form.message(), could_wait: verb.filter(|_| error.at_gate) })
+    Some(Sent { item, message: answers::words(form), could_wait: verb.filter(|_| error.at_gate) })
 }

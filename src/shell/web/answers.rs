@@ -22,17 +22,27 @@ pub fn deny(app: &App, id: ItemId, form: &Fields) -> Result<String> {
     answer(app, &Target::Id(id), which, Answer::Deny(form.message()))
 }
 
-/// Each of the form's `questions` has its choices and the user's own words under `answer-N`. A script may send one
-/// `message` for all.
+/// All that the form holds of the user's words, for the page that says why they were not taken.
+pub fn words(form: &Fields) -> Option<String> {
+    let answers: Vec<String> = answers(form).flatten().collect();
+    form.message().or_else(|| (!answers.is_empty()).then(|| answers.join("\n")))
+}
+
+/// A script may send one `message` for all questions.
 pub fn reply(app: &App, id: ItemId, request: &str, form: &Fields) -> Result<String> {
-    let text = |number: u8| {
-        let text = form.all(&format!("answer-{number}")).collect::<Vec<_>>().join(", ");
-        let text = Some(text).filter(|text| !text.is_empty()).or(form.message());
-        text.ok_or_else(|| {
+    let texts = answers(form).zip(1..).map(|(text, number): (_, u32)| {
+        text.or(form.message()).ok_or_else(|| {
             Error::usage(format!("question {number} has no answer")).with_hint("choose one, or write your own")
         })
-    };
-    let questions = form.get("questions").and_then(|count| count.parse().ok()).unwrap_or(1);
-    let texts = (1..=questions).map(text).collect::<Result<_>>()?;
-    answer(app, &Target::Id(id), Which::Named(request), Answer::Reply(texts))
+    });
+    answer(app, &Target::Id(id), Which::Named(request), Answer::Reply(texts.collect::<Result<_>>()?))
+}
+
+/// Each of the form's `questions` has its choices and the user's own words under `answer-N`.
+fn answers(form: &Fields) -> impl Iterator<Item = Option<String>> {
+    let questions: u8 = form.get("questions").and_then(|count| count.parse().ok()).unwrap_or(1);
+    (1..=questions).map(|number| {
+        let text = form.all(&format!("answer-{number}")).collect::<Vec<_>>().join(", ");
+        (!text.is_empty()).then(|| text.replace("\r\n", "\n"))
+    })
 }

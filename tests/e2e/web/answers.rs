@@ -13,6 +13,7 @@ fn a_request_stays_text_and_is_allowed_or_denied_only_by_its_name() {
     let web = Web::start(&world);
     worker.order(&Order::Say("<b>Pushing</b>\u{202e}".into())).unwrap();
     let id = call(&world, &worker, "Bash", json!({"command": "echo '<script>' \u{202e}`id`"}));
+    assert_says(section(&web.page("/active"), "sessions"), &[r#"href="/item/1">Answer<"#]);
     let page = web.page("/item/1");
     let request = section(&page, &format!("request-{id}"));
     assert_says(request, &["Pushing", r"\u{202e}`id`"]);
@@ -41,7 +42,9 @@ fn each_question_takes_its_choices_and_the_users_own_words() {
         &[r#"type="checkbox" name="answer-1" value="Oak""#, "Paint?"],
     );
     let form = format!("request={id}&questions=2&answer-1=Oak&answer-1=Pine&answer-1=&answer-2=");
-    assert_says(web.post("/item/1/tell", &form).is(400).body, &["question 2 has no answer"]);
+    assert_says(web.post("/item/1/tell", &form).is(400).body, &["question 2 has no answer", ">Oak, Pine<"]);
+    let stale = web.post("/item/1/tell", "request=other&questions=2&answer-1=Oak&answer-2=a+dark%0D%0Agreen");
+    assert_says(stale.is(409).body, &[">Oak\na dark\ngreen<", "/item/1/draft"]);
     web.post("/item/1/tell", &(form + "green")).is(303);
     assert_eq!(decisions(&world, 1)[0]["updatedInput"]["answers"], json!({"Wood?": "Oak, Pine", "Paint?": "green"}));
 }

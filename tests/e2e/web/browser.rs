@@ -9,6 +9,7 @@ use serde_json::json;
 
 use self::driver::Browser;
 use super::{Web, world_after_a_reboot, world_with_an_interrupted_item};
+use crate::answering::{call, decisions, running, two_questions};
 use crate::support::{APP, World, assert_says, list};
 
 const TYPED: &str = "document.querySelector('textarea').value";
@@ -130,6 +131,22 @@ fn a_typed_message_outlasts_every_detour_with_or_without_scripts() {
         let messages = [1, 2].map(|issue| world.item(APP, issue)["feedback"]["messages"].clone());
         assert_eq!((messages, world.queue().len()), ([json!(["use <oak>\nplease"]), json!([])], 2));
     }
+}
+
+#[test]
+#[ignore = "needs chromium and chromedriver on PATH"]
+fn a_question_left_open_is_pointed_out_and_the_choices_stay() {
+    let (world, worker) = running();
+    call(&world, &worker, "AskUserQuestion", two_questions());
+    let web = Web::start(&world);
+    let browser = Browser::signed_in(&world, &web, true);
+    browser.go("/item/1");
+    browser.eval("document.querySelector('[value=Oak]').click()");
+    browser.press("answer");
+    assert_eq!(browser.eval("document.activeElement.name"), "answer-2");
+    browser.types("[name=answer-2]", "green");
+    browser.press("answer");
+    assert_eq!(decisions(&world, 1)[0]["updatedInput"]["answers"], json!({"Wood?": "Oak", "Paint?": "green"}));
 }
 
 #[test]

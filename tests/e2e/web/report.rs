@@ -18,10 +18,11 @@ fn it_leads_with_what_to_do_and_offers_each_next_step() {
         section(&page, "ready"),
         &[&format!("class=\"button\" href=\"{url}\""), "+24", "It is &#60;u&#62;done."],
     );
+    assert_says(section(&web.page("/"), "answer"), &["1 item needs you", "1 pull request to merge"]);
     assert_eq!(controls(section(&page, "failed")), ["/item/4/retry"]);
 
     assert_eq!(web.post("/item/4/retry", "back=/report").is(303).header("Location"), "/report");
-    assert_says(section(&web.page("/report"), "in_progress"), &["robot-army why 4"]);
+    assert_says(section(&web.page("/report"), "in_progress"), &["it is back in the queue", "robot-army why 4"]);
     assert!(page.contains("id=\"landed\"") && !web.page("/report?since=0s").contains("id=\"landed\""));
 }
 

@@ -187,6 +187,18 @@ function showBusy() {
 }
 
 /**
+ * A question with no choice made needs words. The browser says so before the form is sent, so no choice is lost.
+ * @returns {void}
+ */
+function requireAnswers() {
+  document.addEventListener("click", () => {
+    for (const question of document.querySelectorAll(".request fieldset")) {
+      question.querySelector("textarea")?.toggleAttribute("required", !question.querySelector(":checked"));
+    }
+  });
+}
+
+/**
  * What is typed into a box stays there, wherever the reader goes, until an action that took it along has succeeded.
  * @param {boolean} succeeded Whether one has led to this page.
  * @returns {void}
@@ -238,6 +250,7 @@ dress(document);
 const said = document.getElementById("said");
 setTimeout(() => said?.remove(), SAID_MS);
 showBusy();
+requireAnswers();
 const root = document.getElementById("page");
 // The click that a settling page does not take must not take the focus away either.
 addEventListener("mousedown", (event) => root?.getAnimations().length && event.preventDefault());

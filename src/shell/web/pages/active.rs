@@ -4,7 +4,6 @@ use askama::Template;
 use http::StatusCode;
 
 use super::Frame;
-use crate::core::item::activity::Doing;
 use crate::shell::report::{Entry, ItemView};
 use crate::shell::web::reply::{self, Reply};
 
@@ -21,7 +20,7 @@ struct ActivePage<'a> {
 pub fn page(frame: &Frame) -> Reply {
     let (open, undecided): (Vec<_>, Vec<_>) = frame.status.items.iter().partition(|item| item.doing.is_some());
     // One that needs the user stays at the top, kept or not.
-    let (kept, sessions) = open.into_iter().partition(|item| item.kept && item.doing != Some(Doing::NeedsYou));
+    let (kept, sessions) = open.into_iter().partition(|item| item.kept && !item.is_asking());
     let queued = frame.status.queue.iter().filter(|entry| entry.pull_request.is_some()).collect();
     reply::html(StatusCode::OK, &ActivePage { frame, sessions, kept, queued, undecided })
 }

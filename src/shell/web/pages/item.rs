@@ -59,7 +59,7 @@ pub fn page(visit: &Visit, id: ItemId, draft: Option<String>) -> Result<Reply, P
     let (frame, in_force, item, why) = gather(visit, id)?;
     let frame = &Frame { here: format!("/item/{id}"), ..frame };
     let (show, draft) = (item.checked(visit.app, &in_force)?, draft.unwrap_or_default());
-    let screen = peek(visit.app, id).ok();
+    let screen = peek(visit.app, id).ok().filter(|screen| !screen.trim().is_empty());
     Ok(reply::html(StatusCode::OK, &ItemPage { frame, item: &show.item, show: &show, why: &why, draft, screen }))
 }
 

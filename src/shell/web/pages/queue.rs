@@ -8,6 +8,7 @@ use http::StatusCode;
 use super::{Frame, Problem, Visit};
 use crate::core::ids::RepoName;
 use crate::core::item::lifecycle::State;
+use crate::core::item::outlook::Outlook;
 use crate::core::text::counted;
 use crate::shell::adapters::store::Tx;
 use crate::shell::app::InForce;
@@ -26,6 +27,8 @@ struct QueuePage<'a> {
     frame: &'a Frame,
     answer: String,
     needing: Vec<&'a ItemView>,
+    /// How many pull requests wait to be merged.
+    ready: usize,
     causes: Vec<Cause<'a>>,
     entries: &'a [Entry],
     page: usize,
@@ -65,6 +68,7 @@ pub fn page(visit: &Visit) -> Result<Reply, Problem> {
         frame: &frame,
         answer: answer(status),
         needing: frame.needing_you(),
+        ready: status.items.iter().filter(|item| item.outlook == Some(Outlook::Ready)).count(),
         set_aside,
         causes: causes(&status.queue),
         entries: status.queue.chunks(ROWS).nth(page - 1).unwrap_or_default(),

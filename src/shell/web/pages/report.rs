@@ -5,7 +5,7 @@ use http::StatusCode;
 
 use super::{Frame, Problem, Visit};
 use crate::core::item::lifecycle::Verb;
-use crate::core::item::outlook::{Need, Next};
+use crate::core::item::outlook::Next;
 use crate::shell::report::{Group, Morning, Row};
 use crate::shell::web::reply::{self, Reply};
 
@@ -40,9 +40,8 @@ pub fn page(visit: &Visit) -> Result<Reply, Problem> {
 impl ReportPage<'_> {
     fn button(&self, Row { item, next, .. }: &Row) -> Option<Button> {
         let own_page = |label, part| Button::Link(label, format!("/item/{}{part}", item.id));
-        let is_asking = matches!(item.need(), Some(Need::Session(_)));
         match next.as_ref()? {
-            _ if is_asking => Some(own_page("Answer", "")),
+            _ if item.is_asking() => Some(own_page("Answer", "")),
             Next::Verb(verb @ (Verb::Resume | Verb::Restart | Verb::Retry)) => Some(Button::Verb(verb.name())),
             Next::Tell => Some(own_page("Tell", "#verbs")),
             Next::Merge => {
