@@ -221,10 +221,15 @@ impl Snapshot {
         Ok(snapshot)
     }
 
-    /// The JSON that `robot-army decide` reads, in the oldest version that can say it.
+    /// The JSON that `robot-army decide` reads.
     pub fn to_json(&self) -> String {
+        serde_json::to_string(&self.versioned()).expect("every key is a string")
+    }
+
+    /// In the oldest version that can say it.
+    pub(crate) fn versioned(&self) -> impl Serialize {
         let schema = if self.policy.hours.is_empty() && self.policy.budget == Budget::default() { 1 } else { VERSION };
-        serde_json::to_string(&Envelope { schema, snapshot: self }).expect("every key is a string")
+        Envelope { schema, snapshot: self }
     }
 
     fn check_names(&self) -> Result<(), String> {

@@ -70,6 +70,7 @@ pub enum Command {
 }
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum SetUp {
     /// Watch a backlog being worked, in a sandbox; it needs no account, token or Claude Code
     Demo {
@@ -122,6 +123,7 @@ pub enum SetUp {
 }
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum Run {
     /// Run the daemon in the foreground
     Run {
@@ -146,6 +148,7 @@ pub enum Run {
 }
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum Look {
     /// Show what is running, what waits and why
     Status {
@@ -213,6 +216,7 @@ pub enum Look {
 }
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum Steer {
     /// Start nothing new; running sessions and polling go on
     Pause,
@@ -229,6 +233,7 @@ pub enum Steer {
 }
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum Act {
     /// Join an item's terminal; Ctrl-b d leaves it running
     Attach(Item),
@@ -297,6 +302,7 @@ pub enum Act {
 }
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum Tidy {
     /// Remove the worktrees and branches of done and abandoned items, unless they hold the only copy of something
     Cleanup {
@@ -312,6 +318,7 @@ pub enum Tidy {
 }
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum Explain {
     /// List every gate that stands before an item, or sum the queue up
     Why {

@@ -7,7 +7,7 @@ use std::path::Path;
 use jiff::Timestamp;
 
 use super::args::{Global, OtherPolicy, Suppositions};
-use super::output::print;
+use super::output::print_json;
 use crate::core::policy::Policy;
 use crate::core::snapshot::Snapshot;
 use crate::core::what_if::Supposition;
@@ -15,7 +15,7 @@ use crate::shell::adapters::config::{Config, Overrides};
 use crate::shell::adapters::store::RecordedPass;
 use crate::shell::app::App;
 use crate::shell::error::{Error, Result};
-use crate::shell::report::{Decided, Replay, WhatIf, terminal_safe};
+use crate::shell::report::{Decided, Replay, WhatIf};
 use crate::shell::session::observe;
 
 impl OtherPolicy {
@@ -56,7 +56,7 @@ pub fn snapshot(app: &App, pass: Option<i64>) -> Result<()> {
         Some(id) => app.store.read(|tx| tx.pass(id))?.snapshot,
         None => observe::now(app, |_, _, seen| Ok(seen.snapshot))?,
     };
-    print(&(terminal_safe(snapshot.to_json()) + "\n")).map(drop)
+    print_json(&snapshot.versioned()).map(drop)
 }
 
 pub fn decide(global: &Global, file: Option<&Path>) -> Result<()> {

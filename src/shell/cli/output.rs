@@ -1,6 +1,6 @@
 //! Standard output, which carries data and answers and nothing else, and the questions that a command asks.
 
-use std::io::{self, BufRead, ErrorKind, IsTerminal, Write};
+use std::io::{self, BufRead, BufWriter, ErrorKind, IsTerminal, Write};
 
 use anstyle::AnsiColor;
 use serde::Serialize;
@@ -10,6 +10,7 @@ use crate::core::text::printable;
 use crate::shell::adapters::os::{console, wrap};
 use crate::shell::error::{Context, Error, Kind, Result};
 use crate::shell::report::Report;
+use crate::shell::report::json::{self, Document};
 use crate::shell::report::text::Text;
 
 /// Whether anyone is still reading. A closed pipe is not an error.
@@ -19,8 +20,12 @@ pub enum Reader {
     Gone,
 }
 
-fn write(mut out: impl Write, text: &str) -> Result<Reader> {
-    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
+fn write(out: impl Write, text: &str) -> Result<Reader> {
+    write_with(out, |out| out.write_all(text.as_bytes()))
+}
+
+fn write_with<W: Write>(mut out: W, contents: impl FnOnce(&mut W) -> io::Result<()>) -> Result<Reader> {
+    match contents(&mut out).and_then(|()| out.flush()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(Reader::Gone),
         written => written.map(|()| Reader::There).context("cannot write to standard output"),
     }
@@ -29,6 +34,12 @@ fn write(mut out: impl Write, text: &str) -> Result<Reader> {
 /// Exactly as given.
 pub fn print(text: &str) -> Result<Reader> {
     write(io::stdout().lock(), text)
+}
+
+/// On one line. A long document is never held whole, and its reader gets the start while the rest is made.
+pub fn print_json(value: &impl Serialize) -> Result<Reader> {
+    let out = BufWriter::with_capacity(32 << 10, io::stdout().lock());
+    write_with(out, |out| json::write(&mut *out, value).and_then(|()| writeln!(out)))
 }
 
 /// On standard error, with its hint.
@@ -65,7 +76,7 @@ impl Global {
     }
 
     pub fn show_list(&self, report: &impl Report, whole: bool) -> Result<()> {
-        print(&self.render(report, whole)).map(drop)
+        if self.json { print_json(&Document::of(report)) } else { print(&self.render(report, whole)) }.map(drop)
     }
 
     /// Text that is itself the data. As JSON it stands under `key`.

@@ -66,7 +66,8 @@ struct Daemon {
 
 /// With `once`, it does one cycle and waits for its launches.
 pub fn run(config: Arc<Config>, once: bool, narrate: fn(LogRow) -> String) -> Result<()> {
-    // First, so that the lock is given up before a slow reader is waited for.
+    memory::share_one_arena();
+    // Early, so that the lock is given up before a slow reader is waited for.
     let _console = console::write_in_background();
     let app = App::open(config.clone(), Source::Daemon)?;
     let _lock = app.state.lock_daemon()?;

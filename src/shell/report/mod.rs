@@ -5,6 +5,7 @@
 mod boards;
 mod explain;
 mod item;
+pub mod json;
 mod lists;
 mod log;
 mod morning;
@@ -18,7 +19,6 @@ mod usage;
 use std::fmt;
 
 use jiff::Timestamp;
-use jiff::tz::TimeZone;
 use serde::{Serialize, Serializer};
 
 pub use self::boards::BoardView;
@@ -32,44 +32,19 @@ pub use self::reload::Reload;
 pub use self::status::{CapacityReport, Entry, Status};
 use self::text::Text;
 pub use self::usage::UsageView;
-use crate::core::text::{instant, steers_a_terminal};
+use crate::core::text::instant;
+use crate::shell::adapters::os::clock;
 use crate::shell::ops::age::span;
 
 pub trait Report: Serialize {
     fn text(&self, text: &mut Text);
 
-    /// One JSON document, with its schema version.
     fn json(&self) -> String
     where
         Self: Sized,
     {
-        #[derive(Serialize)]
-        struct Document<'a, R> {
-            schema: u32,
-            #[serde(flatten)]
-            report: &'a R,
-        }
-        to_json(&Document { schema: 1, report: self })
+        json::text(&json::Document::of(self))
     }
-}
-
-pub fn to_json(value: &impl Serialize) -> String {
-    terminal_safe(serde_json::to_string(value).expect("every key and path is text"))
-}
-
-/// JSON lets DEL, the C1 controls and the bidi marks stand, and terminals and browsers obey them. Escaped, they mean the same.
-pub fn terminal_safe(json: String) -> String {
-    if ![0x7f, 0xc2, 0xd8, 0xe2].iter().any(|byte| json.as_bytes().contains(byte)) {
-        return json;
-    }
-    json.chars().fold(String::with_capacity(json.len()), |mut safe, c| {
-        if steers_a_terminal(c) {
-            safe.push_str(&format!("\\u{:04x}", u32::from(c)))
-        } else {
-            safe.push(c)
-        }
-        safe
-    })
 }
 
 /// RFC 3339 in UTC, in whole seconds, which is what `jq`'s `fromdate` reads.
@@ -84,7 +59,7 @@ impl Time {
 
     /// By this machine's clock, as `Fri 25 Dec 22:10 CET`.
     pub fn local(self) -> String {
-        self.0.to_zoned_datetime(TimeZone::system()).strftime("%a %-d %b %H:%M %Z").to_string()
+        self.0.to_zoned_datetime(clock::zone()).strftime("%a %-d %b %H:%M %Z").to_string()
     }
 }
 

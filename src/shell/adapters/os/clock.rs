@@ -1,12 +1,20 @@
 //! The user's time zone.
 
+use std::{env, fs};
+
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::core::hours::LocalTime;
 
 pub fn local_time(now: Timestamp) -> LocalTime {
-    around(now, &TimeZone::system())
+    around(now, &zone())
+}
+
+/// `TimeZone::system` first lists every zone that there is, which would add a tenth to the time of `status`.
+pub fn zone() -> TimeZone {
+    let machines = || TimeZone::tzif("local", &fs::read("/etc/localtime").ok()?).ok();
+    env::var_os("TZ").is_none().then(machines).flatten().unwrap_or_else(TimeZone::system)
 }
 
 /// It starts early enough for a span that began yesterday, before the clocks changed.

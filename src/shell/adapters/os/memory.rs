@@ -1,16 +1,26 @@
-//! Giving memory back to the system.
+//! Keeping a long-lived process small. Only glibc's allocator needs to be asked.
 
-/// glibc keeps what each thread has freed in an arena of that thread's own, long after the thread has ended.
 #[cfg(target_env = "gnu")]
 #[allow(unsafe_code)]
-pub fn release_freed() {
-    // SAFETY: this is the signature in <malloc.h>, and any thread may call it at any time.
+mod glibc {
+    use std::ffi::c_int;
+
+    pub const M_ARENA_MAX: c_int = -8;
+
+    // SAFETY: these are the signatures in <malloc.h>, and both take the allocator's lock.
     unsafe extern "C" {
-        safe fn malloc_trim(pad: usize) -> std::ffi::c_int;
+        pub safe fn mallopt(parameter: c_int, value: c_int) -> c_int;
+        pub safe fn malloc_trim(pad: usize) -> c_int;
     }
-    malloc_trim(0);
 }
 
-/// Other allocators do it unasked.
-#[cfg(not(target_env = "gnu"))]
-pub fn release_freed() {}
+/// Otherwise each job's thread gets an arena of its own, which outlives it and is never wholly given back.
+pub fn share_one_arena() {
+    #[cfg(target_env = "gnu")]
+    glibc::mallopt(glibc::M_ARENA_MAX, 1);
+}
+
+pub fn release_freed() {
+    #[cfg(target_env = "gnu")]
+    glibc::malloc_trim(0);
+}

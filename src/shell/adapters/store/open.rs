@@ -17,6 +17,7 @@ use crate::shell::error::{Context, Error, Kind, Result};
 /// `user_version` counts how many of these have been applied.
 pub const MIGRATIONS: [&str; 3] =
     [include_str!("migrations/1.sql"), include_str!("migrations/2.sql"), include_str!("migrations/3.sql")];
+const CACHED_PAGES: u32 = 32;
 const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A file's device and inode.
@@ -58,6 +59,8 @@ impl Store {
         // A waiting relaunch's message must not linger in a free page.
         connection.pragma_update(None, "secure_delete", "FAST").map_err(failed)?;
         connection.pragma_update(None, "synchronous", "FULL").map_err(failed)?;
+        // The system caches the file too, and a page that is used again costs less than a new one.
+        connection.pragma_update(None, "cache_size", CACHED_PAGES).map_err(failed)?;
         if version < MIGRATIONS.len() {
             // A daemon of this release has upgraded the file by the time that it takes its lock.
             if let Some(pid) = daemon()

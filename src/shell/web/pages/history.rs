@@ -2,10 +2,10 @@
 
 use askama::Template;
 use http::StatusCode;
-use jiff::tz::TimeZone;
 
 use super::frame::TERMS;
 use super::{Frame, Problem, Visit};
+use crate::shell::adapters::os::clock;
 use crate::shell::adapters::store::Tx;
 use crate::shell::error::Result;
 use crate::shell::ops::age::span;
@@ -76,7 +76,7 @@ impl HistoryPage<'_> {
     }
 
     fn ticks(&self) -> Vec<(f64, String)> {
-        self.series.ticks(&TimeZone::system())
+        self.series.ticks(&clock::zone())
     }
 
     /// As a percentage of the longest, and never too thin to see.

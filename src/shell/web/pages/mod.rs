@@ -26,7 +26,8 @@ use super::route::{Fields, Page};
 use crate::shell::app::App;
 use crate::shell::error::Error;
 use crate::shell::ops::age::ago;
-use crate::shell::report::{Anomalies, Morning, Reload, Report, Show, Status, to_json};
+use crate::shell::report::json::{self, Document};
+use crate::shell::report::{Anomalies, Morning, Reload, Report, Show, Status};
 
 /// A request that has passed the guards.
 pub struct Visit<'a> {
@@ -84,11 +85,5 @@ pub fn json(visit: &Visit, page: Page) -> Result<Reply, Problem> {
 
 /// For facts that the command line has no report of.
 fn document(facts: &impl Serialize) -> String {
-    #[derive(Serialize)]
-    struct Document<'a, F> {
-        schema: u32,
-        #[serde(flatten)]
-        facts: &'a F,
-    }
-    to_json(&Document { schema: 1, facts })
+    json::text(&Document::of(facts))
 }
