@@ -144,7 +144,7 @@ fn holds_stack_keep_their_first_time_and_refuse_typos() {
     assert_says(world.first_detail(), &["robot-army unhold 1", "unhold --repo octo/app", "leaves the other"]);
     world.refuses("hold 99", &["99"]);
     world.refuses("hold --repo octo/typo", &["octo/typo"]);
-    for usage in ["hold", "hold 1 --repo octo/app", "unhold octo/app#1"] {
+    for usage in ["hold", "hold 1 --repo octo/app", "unhold octo/app"] {
         world.exits(2, usage);
     }
 

@@ -17,8 +17,8 @@ fn why_lists_every_gate_and_the_first_that_applies_is_the_one_in_status() {
     world.set("dispatch.wait_for_merge", true).unwrap();
     world.ok("hold 2");
     let why = world.get("why octo/app#2");
-    let ranking = "paused held not_labelled usage_limit capacity_unobservable global_cap repo_cap not_onboarded \
-                   awaiting_merge off_column blocked_by preparation_failed";
+    let ranking = "paused held not_labelled outside_hours usage_limit over_budget capacity_unobservable global_cap \
+                   repo_cap not_onboarded awaiting_merge off_column blocked_by preparation_failed";
     assert_eq!(column(&why["gates"], "reason").join(" "), ranking);
     let applying = json!(list(&why["gates"]).iter().filter(|gate| gate["applies"] == true).collect::<Vec<_>>());
     assert_eq!(column(&applying, "reason"), ["held", "global_cap", "repo_cap", "awaiting_merge"]);

@@ -84,7 +84,7 @@ fn every_configuration_example_loads() {
     let file = world.root().join("example.toml");
     for (name, text) in pages() {
         for example in blocks("toml", &text) {
-            let author = if example.contains("[github]") { "" } else { "[github]\nauthor = 'octo'" };
+            let author = if example.contains("author =") { "" } else { "[github]\nauthor = 'octo'" };
             fs::write(&file, format!("{example}\n{author}")).unwrap();
             let ran = world.run(&["what-if", "--with", file.to_str().unwrap()]).unwrap();
             assert_eq!(ran.code, 0, "{name:?}\n{}", ran.stderr);
@@ -103,7 +103,8 @@ fn every_link_leads_somewhere_and_the_readme_lists_every_page() {
             let target = if target.is_empty() { file.clone() } else { file.with_file_name(target) };
             let target =
                 String::from_utf8_lossy(&fs::read(target).unwrap_or_else(|_| panic!("{name}: {link}"))).into_owned();
-            let heading = |heading: &&str| heading.to_lowercase().replace(' ', "-") == anchor;
+            let heading =
+                |heading: &&str| heading.to_lowercase().replace(' ', "-").replace(['`', '[', ']'], "") == anchor;
             assert!(anchor.is_empty() || all("(?m)^#+ (.*)", &target).iter().any(heading), "{name}: {link}");
         }
     }
@@ -124,8 +125,9 @@ fn the_jq_recipes_answer_their_questions() {
         })
         .collect();
     assert_eq!(answers[..4], ["octo/app#3 global_cap octo/app#4 held", r#"{ "global_cap": 1, "held": 1 }"#, "0", "2"]);
-    assert_says(&answers[4], &["5: the issue was opened by stranger"]);
-    assert!(["1 2", "2 1"].contains(&answers[5].as_str()) && answers.len() == 6, "{answers:?}");
+    assert_eq!(answers[4], "", "there is nothing to merge");
+    assert_says(&answers[5], &["5: the issue was opened by stranger"]);
+    assert!(["1 2", "2 1"].contains(&answers[6].as_str()) && answers.len() == 7, "{answers:?}");
 }
 
 #[test]

@@ -28,7 +28,7 @@ fn a_reload_shows_what_would_start_asks_and_then_starts_it() {
     world.refuses("reload --yes", &["no daemon"]);
     let _daemon = world.start_daemon().unwrap();
     world.until_queue(&["octo/lib#1 global_cap"]);
-    assert_says(world.ok("reload").stderr, &["nothing to reload"]);
+    assert_says(world.ok("reload").stdout, &["nothing to reload"]);
     world.set(CAP, 2).unwrap();
     assert_says(world.exits(3, "reload").stdout, &[CAP, "1 item would start", "octo/lib#1"]);
     assert_eq!(world.queue(), ["octo/lib#1 global_cap"]);

@@ -209,6 +209,7 @@ const RARE_ROWS: &str = "
     FROM (VALUES ('capacity_unobservable', NULL), ('launch_failing', 'octo/broken'), ('poll_failing', 'octo/broken'),
                  ('token_rejected', NULL))
     WHERE column1 NOT IN (SELECT kind FROM anomalies);
+    UPDATE repos SET remotes = json_object('fetch', 'upstream', 'push', 'origin') WHERE name = 'octo/former';
     UPDATE log SET source = 'web' WHERE id = (SELECT max(id) FROM log WHERE source = 'cli');";
 
 /// Replaces all that is particular to this machine, in every text and every recorded pass.

@@ -56,7 +56,7 @@ pub enum Command {
     #[command(flatten)]
     SetUp(SetUp),
     #[command(flatten)]
-    Run(Run),
+    Operate(Operate),
     #[command(flatten)]
     Look(Look),
     #[command(flatten)]
@@ -124,7 +124,7 @@ pub enum SetUp {
 
 #[derive(Debug, Subcommand)]
 #[command(defer = true)]
-pub enum Run {
+pub enum Operate {
     /// Run the daemon in the foreground
     Run {
         /// Do one cycle, wait for its launches, and exit with the sessions left running

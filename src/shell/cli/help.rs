@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anstyle::Style;
 use clap::{Command, CommandFactory, Subcommand};
 
-use super::args::{Act, Cli, Explain, Look, Run, SetUp, Steer, Tidy};
+use super::args::{Act, Cli, Explain, Look, Operate, SetUp, Steer, Tidy};
 use crate::core::text::printable;
 use crate::shell::adapters::os::wrap;
 use crate::shell::error::Kind;
@@ -20,7 +20,7 @@ type Group = (&'static str, fn(&str) -> bool);
 
 const GROUPS: [Group; 7] = [
     ("Set up", SetUp::has_subcommand),
-    ("Run", Run::has_subcommand),
+    ("Run", Operate::has_subcommand),
     ("Look", Look::has_subcommand),
     ("Steer", Steer::has_subcommand),
     ("Act on items", Act::has_subcommand),

@@ -20,7 +20,8 @@ use std::sync::Arc;
 use clap::Parser;
 
 use self::args::{
-    Act, Cli, Command, Explain, Global, Held, Helper, HelperCli, Look, Run, Service, SetUp, Steer, Tidy, TimingFlags,
+    Act, Cli, Command, Explain, Global, Held, Helper, HelperCli, Look, Operate, Service, SetUp, Steer, Tidy,
+    TimingFlags,
 };
 use self::output::complain;
 use self::several::each;
@@ -93,7 +94,7 @@ impl Global {
 fn run(command: Command, global: &Global) -> Result<()> {
     match command {
         Command::SetUp(command) => set_up(command, global),
-        Command::Run(command) => operate(command, global),
+        Command::Operate(command) => operate(command, global),
         Command::Look(command) => look(command, global),
         Command::Steer(command) => steer(command, global),
         Command::Act(command) => act(command, global),
@@ -122,21 +123,21 @@ fn set_up(command: SetUp, global: &Global) -> Result<()> {
     }
 }
 
-fn operate(command: Run, global: &Global) -> Result<()> {
+fn operate(command: Operate, global: &Global) -> Result<()> {
     match command {
-        Run::Run { once, effect_level } => {
+        Operate::Run { once, effect_level } => {
             let mut config = global.current()?;
             config.require_sound()?;
             config.set_effect_level(effect_level.unwrap_or(config.daemon.effect_level));
             daemon::run(Arc::new(config), once, narrate)?;
             if global.json { global.show(&Status::gather(&global.look()?)?) } else { Ok(()) }
         }
-        Run::Poll => global.done(steer::poll(&global.look()?)),
-        Run::Reload { length } => reload::run(global, &global.look_quietly()?, length.all),
-        Run::Serve => web::serve(global.current_with_warning()?, |link| {
+        Operate::Poll => global.done(steer::poll(&global.look()?)),
+        Operate::Reload { length } => reload::run(global, &global.look_quietly()?, length.all),
+        Operate::Serve => web::serve(global.current_with_warning()?, |link| {
             global.show_text("url", &if global.json { link.to_owned() } else { format!("{link}\n") })
         }),
-        Run::Health => {
+        Operate::Health => {
             let health = Health::gather(&global.look()?)?;
             global.show(&health)?;
             unhealthy_if(!health.healthy, "the daemon is not healthy")

@@ -47,7 +47,7 @@ fn in_place(frame: &str, (rows, columns): (usize, usize)) -> String {
     let (mut drawn, mut free) = (HOME.to_owned(), if is_whole { rows } else { rows - 2 });
     for (index, line) in frame.lines().enumerate() {
         let Some(left) = free.checked_sub(height(line)) else {
-            let more = format!("… and {} more", counted(frame.lines().count() - index, "line"));
+            let more = format!("… and {}", counted(frame.lines().count() - index, "more line"));
             return format!("{drawn}{CLEAR_LINE}{more}\n{CLEAR_BELOW}");
         };
         // The terminal folds a long link onto rows that have not been cleared. A full row has no rest.

@@ -101,8 +101,15 @@ fn see(tx: &Tx, app: &App, in_force: &InForce, session: SessionRow, listed: &[Li
             .filter(|entry| entry.process_started == Some(process.started))?
             .conversation
     };
+    let transcript_of = |id: &str| in_force.claude.transcript(item.worktree.as_deref()?, id);
+    // The pane looks only now and then, so it may have missed a `/clear` that has been stored.
+    let recorded = || {
+        let written = |id: &str| transcript::modified_at(&transcript_of(id)?);
+        let id = record.as_ref()?.conversation.clone()?;
+        written(&id).is_none_or(|at| Some(at) >= written(&session.conversation)).then_some(id)
+    };
     let conversation = (entry.and_then(|entry| entry.conversation.clone()).or_else(left_behind))
-        .or_else(|| record.as_ref()?.conversation.clone())
+        .or_else(recorded)
         .unwrap_or_else(|| session.conversation.clone());
     let confirm_timeout = SignedDuration::try_from(in_force.confirm_timeout).unwrap_or(SignedDuration::MAX);
     let mut watched = Watched {
@@ -116,7 +123,6 @@ fn see(tx: &Tx, app: &App, in_force: &InForce, session: SessionRow, listed: &[Li
         worktree_gone: live.is_some() && item.worktree.as_ref().is_some_and(|worktree| !git::is_linked(worktree)),
         attached: false,
     };
-    let transcript_of = |id: &str| in_force.claude.transcript(item.worktree.as_deref()?, id);
     if let Some(transcript) = (session.phase() == Phase::Confirmed).then(|| transcript_of(&conversation)).flatten() {
         read_transcript(&mut watched, &transcript, &session, tx.meta()?.sign_in.lost_since().is_some());
     }

@@ -9,7 +9,7 @@ use crate::core::ids::ItemId;
 use crate::core::item::reconcile::Phase;
 use crate::core::usage::{Conversation, Entry, LiveFigures, Usage, Used};
 use crate::shell::adapters::agent::claude::usage;
-use crate::shell::adapters::state::FiguresFile;
+use crate::shell::adapters::agent::figures::FiguresFile;
 use crate::shell::adapters::store::{ItemRow, SessionRow, Tx};
 use crate::shell::app::{App, InForce};
 use crate::shell::error::{Context, Result};

@@ -245,8 +245,8 @@ fn an_empty_list_of_steps_switches_the_global_ones_off() {
 
 #[test]
 fn friendly_spellings_are_understood() {
-    assert_eq!(sound("dispatch.hours = 'Sat, Sun'"), sound("dispatch.hours = ['sat,sun 00:00-24:00']"));
-    assert_eq!(sound("budget.daily_usd = 1_000"), sound("budget.daily_usd = 1_000.00"));
+    assert_eq!(sound("dispatch.hours = 'Sat, Sun'").policy, sound("dispatch.hours = ['sat,sun 00:00-24:00']").policy);
+    assert_eq!(sound("budget.daily_usd = 1_000").policy, sound("budget.daily_usd = 1_000.00").policy);
     assert_eq!(sound("web.bind = 'localhost'").web.bind.to_string(), "127.0.0.1");
     assert_eq!(sound("worker.binary = 'claude-2'").worker_binary, Path::new("claude-2"));
     assert_eq!(sound("worker.binary = './claude'").worker_binary, Path::new("/conf/claude"));

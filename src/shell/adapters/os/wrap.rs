@@ -137,16 +137,18 @@ mod tests {
     }
 
     proptest::proptest! {
-        #![proptest_config(fuzz::seeded())]
+            #![proptest_config(fuzz::seeded())]
 
-        #[test]
-        fn prose_fits_and_loses_nothing(
-            text in fuzz::made_of(&["word", " ", "  ", "漢字", "e\u{301}", "\n"], 40),
-            columns in 8..40_usize,
-        ) {
-            let fitted = fit(&text, 2, columns);
-            assert!(fitted.lines().all(|line| width(line) <= columns), "{fitted}");
-            assert_eq!(fitted.split_whitespace().collect::<String>(), text.split_whitespace().collect::<String>());
+            #[test]
+            fn prose_fits_and_loses_nothing(
+                text in fuzz::made_of(&["word", " ", "  ", "漢字", "e\u{301}", "\n"], 40),
+                columns in 8..40_usize,
+            ) {
+                // Without what would make a word a command or a path.
+    let text = text.replace(['`', '/'], "");
+    let fitted = fit(&text, 2, columns);
+                assert!(fitted.lines().all(|line| width(line) <= columns), "{fitted}");
+                assert_eq!(fitted.split_whitespace().collect::<String>(), text.split_whitespace().collect::<String>());
+            }
         }
-    }
 }

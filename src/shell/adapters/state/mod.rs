@@ -1,7 +1,6 @@
 //! The state directory, and the files and sockets through which robot-army's processes find each other.
 
 mod exit_record;
-mod figures;
 mod heartbeat;
 mod locks;
 mod published;
@@ -14,7 +13,6 @@ use std::path::{Path, PathBuf};
 use sha2::{Digest, Sha256};
 
 pub use self::exit_record::ExitRecord;
-pub use self::figures::FiguresFile;
 pub use self::heartbeat::Heartbeat;
 pub use self::locks::ItemLock;
 pub use self::published::{Published, Setting, Settings};

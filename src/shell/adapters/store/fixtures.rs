@@ -14,8 +14,8 @@ use crate::core::usage::Conversation;
 
 /// Decodes a whole table, and checks that encoding it again gives what is stored.
 fn whole<R: Row>(tx: &Tx) -> Vec<R> {
-    let rows: Vec<R> = tx.select("ORDER BY rowid", []).unwrap();
-    let sql = format!("SELECT {} FROM {} ORDER BY rowid", R::COLUMNS.join(", "), R::TABLE);
+    let rows: Vec<R> = tx.select("ORDER BY 1", []).unwrap();
+    let sql = format!("SELECT {} FROM {} ORDER BY 1", R::COLUMNS.join(", "), R::TABLE);
     let stored: Vec<Vec<Value>> =
         tx.query(&sql, [], |row| (0..R::COLUMNS.len()).map(|at| row.get(at)).collect()).unwrap();
     for (row, stored) in rows.iter().zip(&stored) {
@@ -150,7 +150,7 @@ fn a_released_migration_is_never_edited() {
 
 #[test]
 fn the_newest_fixture_has_a_value_in_every_column_and_every_stored_word() {
-    const WORDS: [(&str, &str, &str); 17] = [
+    const WORDS: [(&str, &str, &str); 18] = [
         ("items", "state", "ready dispatching active awaiting_review interrupted failed done abandoned"),
         ("sessions", "mode", "dispatch resume restart"),
         ("sessions", "phase", "claimed revoked started confirmed simulated"),
@@ -165,6 +165,7 @@ fn the_newest_fixture_has_a_value_in_every_column_and_every_stored_word() {
         ("items", "relaunch", "for_messages"),
         ("items", "failed_on", "clone_missing"),
         ("repos", "withheld", "reopened"),
+        ("repos", "remotes", "upstream"),
         ("log", "source", "daemon cli web"),
         ("anomalies", "kind", "capacity_unobservable clone_moved issue_gone launch_failing launch_unconfirmed"),
         ("anomalies", "kind", "poll_failing relaunch_failed repo_replaced session_survived token_rejected"),

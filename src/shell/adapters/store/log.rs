@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use rusqlite::params_from_iter;
 use serde::{Deserialize, Serialize};
 
+use super::Tx;
 use super::column::{Column, json_columns, table, values, word_columns};
-use super::{ItemRow, SessionRow, Tx};
 use crate::core::ids::{ItemId, RepoName};
 use crate::core::notify::event::News;
 use crate::shell::error::Result;
@@ -68,8 +68,6 @@ impl About<'_> {
     }
 }
 
-const STEP: &str = "worktree.step";
-
 #[derive(Clone, Debug, Default)]
 pub struct LogFilter {
     pub item: Option<ItemId>,
@@ -98,17 +96,6 @@ impl Tx<'_> {
         let sql = "INSERT INTO log (time, action, outcome, source, item, repo, detail) VALUES (?, ?, ?, ?, ?, ?, ?)";
         self.execute(sql, values![self.now, action.to_owned(), outcome.to_owned(), self.source, item, repo, detail])
             .map(drop)
-    }
-
-    pub fn begin_step(&self, item: &ItemRow, step: &str) -> Result<()> {
-        self.log(STEP, item.about(), serde_json::json!({"reason": step}))
-    }
-
-    /// The `post_create` step that this launch began last.
-    pub fn last_step(&self, session: &SessionRow) -> Result<Option<String>> {
-        let filter = LogFilter { item: Some(session.item), action: Some(STEP.to_owned()), ..LogFilter::default() };
-        let record = self.newest_records(&filter, 1)?.pop().filter(|record| record.time >= session.claimed_at);
-        Ok(record.and_then(|record| record.detail["reason"].as_str().map(str::to_owned)))
     }
 
     /// The id of the newest record; 0 if there is none.

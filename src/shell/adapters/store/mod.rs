@@ -17,6 +17,7 @@ mod placed;
 mod pulls;
 mod repos;
 mod sessions;
+mod steps;
 mod times;
 mod usage;
 

@@ -12,8 +12,8 @@ use serde_json::{Map, Value};
 use super::{ClaudeHome, json, usage};
 use crate::core::budget::{Allowance, Window};
 use crate::core::usage::LiveFigures;
+use crate::shell::adapters::agent::figures::FiguresFile;
 use crate::shell::adapters::os::subprocess::shell_word;
-use crate::shell::adapters::state::FiguresFile;
 use crate::shell::error::{Context, Result};
 
 /// The user's `statusLine`: its command, and its other keys, such as `padding`.

@@ -106,7 +106,7 @@ pub fn written_at(transcript: &Path) -> Option<Timestamp> {
     subagents(transcript).chain([transcript.to_owned()]).filter_map(|file| modified_at(&file)).max()
 }
 
-pub(super) fn modified_at(file: &Path) -> Option<Timestamp> {
+pub fn modified_at(file: &Path) -> Option<Timestamp> {
     file.metadata().ok()?.modified().ok()?.try_into().ok()
 }
 

@@ -201,7 +201,7 @@ mod tests {
         #![proptest_config(fuzz::seeded())]
 
         #[test]
-        fn a_damaged_line_never_costs_the_next_one(line in fuzz::damaged(answer("a").into())) {
+        fn a_damaged_line_never_costs_the_next_one(line in fuzz::damaged(answer("a"))) {
             let [ids] = reads([&format!("{}\n{}", String::from_utf8_lossy(&line), answer("z"))]);
             assert!(ids.ends_with('z'));
         }

@@ -4,7 +4,6 @@ UPDATE items SET follow_up = json_set(follow_up, '$.cancelled', json('true'))
 WHERE state = 'interrupted' AND (SELECT ending FROM sessions WHERE item = items.id ORDER BY id DESC LIMIT 1) = 'cancel';
 
 -- What sessions have used.
-
 ALTER TABLE items ADD COLUMN usage TEXT NOT NULL DEFAULT '{}'; -- JSON
 
 -- What all items used in one minute. The minutes of an old day are merged into its first.
@@ -44,9 +43,6 @@ CREATE TABLE metered (
 INSERT INTO metered SELECT DISTINCT item FROM sessions JOIN items ON items.id = item
 WHERE NOT simulated AND (closed_at IS NULL OR state NOT IN ('done', 'abandoned'));
 
-
--- What sessions ask for, and how long items waited.
-
 -- How long an item has worked, or waited for one reason, while a daemon looked on.
 CREATE TABLE times (
     item    INTEGER NOT NULL REFERENCES items (id) ON DELETE CASCADE,
@@ -60,7 +56,6 @@ CREATE INDEX times_running ON times (item) WHERE running;
 
 CREATE INDEX items_done ON items (state_since) WHERE state = 'done';
 ALTER TABLE pull_requests ADD COLUMN size TEXT; -- JSON
-
 
 -- The forge, and the remotes of a repository.
 ALTER TABLE repos RENAME COLUMN github_id TO forge_id;
