@@ -99,7 +99,7 @@ pub fn follow_through(snapshot: &mut Snapshot) -> Vec<ItemId> {
                 repo.queue.retain(|other| other.id != id);
                 repo.unfinished.push(Unfinished { item: id, issue: item.issue, state: item.state, merged: false });
             }
-            Step::End(_) | Step::Send(_) | Step::Announce(_) => {}
+            Step::End(_) | Step::Send(_) | Step::Announce(_) | Step::Forget(_) => {}
         }
     }
     ended

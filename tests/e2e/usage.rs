@@ -83,6 +83,15 @@ fn each_response_counts_once_across_subagents_clear_and_resume() {
 }
 
 #[test]
+fn a_session_from_before_usage_was_counted_keeps_its_first_conversation_at_clear() {
+    let (world, workers) = World::running(1);
+    world.database().execute("DELETE FROM conversations", []).unwrap();
+    append(&workers[0].transcript().unwrap(), &answer("a", 1));
+    workers[0].order(&Order::Clear).unwrap();
+    assert_eq!(counted(&world), json!([100, 1, null]));
+}
+
+#[test]
 fn the_status_line_is_the_users_own_and_a_killed_sessions_cost_is_kept() {
     let world = World::with_issues(1);
     let own = json!({"statusLine": {"type": "command", "command": "grep -o total_cost_usd"}});
@@ -130,9 +139,21 @@ fn a_running_sessions_allowance_holds_the_queue_and_its_own_nudge() {
     (0..2).for_each(|_| _ = world.once());
     assert_eq!(world.queue(), ["octo/app#2 over_budget"]);
     assert_eq!((workers[0].heard().len(), world.logged("feedback.needs_you").len()), (0, 1));
-    status_line(&world, &workers[0], 0.1, Some(1));
-    world.once();
+    assert_says(json!(world.logged("feedback.needs_you")), &["80% of the five-hour allowance", "lifts at"]);
+    assert_says(world.ok("why 1").stdout, &["waits until the budget allows it"]);
+
+    world.ok("tell 1 Finish");
     world.until_heard(&workers[0], 1);
+    let events_after_a_turn = |used_percent| {
+        status_line(&world, &workers[0], 0.1, Some(used_percent));
+        end_turn(&workers[0], None, 2);
+        (0..2).for_each(|_| _ = world.once());
+        world.logged("feedback.needs_you").len()
+    };
+    assert_eq!([81, 1].map(events_after_a_turn), [1, 1]);
+    world.until_heard(&workers[0], 2);
+    assert!(!world.ok("why 1").stdout.contains("budget allows"));
+    assert_eq!(events_after_a_turn(90), 2, "it is spent again");
 }
 
 #[test]

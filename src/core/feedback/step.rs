@@ -25,6 +25,8 @@ pub enum Step {
     Withdraw,
     End(Ending),
     Announce(Notice),
+    /// What was announced is over, so it is news if it comes again.
+    Forget(Notice),
 }
 
 impl Step {
@@ -116,7 +118,9 @@ impl<'a> Follower<'a> {
         let ready = item.ready_head.clone().filter(|_| at_rest).map(|head| Notice::Ready { head });
         let notices = item.left_to_user(policy, &self.settings, *now).into_iter().chain(ready);
         let notices = notices.chain(self.waits_for_the_budget(step.as_ref()).then_some(Notice::OverBudget));
-        notices.filter(|notice| !item.memory.announced.contains(notice)).map(Step::Announce).chain(step)
+        let was_told = |notice: &Notice| item.memory.announced.contains(notice);
+        let lifted = Some(Notice::OverBudget).filter(|notice| !self.unaffordable && was_told(notice));
+        notices.filter(move |notice| !was_told(notice)).map(Step::Announce).chain(lifted.map(Step::Forget)).chain(step)
     }
 
     /// Whether it would be sent a round or a nudge, but for the machine's budget. Its own has a notice of its own.

@@ -92,3 +92,11 @@ fn the_machines_budget_holds_rounds_and_nudges_until_it_lifts() {
     }
     assert_eq!(steps_in(overspent(delivered(), 0)), []);
 }
+
+#[test]
+fn a_spent_budget_is_told_once_until_it_lifts() {
+    let mut told = red();
+    told.memory.announced.insert(Notice::OverBudget);
+    assert_eq!(steps_in(overspent(told.clone(), 0)), []);
+    assert!(matches!(steps_in(overspent(told, 24 * 3600))[..], [Step::Forget(Notice::OverBudget), Step::Send(_)]));
+}

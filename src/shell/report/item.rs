@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::notices::some_of;
 use super::times::Spent;
 use super::{LogRecord, Time, UsageView};
-use crate::core::feedback::followed::Followed;
+use crate::core::feedback::followed::{Followed, Notice};
 use crate::core::feedback::message::{Body, Progress};
 use crate::core::feedback::pull::{OpenPull, Standing};
 use crate::core::ids::{ItemId, RepoName};
@@ -92,6 +92,9 @@ pub struct FeedbackView {
     pub messages: Vec<String>,
     /// What will not be sent again, or at all, unless the user steps in.
     pub left_to_you: Vec<String>,
+    /// The daemon holds its round or nudge back until the machine's budget lifts.
+    #[serde(skip)]
+    pub over_budget: bool,
 }
 
 impl PullView {
@@ -148,6 +151,7 @@ impl FeedbackView {
                 .collect(),
             messages,
             left_to_you: followed.left_to_user(policy, repo, now).iter().map(ToString::to_string).collect(),
+            over_budget: !followed.state.is_terminal() && followed.memory.announced.contains(&Notice::OverBudget),
         }
     }
 
@@ -161,6 +165,7 @@ impl FeedbackView {
                 let (count, logins) = (counted(self.untrusted, "comment"), some_of(&logins));
                 format!("{count} by {logins} not passed on; `trust` under [feedback] says whose are")
             }),
+            self.over_budget.then(|| Notice::OverBudget.to_string()),
         ];
         let messages = self.messages.iter().map(|text| format!("your message waits: {text}"));
         lines.into_iter().flatten().chain(self.left_to_you.iter().cloned()).chain(messages).collect()

@@ -13,6 +13,8 @@ use crate::core::feedback::step::{Step, follow};
 use crate::core::ids::ItemId;
 use crate::core::item::lifecycle::{Event, Mode};
 use crate::core::notify::event::News;
+use crate::core::reason::{Cause, Reason};
+use crate::core::snapshot::Snapshot;
 use crate::shell::adapters::agent::claude::inbox;
 use crate::shell::adapters::os::crash;
 use crate::shell::adapters::state::Wake;
@@ -59,7 +61,12 @@ pub fn take_steps(
             Step::Withdraw => {
                 withdraw(tx, &mut tx.item(id)?, "what it was to be told is no longer so, or is over the budget")?
             }
-            Step::Announce(notice) => announce(tx, tx.item(id)?, notice)?,
+            Step::Announce(notice) => announce(tx, &snapshot, tx.item(id)?, notice)?,
+            Step::Forget(notice) => {
+                let mut item = tx.item(id)?;
+                item.follow_up.announced.remove(&notice);
+                tx.save(&item)?;
+            }
         }
     }
     snapshot.now += horizon;
@@ -81,12 +88,16 @@ pub fn withdraw(tx: &Tx, item: &mut ItemRow, why: &str) -> Result<()> {
     tx.transition(item, Event::Returned(from), why).map(drop)
 }
 
-fn announce(tx: &Tx, mut item: ItemRow, notice: Notice) -> Result<()> {
+fn announce(tx: &Tx, snapshot: &Snapshot, mut item: ItemRow, notice: Notice) -> Result<()> {
     let url = tx.open_pull_url(item.id)?;
     let news = match &notice {
         Notice::Ready { .. } => News::Ready { url: url.unwrap_or_default() },
-        Notice::RoundsSpent | Notice::NotMended(_) | Notice::ItemBudgetSpent(_) | Notice::OverBudget => {
+        Notice::RoundsSpent | Notice::NotMended(_) | Notice::ItemBudgetSpent(_) => {
             News::LeftToUser { reason: notice.to_string(), url }
+        }
+        Notice::OverBudget => {
+            let causes = Reason(Cause::OverBudget(snapshot.overspends().into()));
+            News::LeftToUser { reason: format!("{notice}: {causes}"), url }
         }
     };
     tx.announce(item.about(), news)?;

@@ -111,7 +111,7 @@ fn store(tx: &Tx, item: &ItemRow, progress: Progress, mut row: MessageRow) -> Re
 /// The user has stepped in, so rounds and nudges are counted afresh. The caller saves the item.
 pub fn start_afresh(tx: &Tx, item: &mut ItemRow) -> Result<()> {
     (item.follow_up.halted, item.follow_up.cancelled) = (false, false);
-    item.follow_up.announced.retain(|notice| !matches!(notice, Notice::RoundsSpent | Notice::OverBudget));
+    item.follow_up.announced.remove(&Notice::RoundsSpent);
     let mut counted = tx.messages(item.id)?.into_iter().filter(|row| row.counts);
     counted.try_for_each(|row| tx.save(&MessageRow { counts: false, ..row }))
 }

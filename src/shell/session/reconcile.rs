@@ -85,7 +85,7 @@ pub fn within(tx: &Tx, app: &App, in_force: &InForce) -> Result<(Machine, Vec<Ch
     for seen in &machine.sessions {
         let mut session = SessionRow { conversation: seen.conversation.clone(), ..seen.session.clone() };
         if session.conversation != seen.session.conversation {
-            tx.meter(&session)?;
+            tx.meter(&seen.session)?;
         }
         note_limit(tx, seen, &mut session)?;
         note_sign_in(tx, seen)?;

@@ -97,7 +97,7 @@ impl Trial<'_> {
         for notice in &item.memory.announced {
             require!(!self.takes(&Step::Announce(notice.clone())), "has {notice:?} announced again");
         }
-        let acts = self.steps().filter(|step| !matches!(step, Step::Announce(_))).count();
+        let acts = self.steps().filter(|step| !matches!(step, Step::Announce(_) | Step::Forget(_))).count();
         require!(acts <= 1, "has {acts} steps at once");
         Ok(())
     }

@@ -27,6 +27,7 @@ impl Report for Why {
         }
         if let Some(item) = self.item.as_ref().filter(|_| self.gates.is_empty()) {
             item.failure.iter().chain(&item.activity_detail).for_each(|detail| text.line(2, [plain(detail)]));
+            item.feedback.lines().iter().for_each(|line| text.line(2, [cell(DIM, "feedback:"), plain(line)]));
             commands(&self.actions, item.id).into_iter().for_each(|verbs| text.line(2, [cell(DIM, "you can"), verbs]));
         }
         queue(text, &self.queue);
