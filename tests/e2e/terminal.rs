@@ -15,7 +15,11 @@ impl<'a> Terminal<'a> {
     }
 
     pub fn run_in(world: &'a World, directory: &Path, args: &[&str]) -> Self {
-        let script = r#""$0" "$@"; echo "exit=$?"; exec sleep 600"#;
+        Self::shell(world, directory, r#""$0" "$@"; echo "exit=$?"; exec sleep 600"#, args)
+    }
+
+    /// In the script, `$0` is robot-army.
+    pub fn shell(world: &'a World, directory: &Path, script: &str, args: &[&str]) -> Self {
         let start =
             ["-f", "/dev/null", "new-session", "-d", "-x", "170", "-y", "60", "-c", directory.to_str().unwrap()];
         let terminal = Self(world);
