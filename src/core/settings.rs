@@ -34,6 +34,13 @@ impl Key {
     pub fn is_of_the_forge(&self) -> bool {
         ForgeKind::VARIANTS.iter().any(|forge| forge.key() == self.section)
     }
+
+    fn is_of_the_worker(&self) -> bool {
+        match self.repo {
+            Some(_) => matches!(&*self.name, "permission_mode" | "model" | "env"),
+            None => self.section == "worker",
+        }
+    }
 }
 
 impl fmt::Display for Key {
@@ -75,10 +82,13 @@ impl Difference {
 
     /// Whether a reload changes how workers are run, which ends the machine's back-off.
     pub fn changes_the_worker(&self) -> bool {
-        self.reloadable.iter().any(|key| match key.repo {
-            Some(_) => matches!(&*key.name, "permission_mode" | "model" | "env"),
-            None => key.section == "worker",
-        })
+        self.reloadable.iter().any(Key::is_of_the_worker)
+    }
+
+    /// Whether a launch in this repository that began before the reload would go on by settings that are taken back.
+    pub fn outdates_a_launch(&self, repo: &RepoName) -> bool {
+        let applies = |key: &Key| key.is_of_the_worker() && key.repo.as_ref().is_none_or(|own| own == repo);
+        self.reloadable.iter().any(applies) || self.changes_the_preparation(repo)
     }
 
     /// Whether a reload changes how this repository's launches are prepared, which ends its back-off.

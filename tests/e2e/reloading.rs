@@ -161,6 +161,7 @@ fn a_broken_or_missing_file_leaves_the_brakes_on_a_state_directory_of_its_own() 
     for line in ["reload --yes", "restart 1 --force", "onboard octo/app --yes", "run"] {
         world.exits(2, line);
     }
+    assert_says(world.ok("status").stdout, &["has 1 problem\n          /"]);
     let (status, web) = (world.get("status"), Web::start(&world));
     assert_eq!((&status["paused"], &status["capacity"]["cap"]), (&json!(true), &json!(7)));
     assert_says(&status["notices"], &["config.toml:1"]);
@@ -209,4 +210,50 @@ fn sighup_reloads_in_a_terminal_and_stops_the_daemon_when_that_closes() {
     terminal.until_shows("daemon.reload");
     terminal.close();
     world.until("a clean stop", || world.logged("daemon.stop").len() == 1);
+}
+
+#[test]
+fn a_daemon_that_writes_to_a_file_stops_with_its_terminal_too() {
+    let world = World::with(&[APP]);
+    let terminal = Terminal::shell(&world, world.root(), r#""$0" run >said 2>&1 </dev/null; true"#, &[]);
+    world.until("the heartbeat", || world.heartbeat().is_some());
+    terminal.close();
+    world.until("a clean stop", || world.logged("daemon.stop").len() == 1);
+}
+
+#[test]
+fn under_nohup_it_outlives_its_terminal_and_the_first_sighup_after_that_reloads() {
+    // Only a job in the foreground is signalled when the terminal goes.
+    for script in [r#"nohup "$0" run >said 2>&1; true"#, r#"set -m; nohup "$0" run >said 2>&1 & sleep 600"#] {
+        let world = World::with(&[APP]);
+        let terminal = Terminal::shell(&world, world.root(), script, &[]);
+        world.until("the heartbeat", || world.heartbeat().is_some());
+        terminal.close();
+        world.until("it to go on", || fs::read_to_string(world.root().join("said")).unwrap().contains("has gone"));
+        assert!(world.logged("daemon.reload").is_empty());
+        world.sh(&format!("kill -HUP {}", world.heartbeat().unwrap()["pid"]), &[]);
+        world.until("the reload", || world.logged("daemon.reload").len() == 1);
+    }
+}
+
+#[test]
+fn a_launch_under_way_begins_again_only_if_its_own_settings_change() {
+    let world = World::with_issues(1);
+    let (began, gate) = (world.root().join("began"), world.root().join("gate"));
+    let step = format!("echo >> {}; until [ -e {} ]; do sleep 0.05; done", began.display(), gate.display());
+    world.set("hooks.post_create", json!([{"run": step}])).unwrap();
+    world.set("worker.permission_mode", "bypassPermissions").unwrap();
+    let _daemon = world.start_daemon().unwrap();
+    let runs = || fs::read(&began).unwrap_or_default().len();
+    world.until("the step", || runs() == 1);
+    world.set(CAP, 5).unwrap();
+    world.set_repo(LIB, "model", "other").unwrap();
+    world.ok("reload --yes");
+    world.set("worker.permission_mode", "manual").unwrap();
+    world.ok("reload --yes");
+    world.until("the step again", || runs() == 2);
+    fs::write(gate, "").unwrap();
+    world.until_state(APP, 1, "active");
+    assert_eq!(world.worker(APP, 1).unwrap().option("--permission-mode"), Some("manual"));
+    assert_eq!(world.logged("launch.stopped").len(), 1);
 }

@@ -47,8 +47,8 @@ pub enum CalledOff {
     NothingToSay,
     #[error("it was closed or abandoned first")]
     ItemEnded,
-    #[error("the process that was launching it ended")]
-    LauncherDied,
+    #[error("the process that was launching it ended, or took new settings")]
+    LauncherLeft,
 }
 
 /// What may have happened to a launch between its claim and its worker's start.
@@ -105,7 +105,7 @@ impl Stop {
         match ending {
             Some(Ending::Cancel) => Self::Cancelled,
             _ if state.is_terminal() => Self::CalledOff(CalledOff::ItemEnded),
-            _ => Self::CalledOff(CalledOff::LauncherDied),
+            _ => Self::CalledOff(CalledOff::LauncherLeft),
         }
     }
 

@@ -29,7 +29,7 @@ use crate::shell::adapters::config::Config;
 use crate::shell::adapters::forge::Forge;
 use crate::shell::adapters::os::{console, memory};
 use crate::shell::adapters::state::{Heartbeat, Published, ReloadRequest};
-use crate::shell::adapters::store::{About, LogFilter, LogRow, Source};
+use crate::shell::adapters::store::{About, LogFilter, LogRow, SessionRow, Source, Tx};
 use crate::shell::app::{App, InForce};
 use crate::shell::error::{Error, Kind, Result};
 use crate::shell::ops::programs;
@@ -318,14 +318,22 @@ impl Daemon {
         Ok(())
     }
 
+    /// Those of this daemon that have not reached their pane.
+    fn unstarted_launches(&self, tx: &Tx) -> Result<Vec<SessionRow>> {
+        let mut sessions = tx.open_sessions()?;
+        sessions.retain(|session| session.is_claimed() && self.running.contains(&Job::Launch(session.id)));
+        Ok(sessions)
+    }
+
     /// Sessions are left running. Launches that have not reached their pane go back to the queue.
     fn end(mut self) {
         let unstarted = self.app.store.write(|tx| {
             tx.log("daemon.stop", About::Machine, json!({"pid": std::process::id()}))?;
             tx.end_observation(self.memory.watched_until(tx.now))?;
-            let ours =
-                tx.open_sessions()?.into_iter().filter(|s| s.is_claimed() && self.running.contains(&Job::Launch(s.id)));
-            ours.map(|session| launch::revoke(tx, session)).collect::<Result<Vec<_>>>()
+            self.unstarted_launches(tx)?
+                .into_iter()
+                .map(|session| launch::revoke(tx, session))
+                .collect::<Result<Vec<_>>>()
         });
         let recovered =
             unstarted.and_then(|sessions| sessions.iter().try_for_each(|session| launch::recover(&self.app, session)));

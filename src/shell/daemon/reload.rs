@@ -15,6 +15,7 @@ use crate::shell::adapters::store::{About, Tx};
 use crate::shell::app::App;
 use crate::shell::error::{Error, Result};
 use crate::shell::ops::programs;
+use crate::shell::session::launch;
 
 impl Daemon {
     /// One at a time, so that each is compared with what the one before has left.
@@ -43,9 +44,17 @@ impl Daemon {
         }
     }
 
-    /// Whatever was built from the old settings is replaced here. A job that is under way keeps those it began with.
+    /// Whatever was built from the old settings is replaced here. A job that is under way keeps those it began with,
+    /// so a launch that they matter to is revoked. The next turn ends its step and queues its item again.
     fn swap(&mut self, reloaded: Reloaded) -> Result<()> {
-        self.app.store.write(|tx| record(tx, &reloaded))?;
+        self.app.store.write(|tx| {
+            for session in self.unstarted_launches(tx)? {
+                if reloaded.difference.outdates_a_launch(&tx.item(session.item)?.repo) {
+                    launch::revoke(tx, session)?;
+                }
+            }
+            record(tx, &reloaded)
+        })?;
         let Reloaded { config, in_force, forge, .. } = reloaded;
         let before = std::mem::replace(&mut self.app.config, config.clone());
         (self.jobs.config, self.in_force, self.forge) = (config.clone(), Arc::new(in_force), forge);

@@ -21,9 +21,6 @@ impl Config {
         let Some((state, published)) = daemon_of(file, &dirs) else { return loaded };
         let mut config = loaded.or_else(|problem| stand_in(&state, &published, &problem).ok_or(problem))?;
         config.paths.state_dir = state.path().to_owned();
-        if published.settings.keys().any(|key| key.is_of_the_forge() && key.section != config.forge.kind.key()) {
-            config.forge = config.reloaded(&published.settings)?.0.forge;
-        }
         // That state belongs to the daemon's forge.
         if published.settings.keys().any(|key| key.is_of_the_forge() && key.section != config.forge.kind.key()) {
             config.forge = saying(&plain(&published.settings).collect(), &published.file)?.forge;
