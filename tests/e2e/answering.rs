@@ -51,10 +51,19 @@ pub fn decisions(world: &World, count: usize) -> Vec<Value> {
 }
 
 #[test]
+fn no_row_of_a_quoted_command_is_left_for_the_terminal_to_fold() {
+    let (world, worker) = running();
+    call(&world, &worker, "Bash", json!({"command": format!("rm {} `{}`", "/a".repeat(60), "b ".repeat(60))}));
+    let asked =
+        robot_army::sandbox::Ran::of(world.command(&["allow", "1", "--yes"]).env("COLUMNS", "80")).unwrap().stderr;
+    assert!(asked.contains('┆') && asked.lines().all(|row| row.chars().count() <= 80), "{asked}");
+}
+
+#[test]
 fn a_request_is_shown_whole_and_allowed_by_its_name_with_no_daemon() {
     let (world, worker) = running();
     world.refuses("allow 1 --yes", &["no request pending"]);
-    world.refuses("deny 1", &["no request pending"]);
+    world.refuses("deny 1", &["(octo/app#1) has no request pending"]);
     worker.order(&Order::Say("Mending it\x1b[2J.\n  - first".into())).unwrap();
     let input = json!({"file_path": "fence.rs", "old_string": "  pine", "new_string": "  oak\u{202e}\r\x1b[1A"});
     let id = call(&world, &worker, "Edit", input.clone());

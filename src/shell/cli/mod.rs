@@ -29,7 +29,7 @@ use crate::core::ids::ItemId;
 use crate::core::item::lifecycle::Mode;
 use crate::shell::adapters::agent::claude::hook;
 use crate::shell::adapters::config::{self, Config};
-use crate::shell::adapters::os::console;
+use crate::shell::adapters::os::{console, wrap};
 use crate::shell::adapters::store::{LogFilter, LogRow, Source};
 use crate::shell::app::App;
 use crate::shell::error::{Context, Error, Kind, Result};
@@ -46,8 +46,8 @@ use crate::shell::worktree::discard::Removal;
 use crate::shell::{daemon, web};
 
 pub fn main() -> ExitCode {
-    let outcome = if let Ok(HelperCli { helper: command, global }) = HelperCli::try_parse() {
-        helper(command, &global)
+    let outcome = if let Ok(HelperCli { helper: command, .. }) = HelperCli::try_parse() {
+        helper(command)
     } else {
         match Cli::try_parse() {
             Ok(Cli { command, global }) => run(command, &global),
@@ -153,7 +153,7 @@ fn look(command: Look, global: &Global) -> Result<()> {
         }
         Look::Report { since, length } => global.show_list(&Morning::gather(&global.look()?, since)?, length.all),
         Look::Capacity => {
-            let report = CapacityReport::gather(&global.look()?)?;
+            let report = CapacityReport::gather(&global.look_quietly()?)?;
             global.show(&report)?;
             unhealthy_if(report.capacity.total.is_none(), "sessions cannot be counted")
         }
@@ -205,7 +205,9 @@ fn act(command: Act, global: &Global) -> Result<()> {
         }
         Act::Peek(item) => {
             let app = global.look()?;
-            global.show_text("screen", &peek::peek(&app, resolve(&app, &item.target)?)?)
+            let screen = peek::peek(&app, resolve(&app, &item.target)?)?;
+            let columns = wrap::columns(std::io::stdout());
+            global.show_text("screen", &if global.json { screen } else { wrap::fit_screen(&screen, columns) })
         }
         Act::Tell { to, text, next } => answer::tell(global, &to, text_or_input(text)?, next),
         Act::Allow(to) => answer::allow(global, &to),
@@ -255,7 +257,7 @@ fn explain(command: Explain, global: &Global) -> Result<()> {
     }
 }
 
-fn helper(command: Helper, _: &Global) -> Result<()> {
+fn helper(command: Helper) -> Result<()> {
     match command {
         Helper::Pane { launch_file } => launch::pane::run(&launch_file),
         Helper::Hook { hook, files } => hook::run(hook, &files),

@@ -5,10 +5,10 @@ use serde_json::json;
 
 use super::target::Target;
 use super::tell;
-use crate::core::ids::ItemId;
 use crate::core::item::request::{Answer, Misfit, Request};
 use crate::core::text::counted;
 use crate::shell::adapters::agent::claude::requests::{self as agent, Delivery};
+use crate::shell::adapters::store::ItemRow;
 use crate::shell::app::App;
 use crate::shell::error::{Error, Result};
 use crate::shell::session::requests;
@@ -28,18 +28,18 @@ pub fn answer(app: &App, target: &Target, which: Which, answer: Answer) -> Resul
     let find = |name: Option<&str>| {
         let mut pending = requests::pending(app, &in_force, id, None)?.into_iter();
         let request = pending.find(|request| name.is_none_or(|name| request.id == name.trim()));
-        let request = request.ok_or_else(|| not_pending(id, name))?;
-        request.check(&answer).map_err(|misfit| refusal(id, &request, misfit)).map(|()| request)
+        let request = request.ok_or_else(|| not_pending(&item, name))?;
+        request.check(&answer).map_err(|misfit| refusal(&item, &request, misfit)).map(|()| request)
     };
     let request = match which {
         Which::Named(name) => find(Some(name))?,
         // Looked for again, since the user may have thought for a long time.
         Which::Oldest(agree) => find(None).and_then(|seen| agree(&seen).and_then(|()| find(Some(&seen.id))))?,
     };
-    let session = app.store.read(|tx| tx.open_session(id))?.ok_or_else(|| not_pending(id, Some(&request.id)))?;
+    let session = app.store.read(|tx| tx.open_session(id))?.ok_or_else(|| not_pending(&item, Some(&request.id)))?;
     let delivery = agent::answer(&app.state.session_files(&session.attempt), &request, &answer)?;
     if delivery == Delivery::TooLate {
-        return Err(not_pending(id, Some(&request.id)));
+        return Err(not_pending(&item, Some(&request.id)));
     }
     let (action, done) = match answer {
         Answer::Allow => ("request.allowed", "allowed"),
@@ -51,7 +51,7 @@ pub fn answer(app: &App, target: &Target, which: Which, answer: Answer) -> Resul
         tx.log_outcome(action, outcome, item.about(), json!({"request": request.id, "tool": request.tool}))
     })?;
     if delivery == Delivery::Uncollected {
-        return Err(Error::failed(format!("the session of item {id} has not taken the answer"))
+        return Err(Error::failed(format!("the session of {} has not taken the answer", item.mention()))
             .with_hint(format!("`robot-army peek {id}` shows its screen")));
     }
     // So that whoever looks next no longer finds the session at that dialog.
@@ -69,20 +69,21 @@ fn tidied(answer: Answer) -> Result<Answer> {
     })
 }
 
-fn not_pending(id: ItemId, name: Option<&str>) -> Error {
+fn not_pending(item: &ItemRow, name: Option<&str>) -> Error {
+    let (id, item) = (item.id, item.mention());
     let what = name.map_or("no request".to_owned(), |name| format!("no request {name}"));
-    Error::refused(format!("item {id} has {what} pending, so nothing was answered"))
+    Error::refused(format!("{item} has {what} pending, so nothing was answered"))
         .with_hint(format!("`robot-army show {id}` says what it asks for now, if anything"))
 }
 
-fn refusal(id: ItemId, request: &Request, misfit: Misfit) -> Error {
-    let name = &request.id;
+fn refusal(item: &ItemRow, request: &Request, misfit: Misfit) -> Error {
+    let (id, item, name) = (item.id, item.mention(), &request.id);
     match misfit {
-        Misfit::OnlyInTerminal => Error::refused(format!("only the terminal of item {id} can answer this request"))
+        Misfit::OnlyInTerminal => Error::refused(format!("only the terminal of {item} can answer this request"))
             .with_hint(format!("join it with `robot-army attach {id}`")),
-        Misfit::IsAQuestion => Error::refused(format!("item {id} asks a question, and not for permission"))
+        Misfit::IsAQuestion => Error::refused(format!("{item} asks a question, and not for permission"))
             .with_hint(format!("answer it with `robot-army tell {id} --request {name} TEXT`")),
-        Misfit::IsAPermission => Error::refused(format!("item {id} asks for permission, and not a question"))
+        Misfit::IsAPermission => Error::refused(format!("{item} asks for permission, and not a question"))
             .with_hint(format!("use `robot-army allow {id} --request {name}`, or `deny` with your reason")),
         Misfit::Miscounted { questions } => Error::usage(format!("the request has {}", counted(questions, "question")))
             .with_hint("give one answer for each, or one for all"),

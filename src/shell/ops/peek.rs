@@ -7,10 +7,11 @@ use crate::shell::error::{Error, Result};
 
 /// Plain text, without the blank lines above and below it.
 pub fn peek(app: &App, id: ItemId) -> Result<String> {
-    let session = app.store.read(|tx| tx.open_session(id))?.filter(|session| session.hosted().is_some());
+    let (item, session) = app.store.read(|tx| Ok((tx.item(id)?, tx.open_session(id)?)))?;
+    let session = session.filter(|session| session.hosted().is_some());
     let screen = session.map(|session| app.host().screen(&session.host_name())).transpose()?.flatten();
     let screen = screen.ok_or_else(|| {
-        Error::refused(format!("item {id} has no session with a terminal"))
+        Error::refused(format!("{} has no session with a terminal", item.mention()))
             .with_hint(format!("`robot-army show {id}` gives its last message"))
     })?;
     Ok(printable(&screen).trim_end().trim_start_matches('\n').to_owned() + "\n")

@@ -53,7 +53,7 @@ pub(in crate::shell) fn store(tx: &Tx, app: &App, in_force: &InForce, id: ItemId
     let mut item = tx.item(id)?;
     if item.state.is_terminal() || item.simulated {
         let what = if item.simulated { "simulated" } else { item.state.name() };
-        return Err(Error::refused(format!("item {id} is {what}, so no session would hear it"))
+        return Err(Error::refused(format!("{} is {what}, so no session would hear it", item.mention()))
             .with_hint(format!("`robot-army show {id}` says what you can do")));
     }
     tx.log("item.tell", item.about(), json!({"characters": text.chars().count()}))?;

@@ -33,11 +33,22 @@ pub fn fit(text: &str, hang: usize, columns: usize) -> String {
     text.split('\n').map(fit_line).collect::<Vec<_>>().join("\n")
 }
 
+/// The screen of a wider terminal. Its rules are drawn shorter, and its other lines go on below.
+pub fn fit_screen(screen: &str, columns: usize) -> String {
+    let shorten = |line: &str| match line.chars().next().filter(|first| "─━═╌┄".contains(*first)) {
+        Some(rule) => line.replacen(rule, "", width(line).saturating_sub(columns)),
+        None => line.to_owned(),
+    };
+    fit(&screen.split('\n').map(shorten).collect::<Vec<_>>().join("\n"), 0, columns)
+}
+
 /// One line being written, which goes on below when it is full.
 pub struct Flow {
     pub out: String,
     /// What each further row begins with.
     pub margin: String,
+    /// Whether even what might be copied is cut, so that the terminal never folds a row and leaves its margin out.
+    pub cuts_anything: bool,
     columns: usize,
     column: usize,
     /// Spaces that are written only if something follows them in their row.
@@ -46,7 +57,7 @@ pub struct Flow {
 
 impl Flow {
     pub fn new(columns: usize) -> Self {
-        Self { out: String::new(), margin: String::new(), columns, column: 0, gap: 0 }
+        Self { out: String::new(), margin: String::new(), cuts_anything: false, columns, column: 0, gap: 0 }
     }
 
     pub fn skip(&mut self, spaces: usize) {
@@ -77,7 +88,7 @@ impl Flow {
         for word in words(text) {
             let bare = word.trim_end_matches(' ');
             let is_copied = bare.contains('`') || (bare.contains('/') && bare.is_ascii());
-            if width(bare) <= room || is_copied {
+            if width(bare) <= room || (is_copied && !self.cuts_anything) {
                 self.put_whole(style, bare);
             } else {
                 bare.split_inclusive(|_| true).for_each(|character| self.put_whole(style, character));
@@ -134,6 +145,13 @@ mod tests {
             assert_eq!(fit(text, 2, 20), fitted);
             assert_eq!(fit(text, 2, usize::MAX), text);
         }
+    }
+
+    #[test]
+    fn a_wide_screen_keeps_its_words_and_shortens_its_rules() {
+        let screen = format!("{} app#1 ─\n Do you want to proceed?\n", "─".repeat(40));
+        assert_eq!(fit_screen(&screen, 12), "──── app#1 ─\n Do you want\n to proceed?\n");
+        assert_eq!(fit_screen(&screen, usize::MAX), screen);
     }
 
     proptest::proptest! {

@@ -2,7 +2,7 @@
 
 use super::item::commands;
 use super::status::{entry_row, pull_line, queue};
-use super::{BAD, BOLD, DIM, GOOD, Text, WAITING, cell, plain};
+use super::{BAD, BOLD, DIM, GOOD, Text, cell, notice_rows, plain};
 use crate::core::text::counted;
 use crate::shell::report::explain::ChangeView;
 use crate::shell::report::{Decided, Replay, Report, WhatIf, Why};
@@ -17,7 +17,7 @@ impl Report for Why {
         if !self.daemon_running {
             text.line(0, [cell(BAD, "no daemon is running,"), plain("so nothing starts; run `robot-army run`")]);
         }
-        self.notices.iter().for_each(|notice| text.line(0, [cell(WAITING, "notice:"), plain(notice)]));
+        text.table(0, notice_rows("notice:", &self.notices));
         let stops =
             self.gates.iter().filter_map(|gate| Some(vec![cell(BAD, gate.reason), plain(gate.detail.as_ref()?)]));
         text.table(2, stops);

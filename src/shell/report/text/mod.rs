@@ -40,6 +40,14 @@ fn plain(text: impl Display) -> Cell {
     cell(PLAIN, text)
 }
 
+/// A row for each line of each notice, with the label beside its first.
+fn notice_rows(label: &str, notices: &[String]) -> Vec<Vec<Cell>> {
+    let lines = notices.iter().flat_map(|notice| notice.lines().enumerate());
+    lines
+        .map(|(index, line)| vec![Cell(WAITING, if index == 0 { label } else { "" }.to_owned()), plain(line.trim())])
+        .collect()
+}
+
 fn title(title: &str) -> Cell {
     cut(PLAIN, title, TITLE_WIDTH)
 }
@@ -89,6 +97,7 @@ impl Text {
         for line in printable(lines).lines() {
             let mut flow = Flow::new(self.columns);
             flow.margin = format!("  {DIM}{FOLDED}{DIM:#} ");
+            flow.cuts_anything = true;
             flow.skip(2);
             flow.write(DIM, &mark.to_string());
             flow.skip(1);

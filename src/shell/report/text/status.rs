@@ -1,6 +1,6 @@
 //! `status` and `capacity`. The answer comes first, and the length does not grow with the queue.
 
-use super::{BAD, BOLD, Cell, DIM, GOOD, Text, WAITING, cell, plain, title};
+use super::{BAD, BOLD, Cell, DIM, GOOD, Text, WAITING, cell, notice_rows, plain, title};
 use crate::core::item::activity::Doing;
 use crate::core::item::lifecycle::{State, Verb};
 use crate::core::policy::EffectLevel;
@@ -32,7 +32,7 @@ impl Report for Status {
         head.extend(self.paused_since.map(|since| {
             vec![cell(BAD, "paused"), plain(format!("for {}; lift it with `robot-army unpause`", since.age()))]
         }));
-        head.extend(self.notices.iter().map(|notice| vec![cell(WAITING, "notice"), plain(notice)]));
+        head.extend(notice_rows("notice", &self.notices));
         let (anomalies, more) = text.shorten(&self.anomalies, 3);
         head.extend(
             anomalies
@@ -247,9 +247,8 @@ impl Report for CapacityReport {
         ] {
             text.line(indent, [Cell(BOLD, format!("{name:width$}:", width = 13 - indent)), plain(value)]);
         }
-        self.notices
-            .iter()
-            .for_each(|notice| text.line(0, [Cell(WAITING, format!("{:13}:", "notice")), plain(notice)]));
+        let label = format!("{:13}:", "notice");
+        notice_rows(&label, &self.notices).into_iter().for_each(|row| text.row(0, row, &[label.len()], 1));
         if !self.other_sessions.is_empty() {
             text.section([cell(BOLD, "Other sessions")]);
         }
