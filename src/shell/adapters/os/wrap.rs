@@ -98,7 +98,7 @@ impl Flow {
     }
 
     fn put_whole(&mut self, style: Style, text: &str) {
-        if width(text) > 0 && !self.has_room(width(text)) {
+        if !text.is_empty() && !self.has_room(width(text)) {
             self.make_room(width(text));
         }
         self.put(style, text);
