@@ -78,9 +78,7 @@ impl Memory {
     pub fn watched_until(&self, now: Timestamp) -> Timestamp {
         self.last_turn.filter(|&last| Heartbeat::is_missed(last, now)).unwrap_or(now)
     }
-}
 
-impl Memory {
     /// For when the policy changes, which is the one input that is not compared.
     pub fn forget_decision(&mut self) {
         self.decided = None;

@@ -63,7 +63,7 @@ pub fn preview<T>(app: &App, in_force: &InForce, look: impl FnOnce(&Tx, Machine)
 
 /// Reconciles, and stores what each chore would end in without doing it. Only for a transaction that is rolled back.
 fn settled(tx: &Tx, app: &App, in_force: &InForce) -> Result<Machine> {
-    let (machine, chores) = within(tx, app, in_force)?;
+    let (machine, chores) = bring_in_line(tx, app, in_force, census::look(tx, app, in_force)?)?;
     for chore in chores {
         match chore {
             Chore::Recover(session) => launch::settle_revoked(tx, &app.state, session.id)?,
@@ -78,10 +78,14 @@ fn settled(tx: &Tx, app: &App, in_force: &InForce) -> Result<Machine> {
 
 /// Returns the machine as it stands afterwards.
 pub fn within(tx: &Tx, app: &App, in_force: &InForce) -> Result<(Machine, Vec<Chore>)> {
-    let (machine, before) = (census::look(tx, app, in_force)?, tx.revision()?);
+    let machine = census::look(tx, app, in_force)?;
     sweep(tx, app, &machine)?;
     app.state.sweep_locks();
-    let mut chores = Vec::new();
+    bring_in_line(tx, app, in_force, machine)
+}
+
+fn bring_in_line(tx: &Tx, app: &App, in_force: &InForce, machine: Machine) -> Result<(Machine, Vec<Chore>)> {
+    let (before, mut chores) = (tx.revision()?, Vec::new());
     for seen in &machine.sessions {
         let mut session = SessionRow { conversation: seen.conversation.clone(), ..seen.session.clone() };
         if session.conversation != seen.session.conversation {

@@ -60,5 +60,5 @@ ALTER TABLE pull_requests ADD COLUMN size TEXT; -- JSON
 -- The forge, and the remotes of a repository.
 ALTER TABLE repos RENAME COLUMN github_id TO forge_id;
 ALTER TABLE items RENAME COLUMN github_id TO forge_id;
-ALTER TABLE repos ADD COLUMN remotes TEXT NOT NULL DEFAULT '{}'; -- JSON
+ALTER TABLE repos ADD COLUMN remotes TEXT NOT NULL DEFAULT '{"fetch":"origin","push":"origin"}'; -- JSON
 
