@@ -95,7 +95,8 @@ impl Site {
 
     /// The history is there, and is one that robot-army itself can read.
     fn check_history(&self) -> Result<()> {
-        let items = self.sandbox.json(&["items", "--all"])?;
+        let items = output(&mut self.sandbox.command(&["items", "--all", "--json"]))?;
+        let items: serde_json::Value = serde_json::from_slice(&items)?;
         let done = items["items"].as_array().into_iter().flatten().filter(|item| item["state"] == "done").count();
         ensure(i64::try_from(done) == Ok(FINISHED), || format!("`items --all` lists {done} finished items"))?;
         let records: i64 = database(&self.sandbox)?.query_row("SELECT count(*) FROM log", [], |row| row.get(0))?;
