@@ -80,10 +80,8 @@ fn an_issue_goes_from_its_label_through_a_failure_a_review_and_a_conflict_to_cle
     until_standing(&world, "ready");
 
     gitea.ask("POST pulls/2/reviews", review("COMMENT", "One remark.", "Say more."));
-    world.until("both remarks", || {
-        worker.end_turn().unwrap();
-        ["One remark.", "Say more.", "README.md"].iter().all(|part| worker.heard().concat().contains(part))
-    });
+    worker.end_turn().unwrap();
+    assert_says(world.until_heard(&worker, 2), &["One remark.", "Say more.", "README.md"]);
 
     let heard = worker.heard().len();
     world.commit(&clone, "README.md", "theirs\n").unwrap();

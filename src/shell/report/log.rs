@@ -15,6 +15,8 @@ pub struct LogRecord {
     pub source: Source,
     pub item: Option<ItemId>,
     pub repo: Option<RepoName>,
+    /// Not in the JSON, so that a record reads the same in every release.
+    #[serde(skip)]
     pub issue: Option<u32>,
     pub detail: serde_json::Value,
 }
