@@ -3,11 +3,11 @@
 use std::fs;
 
 use robot_army::sandbox::{Ran, Signal, Worker};
-use rustix::process::{Pid, Resource, Rlimit, prlimit};
 use serde_json::json;
 
 use crate::support::{APP, Kill, World, assert_says, executable};
 use crate::terminal::Terminal;
+use crate::tools::{PORTABLE, is_running, ps};
 
 /// With one issue, whose worker is this script. In it, `agent` runs the stand-in.
 fn wrapped(script: &str) -> World {
@@ -25,15 +25,8 @@ fn noted(world: &World, file: &str, count: usize) -> Vec<u32> {
     read().lines().map(|pid| pid.parse().unwrap()).collect()
 }
 
-/// Its state and its parent, unless it has ended.
-fn stat(pid: u32) -> Option<(String, u32)> {
-    let line = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
-    let mut fields = line.rsplit_once(')')?.1.split_whitespace();
-    Some((fields.next().filter(|state| *state != "Z")?.to_owned(), fields.next()?.parse().ok()?))
-}
-
 fn until_gone(world: &World, pids: &[u32]) {
-    world.until(&format!("{pids:?} to end"), || pids.iter().all(|&pid| stat(pid).is_none()));
+    world.until(&format!("{pids:?} to end"), || pids.iter().all(|&pid| !is_running(pid)));
 }
 
 fn tmux(world: &World, args: &[&str]) -> String {
@@ -60,7 +53,7 @@ fn what_a_session_started_ends_with_it_however_it_ends() {
             world.once();
         },
         |world, worker| {
-            world.sh(&format!("kill -9 {}", stat(worker.pid()).unwrap().1), &[]);
+            world.sh(&format!("kill -9 {}", ps(worker.pid(), "ppid").unwrap()), &[]);
             worker.wait_until_gone().unwrap();
             world.once();
         },
@@ -72,7 +65,7 @@ fn what_a_session_started_ends_with_it_however_it_ends() {
         let servers = noted(&world, "servers", 3);
         let users = world.start_own_session(&world.worktree_of(APP, 1)).unwrap();
         world.once();
-        assert!(servers.iter().all(|&pid| stat(pid).is_some()));
+        assert!(servers.iter().all(|&pid| is_running(pid)));
         ending(&world, &world.workers_of(APP, 1)[0]);
         until_gone(&world, &servers);
         assert!(users.is_alive());
@@ -81,12 +74,19 @@ fn what_a_session_started_ends_with_it_however_it_ends() {
 
 #[test]
 fn a_leftover_that_has_no_mark_and_ignores_sigterm_ends_too() {
-    let stubborn = r#"(env -i setsid sh -c 'trap "" TERM; echo $$ > "$0"; exec sleep 600' ~/servers &)"#;
-    let world = wrapped(&format!("{stubborn}\nexec \"$agent\" \"$@\""));
+    let stubborn = r#"sh -c 'trap "" TERM; echo $$ > "$0"; exec sleep 600'"#;
+    let orphans = format!("(env -i {stubborn} ~/orphan &)\n(env -i setsid {stubborn} ~/detached &)");
+    let world = wrapped(&format!("{orphans}\nexec \"$agent\" \"$@\""));
     world.once();
-    let servers = noted(&world, "servers", 1);
+    let (orphan, detached) = (noted(&world, "orphan", 1), noted(&world, "detached", 1));
     world.worker(APP, 1).unwrap().exit(0).unwrap();
-    until_gone(&world, &servers);
+    until_gone(&world, &orphan);
+    if PORTABLE {
+        // Without a subreaper, nothing ties it to the session any more.
+        assert!(is_running(detached[0]));
+        world.sh(&format!("kill -9 {}", detached[0]), &[]);
+    }
+    until_gone(&world, &detached);
 }
 
 #[test]
@@ -98,7 +98,7 @@ fn the_users_window_in_a_tmux_server_that_a_session_started_lives_on() {
     let (its, mine) = (noted(&world, "its", 1), noted(&world, "mine", 2));
     world.ok("cancel 1 --yes");
     until_gone(&world, &its);
-    assert!(mine.iter().all(|&pid| stat(pid).is_some()));
+    assert!(mine.iter().all(|&pid| is_running(pid)));
 }
 
 #[test]
@@ -113,7 +113,7 @@ fn a_sessions_default_tmux_server_is_its_own_and_ends_with_it() {
     worker.exit(0).unwrap();
     until_gone(&world, &its);
     world.until("its folder to go", || !fs::exists(&worker.env["TMUX_TMPDIR"]).unwrap());
-    assert!(stat(mine[0]).is_some());
+    assert!(is_running(mine[0]));
     assert_eq!(as_the_user("tmux ls; tmux kill-server").stdout.lines().count(), 1);
 }
 
@@ -140,11 +140,12 @@ fn an_agent_that_outlives_its_shim_is_the_session() {
     world.once();
     let (worker, servers) = (world.worker(APP, 1).unwrap(), noted(&world, "servers", 3));
     world.once();
-    assert!(world.item(APP, 1)["state"] == "active" && servers.iter().all(|&pid| stat(pid).is_some()));
+    assert!(world.item(APP, 1)["state"] == "active" && servers.iter().all(|&pid| is_running(pid)));
     world.end(&worker, 3);
     until_gone(&world, &servers);
     world.once();
-    assert_eq!(world.item(APP, 1)["state"], "failed");
+    // Only a subreaper learns how an orphan exited. Without one, the shim's exit stands for it.
+    assert_eq!(world.item(APP, 1)["state"], if PORTABLE { "awaiting_review" } else { "failed" });
 }
 
 #[test]
@@ -304,8 +305,12 @@ fn a_step_or_a_worker_that_meets_a_shortage_backs_off_and_leaves_no_lock_file() 
     }
 }
 
+/// No other system lets one process lower another's limit.
 #[test]
+#[cfg(target_os = "linux")]
 fn a_daemon_that_is_out_of_descriptors_backs_off() {
+    use rustix::process::{Pid, Resource, Rlimit, prlimit};
+
     let world = World::with_issues(1);
     world.ok("pause");
     let daemon = world.start_daemon().unwrap();

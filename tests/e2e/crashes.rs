@@ -9,6 +9,7 @@ use robot_army::sandbox::{Background, Ran, Worker};
 use serde_json::json;
 
 use crate::support::{APP, Kill, World};
+use crate::tools::{is_running, pid_in};
 
 const KILLED: i32 = 137;
 
@@ -209,17 +210,13 @@ impl Trial {
         self.set("hooks.post_create", json!([{"run": run}])).unwrap();
     }
 
-    /// Gives the daemon, and the `stat` file of the hook that it is waiting for.
-    fn hang_in_a_hook(&self) -> (Background, PathBuf) {
+    /// Gives the daemon, and the pid of the hook that it is waiting for.
+    fn hang_in_a_hook(&self) -> (Background, u32) {
         self.hook_once("trap '' TERM; exec sleep 600");
         let daemon = self.start_daemon().unwrap();
         self.until("the hook to run", || self.root().join("hook").exists());
-        (daemon, format!("/proc/{}/stat", fs::read_to_string(self.root().join("hook")).unwrap().trim()).into())
+        (daemon, pid_in(&self.root().join("hook")))
     }
-}
-
-fn is_running(stat: &Path) -> bool {
-    fs::read_to_string(stat).is_ok_and(|stat| !stat.contains(") Z "))
 }
 
 fn launch_through(point: &'static str) {
@@ -274,10 +271,10 @@ fn a_recovery_cut_short_still_ends_the_leftover_hook() {
         let trial = Trial::at(point);
         let (daemon, hook) = trial.hang_in_a_hook();
         daemon.kill().unwrap();
-        assert!(is_running(&hook));
+        assert!(is_running(hook));
         let _daemon = trial.crash_and_restart(|| ());
         trial.settles("active", 1);
-        assert!(!is_running(&hook));
+        assert!(!is_running(hook));
     }
 }
 
@@ -288,7 +285,7 @@ fn a_daemon_stopped_in_mid_launch_leaves_no_hook_beside_the_next_attempt() {
     assert_eq!(daemon.stop().unwrap().code, 0);
     trial.once();
     trial.settles("active", 1);
-    assert!(!is_running(&hook));
+    assert!(!is_running(hook));
 }
 
 /// The worker goes with its terminal. It may have begun, so only the user starts another.

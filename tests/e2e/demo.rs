@@ -20,10 +20,10 @@ fn files_below(directory: &Path) -> Vec<PathBuf> {
 fn assert_no_trace(world: &World) {
     let prefix = world.root().join("tmp/robot-army-demo-").display().to_string();
     assert!(!files_below(&world.root().join("tmp")).iter().any(|file| file.display().to_string().starts_with(&prefix)));
-    for process in fs::read_dir("/proc").unwrap().flatten() {
-        let environment = fs::read(process.path().join("environ")).unwrap_or_default();
-        assert!(!String::from_utf8_lossy(&environment).contains(&prefix), "{process:?} is left");
-    }
+    let with_environments = if cfg!(target_os = "linux") { "axeww" } else { "-AEww" };
+    let listed = std::process::Command::new("ps").arg(with_environments).output().unwrap().stdout;
+    let listed = String::from_utf8_lossy(&listed);
+    assert!(listed.contains("PATH=") && !listed.contains(&prefix), "a process is left");
 }
 
 #[test]

@@ -83,8 +83,19 @@ fn a_registry_entry_counts_only_while_its_own_process_lives() {
     let others = || world.get("capacity")["capacity"]["others"].clone();
     fs::write(&entry, "{\"pid\":").unwrap();
     assert_eq!(others(), 1, "an entry that cannot be parsed counts while its pid lives");
-    fs::write(&entry, json!({"pid": own.pid(), "procStart": "1"}).to_string()).unwrap();
-    assert_eq!(others(), 0, "the pid has been reused");
+    let count_with = |start: serde_json::Value| {
+        fs::write(&entry, json!({"pid": own.pid(), "procStart": start}).to_string()).unwrap();
+        others()
+    };
+    for start in [json!("1"), json!("Sun Sep  6 08:51:47 2020"), json!("last week"), json!({"at": 1})] {
+        assert_eq!(count_with(start.clone()), 0, "{start} is not the start of this process");
+    }
+    let as_on_macos = world.sh(&format!("LC_ALL=C TZ=UTC ps -o lstart= -p {}", own.pid()), &[]).stdout;
+    assert_eq!(count_with(as_on_macos.trim().into()), 1);
+    if cfg!(target_os = "linux") {
+        let ticks = world.sh(&format!("cut -d ' ' -f 22 /proc/{}/stat", own.pid()), &[]).stdout;
+        assert_eq!(count_with(ticks.trim().into()), 1);
+    }
 }
 
 #[test]

@@ -8,7 +8,7 @@ use robot_army::sandbox::{Ran, Sandbox};
 use serde_json::json;
 
 use crate::support::{APP, PROGRAM, World, assert_says, executable};
-use crate::tools::{skipped_without, works};
+use crate::tools::{ps, skipped_without, works};
 
 /// Onboards `octo/app`, and takes one issue from its label to its cleanup. `look` is shown the worktree.
 #[track_caller]
@@ -180,7 +180,7 @@ fn a_user_who_is_not_root_needs_no_privilege_and_is_told_what_they_cannot_write(
     let issue = world.open_issue(APP, "Unprivileged");
     assert_says(run("run --once").success().unwrap().stderr, &["the worker registered"]);
     let worker = world.worker(APP, issue).unwrap();
-    assert_ne!(fs::metadata(format!("/proc/{}", worker.pid())).unwrap().uid(), 0);
+    assert_ne!(ps(worker.pid(), "uid").unwrap(), "0");
     run("cancel 1 --yes").success().unwrap();
     assert!(!worker.is_alive());
 

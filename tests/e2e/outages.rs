@@ -8,6 +8,7 @@ use robot_army::sandbox::{Fault, Ran, Signal};
 use serde_json::json;
 
 use crate::support::{APP, World, assert_says, executable};
+use crate::tools::{is_running, pid_in};
 
 const FOREVER: Duration = Duration::from_secs(600);
 const LISTING: &str = "GET /repos/octo/app/issues?";
@@ -172,8 +173,7 @@ fn a_hung_fetch_is_ended_and_backs_off_its_repository_alone() {
     let ran = Ran::of(world.command(&["run", "--once"]).env("ROBOT_ARMY_FETCH_TIMEOUT_SECONDS", "4")).unwrap();
     assert_says(ran.success().unwrap().stderr, &["git fetch timed out after 4 s"]);
     assert_eq!([&world.item(APP, stuck)["state"], &world.item("octo/web", other)["state"]], ["ready", "active"]);
-    let program = format!("/proc/{}/exe", fs::read_to_string(pid).unwrap().trim());
-    world.until("the transport to be ended", || fs::read_link(&program).is_err());
+    world.until("the transport to be ended", || !is_running(pid_in(&pid)));
 
     world.git(&world.clone_of(APP), &["config", "--unset", "remote.origin.uploadpack"]).unwrap();
     world.set("daemon.max_concurrent_sessions", 3).unwrap();

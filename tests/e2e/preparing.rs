@@ -6,6 +6,7 @@ use robot_army::sandbox::{Background, Fault};
 use serde_json::json;
 
 use crate::support::{APP, World, assert_says, executable};
+use crate::tools::{is_running, pid_in};
 
 #[test]
 fn abandon_stops_the_step_and_no_worker_starts() {
@@ -18,8 +19,7 @@ fn abandon_stops_the_step_and_no_worker_starts() {
     let step = world.worktree_of(APP, issue).join("step");
     world.until("the step to begin", || step.exists());
     world.ok("abandon octo/app#1");
-    let stat = std::fs::read_to_string(format!("/proc/{}/stat", std::fs::read_to_string(&step).unwrap().trim()));
-    assert!(stat.is_err() || stat.is_ok_and(|stat| stat.contains(") Z ")), "the step still runs");
+    assert!(!is_running(pid_in(&step)), "the step still runs");
     assert_eq!(world.item(APP, issue)["state"], "abandoned");
     assert_eq!((world.get("status")["capacity"]["total"].as_u64(), world.workers().len()), (Some(0), 0));
 }

@@ -14,12 +14,16 @@ fn naming(source: &str) -> Vec<&str> {
     code.lines().filter(names).collect()
 }
 
-fn offences(path: &Path) -> Vec<String> {
-    if path.ends_with("tests") || EXEMPT.iter().any(|exempt| path.ends_with(Path::new("src").join(exempt))) {
+/// The lines below `path` that `naming` picks, apart from those in tests and in what is exempt.
+pub fn offences(path: &Path, exempt: &[&str], naming: fn(&str) -> Vec<&str>) -> Vec<String> {
+    if path.ends_with("tests") || exempt.iter().any(|exempt| path.ends_with(Path::new("src").join(exempt))) {
         return Vec::new();
     }
     if path.is_dir() {
-        return fs::read_dir(path).unwrap().flat_map(|entry| offences(&entry.unwrap().path())).collect();
+        return fs::read_dir(path)
+            .unwrap()
+            .flat_map(|entry| offences(&entry.unwrap().path(), exempt, naming))
+            .collect();
     }
     let source = String::from_utf8_lossy(&fs::read(path).unwrap()).into_owned();
     naming(&source).into_iter().map(|line| format!("{}: {}", path.display(), line.trim())).collect()
@@ -27,7 +31,7 @@ fn offences(path: &Path) -> Vec<String> {
 
 #[test]
 fn nothing_above_the_adapters_names_a_forge() {
-    assert_eq!(offences(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src")), [""; 0]);
+    assert_eq!(offences(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src"), &EXEMPT, naming), [""; 0]);
 }
 
 #[test]

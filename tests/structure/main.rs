@@ -4,3 +4,4 @@ mod forges;
 mod imports;
 mod names;
 mod purity;
+mod systems;

@@ -11,7 +11,7 @@ use crate::core::snapshot::Presence;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Process {
     pub pid: u32,
-    /// Clock ticks from boot to its start.
+    /// When it started, in the system's own unit. On Linux that is clock ticks since boot.
     pub started: u64,
     pub boot: String,
 }

@@ -155,7 +155,9 @@ impl World {
             Gate::OverBudget => world
                 .policy(|policy| policy.budget.daily_usd = Some(5.0.into()))
                 .with(|snapshot| snapshot.spending.costs = vec![Cost { at: at(-3600), usd: 6.25.into() }]),
-            Gate::CapacityUnobservable => world.census(Census::Unobservable { cause: "/proc is unreadable".into() }),
+            Gate::CapacityUnobservable => {
+                world.census(Census::Unobservable { cause: "the process table is unreadable".into() })
+            }
             Gate::GlobalCap => world.cap(1).session("o/b", 20, Presence::Registered),
             Gate::RepoCap => world.repo_cap("o/a", 1).session("o/a", 21, Presence::Registered),
             Gate::NotOnboarded => world

@@ -27,7 +27,7 @@ use self::turn::{Deciding, Memory};
 use crate::core::text::counted;
 use crate::shell::adapters::config::Config;
 use crate::shell::adapters::forge::Forge;
-use crate::shell::adapters::os::{console, memory};
+use crate::shell::adapters::os::{console, memory, process};
 use crate::shell::adapters::state::{Heartbeat, Published, ReloadRequest};
 use crate::shell::adapters::store::{About, LogFilter, LogRow, SessionRow, Source, Tx};
 use crate::shell::app::{App, InForce};
@@ -67,6 +67,7 @@ struct Daemon {
 /// With `once`, it does one cycle and waits for its launches.
 pub fn run(config: Arc<Config>, once: bool, narrate: fn(LogRow) -> String) -> Result<()> {
     memory::share_one_arena();
+    process::hold_own_program();
     // Early, so that the lock is given up before a slow reader is waited for.
     let _console = console::write_in_background();
     let app = App::open(config.clone(), Source::Daemon)?;

@@ -253,7 +253,7 @@ impl Session {
         show(&format!("A stand-in for Claude Code, which was told:\n\n{}", start.prompt));
         show("Ctrl-b d leaves this session running.");
         let mut entry = json!({
-            "pid": start.process.pid, "procStart": start.process.started.to_string(), "cwd": start.cwd,
+            "pid": start.process.pid, "procStart": process::stated_start(&start.process), "cwd": start.cwd,
             "startedAt": now.as_millisecond(), "kind": "interactive", "entrypoint": "cli", "messagingSocketPath": self.inbox,
             "name": start.option("--name"), "status": "idle", "statusUpdatedAt": now.as_millisecond(),
         });

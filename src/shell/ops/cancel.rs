@@ -94,7 +94,7 @@ pub(in crate::shell) fn store_intent(tx: &Tx, app: &App, id: ItemId) -> Result<O
         return tx.transition(&mut item, Event::Interrupted, "cancelled").map(|_| None);
     }
     process::readable().map_err(|error| {
-        Error::refused(format!("the process table cannot be read ({error})")).with_hint("check that /proc is mounted")
+        Error::refused(format!("the process table cannot be read ({error})")).with_hint(process::ADVICE)
     })?;
     tx.save(&session)?;
     Ok(Some((launch::revoke(tx, session)?, app.state.lock_item(id)?)))

@@ -98,7 +98,7 @@ fn see(tx: &Tx, app: &App, in_force: &InForce, session: SessionRow, listed: &[Li
         let process = session.registered().filter(|_| registered == Life::Dead)?;
         processes
             .entry(&in_force.claude, process.pid)
-            .filter(|entry| entry.process_started == Some(process.started))?
+            .filter(|entry| entry.process_started.is_some() && entry.belongs_to(process))?
             .conversation
     };
     let transcript_of = |id: &str| in_force.claude.transcript(item.worktree.as_deref()?, id);

@@ -35,7 +35,7 @@ pub fn find(session: &SessionRow) -> Vec<Process> {
             _ if is_root(one) => Role::Root,
             Some(false) => Role::Foreign,
             _ if is_new(one, ATTEMPT_VARIABLE) => Role::Foreign,
-            _ if one.name == Host::SERVER_NAME => Role::Server,
+            _ if Host::is_server(&one.name, one.parent) => Role::Server,
             _ if is_new(one, Host::SERVER_VARIABLE) => {
                 Role::InWindow { for_session: marked.is_some() && began_in_worktree(one) && !one.is_login_shell() }
             }

@@ -100,7 +100,7 @@ impl Processes for Computer {
         let ours = truth.runs.iter().map(|run| Live {
             process: run.worker.clone(),
             entry: (run.report.clone().filter(|_| truth.sight == Sight::Registry)).map(|report| Entry {
-                process_started: Some(run.worker.started),
+                process_started: crate::shell::adapters::os::process::stated_start(&run.worker),
                 conversation: None,
                 directory: None,
                 inbox: None,

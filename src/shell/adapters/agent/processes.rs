@@ -72,7 +72,7 @@ pub fn live_sessions(claude: &ClaudeHome, worker: &Path) -> Result<Found, String
         Ok(Found::ByName(processes.into_iter().map(|process| Live { process, entry: None }).collect(), cause))
     };
     let found = process::readable().and_then(|()| registered(claude).map(Found::InRegistry).or_else(by_name));
-    found.map_err(|error| format!("the process table in /proc cannot be read ({error}); check that it is mounted"))
+    found.map_err(|error| format!("the process table cannot be read ({error}); {}", process::ADVICE))
 }
 
 /// The registry's entries whose processes live.
@@ -81,7 +81,7 @@ pub fn registered(claude: &ClaudeHome) -> std::io::Result<Vec<Live>> {
     for pid in claude.registered_pids()? {
         let Some(process) = process::find(pid)? else { continue };
         let entry = claude.entry(pid);
-        if entry.as_ref().is_none_or(|entry| entry.belongs_to(process.started)) {
+        if entry.as_ref().is_none_or(|entry| entry.belongs_to(&process)) {
             live.push(Live { process, entry });
         }
     }

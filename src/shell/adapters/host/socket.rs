@@ -11,8 +11,11 @@ use rustix::process::Signal;
 use crate::core::item::reconcile::{Life, Process};
 use crate::shell::adapters::os::process;
 
-/// What a tmux server is called in the process table.
-pub const SERVER_NAME: &str = "tmux: server";
+/// Whether a process of this name and parent is a tmux server. On macOS it cannot rename itself, and differs from a
+/// client by having left its parent.
+pub fn is_server(name: &str, parent: u32) -> bool {
+    name == "tmux: server" || (name == "tmux" && parent == 1)
+}
 
 /// Does nothing if the socket is there, or if no server was started on it.
 pub fn restore(socket: &Path) {
@@ -24,7 +27,7 @@ pub fn restore(socket: &Path) {
         arguments.windows(2).any(|pair| pair[0] == "-S" && pair[1] == socket.as_os_str())
             && process::sees_same_directory(server, directory)
     };
-    let server = process::with_name(SERVER_NAME).filter(is_ours).max_by_key(|server| server.started);
+    let server = process::matching(is_server).filter(is_ours).max_by_key(|server| server.started);
     // A server that is just starting is about to make its socket anyway.
     if let Some(server) = server.filter(|server| !appears(socket, server, Duration::from_millis(200))) {
         process::signal(&server, Signal::USR1);

@@ -44,10 +44,13 @@ impl Host {
     pub const SERVER_VARIABLE: &str = "TMUX";
     /// With these, a program's own `tmux kill-server` would end the server that it runs in.
     pub const LOCATING_VARIABLES: [&str; 2] = [Self::SERVER_VARIABLE, "TMUX_PANE"];
-    pub const SERVER_NAME: &str = socket::SERVER_NAME;
 
     pub fn new(socket: PathBuf) -> Self {
         Self { socket }
+    }
+
+    pub fn is_server(name: &str, parent: u32) -> bool {
+        socket::is_server(name, parent)
     }
 
     pub fn version() -> Result<String> {

@@ -1,77 +1,65 @@
-//! The process table. Everything that reads `/proc` is here.
+//! The machine's processes.
 
 use std::ffi::{OsStr, OsString};
-use std::io::{ErrorKind, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 use std::time::{Duration, Instant};
-use std::{fs, io, thread};
+use std::{fs, io, mem, ptr, thread};
 
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
 use rustix::process::{Pid, Signal, getuid, kill_process};
 use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
+use super::entry::Entry;
+use super::system::{program, table};
 use crate::core::item::reconcile::{Life, Process};
 
-static BOOT: LazyLock<String> =
-    LazyLock::new(|| fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim().to_owned());
+/// What to do when the table cannot be read.
+pub const ADVICE: &str = table::ADVICE;
+/// How `ps -o lstart` prints a start.
+const PS_DATE: &str = "%a %b %e %H:%M:%S %Y";
 
 /// Whether this process is set to ignore the signal.
+#[allow(unsafe_code)]
 pub fn ignores(signal: i32) -> bool {
-    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let mask = status.lines().find_map(|line| u128::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
-    mask.is_some_and(|mask| mask & (1 << (signal - 1)) != 0)
-}
-
-struct Stat {
-    name: String,
-    zombie: bool,
-    stopped: bool,
-    parent: u32,
-    started: u64,
-}
-
-fn parse_stat(line: &str) -> Option<Stat> {
-    // The name comes first, in brackets, and may itself hold spaces and brackets.
-    let (head, rest) = line.rsplit_once(')')?;
-    let fields: Vec<&str> = rest.split_ascii_whitespace().collect();
-    Some(Stat {
-        name: head.split_once('(')?.1.to_owned(),
-        stopped: *fields.first()? == "T",
-        zombie: matches!(*fields.first()?, "Z" | "X"),
-        parent: fields.get(1)?.parse().ok()?,
-        started: fields.get(19)?.parse().ok()?,
-    })
-}
-
-/// None if there is no such process, or only its zombie.
-fn stat(pid: u32) -> io::Result<Option<Stat>> {
-    // One read gives the whole line. `fs::read` would take six, since the file claims to be empty.
-    let mut line = [0; 2048];
-    match fs::File::open(format!("/proc/{pid}/stat")).and_then(|mut file| file.read(&mut line)) {
-        Ok(length) => {
-            let stat = parse_stat(&String::from_utf8_lossy(&line[..length])).ok_or(ErrorKind::InvalidData)?;
-            Ok(Some(stat).filter(|stat| !stat.zombie))
-        }
-        // A table that does not show this very process proves nobody absent.
-        Err(error) if is_absence(&error) && pid != std::process::id() => readable().map(|()| None),
-        Err(error) => Err(error),
+    // SAFETY: all zeroes are a valid `sigaction`, and without a new action the call only writes the present one there.
+    unsafe {
+        let mut action: libc::sigaction = mem::zeroed();
+        libc::sigaction(signal, ptr::null(), &raw mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
     }
-}
-
-fn is_absence(error: &io::Error) -> bool {
-    error.kind() == ErrorKind::NotFound || error.raw_os_error() == Some(rustix::io::Errno::SRCH.raw_os_error())
 }
 
 /// Whether the table can be believed at all.
 pub fn readable() -> io::Result<()> {
-    stat(std::process::id()).map(drop)
+    table::entry(std::process::id()).map(drop)
 }
 
 /// The live process that has this pid now.
 pub fn find(pid: u32) -> io::Result<Option<Process>> {
-    Ok(stat(pid)?.map(|stat| Process { pid, started: stat.started, boot: BOOT.clone() }))
+    Ok(table::entry(pid)?.map(|entry| entry.process))
+}
+
+/// Whether `stated` is this process's start, in clock ticks since boot or as `ps -o lstart` prints it in UTC.
+///
+/// Those are what a registry holds on Linux and on macOS. Anything else is no process's start. It need not be alive.
+pub fn began_at(process: &Process, stated: &str) -> bool {
+    let second = || {
+        let time = TimeZone::UTC.to_timestamp(DateTime::strptime(PS_DATE, stated.trim()).ok()?).ok()?;
+        u64::try_from(time.as_second()).ok()
+    };
+    match stated.parse() {
+        Ok(tick) => table::began_at_tick(process, tick),
+        Err(_) => second().is_some_and(|second| table::start_time(process) == Some(second)),
+    }
+}
+
+/// Its start, as a registry would state it: by the tick where that is known, and otherwise by the date.
+pub fn stated_start(process: &Process) -> Option<String> {
+    let date = || Timestamp::from_second(table::start_time(process)?.try_into().ok()?).ok();
+    table::start_tick(process).map(|tick| tick.to_string()).or_else(|| Some(date()?.strftime(PS_DATE).to_string()))
 }
 
 pub fn life(process: &Process) -> Life {
@@ -88,13 +76,13 @@ pub fn life(process: &Process) -> Life {
 
 /// How many generations `pid` is below the process; 0 for the process itself.
 pub fn distance(process: &Process, pid: u32) -> Option<usize> {
-    let line = std::iter::successors(Some(pid), |&pid| Some(stat(pid).ok()??.parent));
+    let line = std::iter::successors(Some(pid), |&pid| Some(table::entry(pid).ok()??.parent));
     line.take(256).position(|pid| pid == process.pid).filter(|_| life(process) == Life::Alive)
 }
 
 /// Whether a signal has stopped it. A debugger's stop does not count.
 pub fn is_stopped(process: &Process) -> bool {
-    matches!(stat(process.pid), Ok(Some(stat)) if stat.stopped && stat.started == process.started)
+    matches!(table::entry(process.pid), Ok(Some(now)) if now.stopped && now.process.started == process.started)
 }
 
 /// Sends nothing if the pid has come to mean another process.
@@ -107,31 +95,31 @@ pub fn signal(process: &Process, signal: Signal) {
 }
 
 pub fn working_directory(process: &Process) -> Option<PathBuf> {
-    fs::read_link(format!("/proc/{}/cwd", process.pid)).ok()
-}
-
-fn all() -> impl Iterator<Item = (Process, Stat)> {
-    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|entry| {
-        let pid = entry.file_name().to_str()?.parse().ok()?;
-        let stat = stat(pid).ok()??;
-        Some((Process { pid, started: stat.started, boot: BOOT.clone() }, stat))
-    })
-}
-
-/// Empty if the file cannot be read, as another user's cannot.
-fn words(process: &Process, file: &str) -> Vec<OsString> {
-    let bytes = fs::read(format!("/proc/{}/{file}", process.pid)).unwrap_or_default();
-    bytes.split(|&byte| byte == 0).map(|word| OsStr::from_bytes(word).to_owned()).collect()
+    table::working_directory(process.pid)
 }
 
 pub fn arguments(process: &Process) -> Vec<OsString> {
-    words(process, "cmdline")
+    table::arguments(process.pid)
+}
+
+/// The regular files that it holds open, by their real paths. The portable code runs a program for this, and waits.
+#[cfg_attr(not(test), allow(dead_code))]
+pub fn open_files(process: &Process) -> Vec<PathBuf> {
+    let mut files = table::open_files(process.pid);
+    let is_same = life(process) == Life::Alive;
+    files.retain(|file| is_same && file.is_absolute() && file.is_file());
+    files
+}
+
+/// Whether it has a live child, or an orphan that stands for one.
+pub fn has_children(process: &Process) -> bool {
+    table::entries().any(|entry| entry.parent == process.pid)
 }
 
 /// False if the path means another directory to that process, as it does in a container.
 pub fn sees_same_directory(process: &Process, directory: &Path) -> bool {
     let identity = |path: &OsStr| fs::metadata(path).ok().map(|found| (found.dev(), found.ino()));
-    let mut theirs = OsString::from(format!("/proc/{}/root", process.pid));
+    let mut theirs = table::root(process.pid).into_os_string();
     theirs.push(directory);
     identity(&theirs).is_some_and(|theirs| identity(directory.as_os_str()) == Some(theirs))
 }
@@ -145,8 +133,8 @@ pub struct Listed {
 }
 
 impl Listed {
-    fn new((process, Stat { name, parent, .. }): (Process, Stat)) -> Self {
-        Self { environment: words(&process, "environ"), process, parent, name }
+    fn new((Entry { process, name, parent, .. }, environment): (Entry, Vec<OsString>)) -> Self {
+        Self { process, parent, name, environment }
     }
 
     pub fn variable(&self, name: &str) -> Option<&OsStr> {
@@ -161,18 +149,25 @@ impl Listed {
 
 /// Those of the same boot as `first` that are no older than it.
 pub fn started_since(first: &Process) -> impl Iterator<Item = Listed> {
-    all().filter(|(process, _)| process.boot == first.boot && process.started >= first.started).map(Listed::new)
+    let is_later = |Entry { process, .. }: &Entry| process.boot == first.boot && process.started >= first.started;
+    table::with_environments(is_later).into_iter().map(Listed::new)
+}
+
+/// Every user's processes whose name and parent are as wanted.
+pub fn matching(wanted: impl Fn(&str, u32) -> bool) -> impl Iterator<Item = Process> {
+    table::entries().filter(move |entry| wanted(&entry.name, entry.parent)).map(|entry| entry.process)
 }
 
 /// Every user's processes that have just this name.
+#[allow(dead_code)]
 pub fn with_name(name: &str) -> impl Iterator<Item = Process> {
-    all().filter(move |(_, stat)| stat.name == name).map(|(process, _)| process)
+    matching(move |found, _| found == name)
 }
 
 /// The processes that were started with `name=value` in their environment.
 pub fn marked(name: &str, value: &str) -> Vec<Process> {
     let bears = |one: &Listed| one.process.pid != std::process::id() && one.variable(name) == Some(value.as_ref());
-    all().map(Listed::new).filter(bears).map(|one| one.process).collect()
+    table::with_environments(|_| true).into_iter().map(Listed::new).filter(bears).map(|one| one.process).collect()
 }
 
 /// Waits until all of them are gone, and says whether they are.
@@ -201,10 +196,10 @@ pub fn end(processes: &[Process], grace: Duration) -> bool {
 
 /// This user's live processes that bear a program's name, with or without `.exe`.
 pub fn named(program: &str) -> io::Result<Vec<Process>> {
-    // The kernel keeps 15 bytes of a name.
-    let cut = |name: &str| name.bytes().take(15).collect::<Vec<u8>>();
+    // Linux keeps 15 bytes of a name.
+    let forms = |name: &str| [name.bytes().take(15).collect::<Vec<u8>>(), name.into()];
     let program = program.strip_suffix(".exe").unwrap_or(program);
-    let names = [cut(program), cut(&format!("{program}.exe"))];
+    let names = [forms(program), forms(&format!("{program}.exe"))].concat();
     let mut system = System::new().map_err(io::Error::other)?;
     let wanted = ProcessRefreshKind::nothing().without_tasks().with_user(UpdateKind::Always);
     system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted);
@@ -220,10 +215,14 @@ pub fn named(program: &str) -> io::Result<Vec<Process>> {
         .collect()
 }
 
+/// Call it at the start of a process that may need `own_program` much later.
+pub fn hold_own_program() {
+    program::hold();
+}
+
 /// A path that runs this very program, even after an upgrade has replaced its file.
 pub fn own_program() -> io::Result<PathBuf> {
-    let path = std::env::current_exe()?;
-    Ok(if path.exists() { path } else { format!("/proc/{}/exe", std::process::id()).into() })
+    program::path()
 }
 
 /// The path by which this program was installed. Unlike `own_program` it outlasts this process, and follows upgrades.
@@ -232,22 +231,21 @@ pub fn installed_program() -> io::Result<PathBuf> {
     Ok(path.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map_or(path.clone(), PathBuf::from))
 }
 
-/// From now on, orphans among this process's descendants become its children, and so stay in its tree.
+/// From now on, orphans among this process's descendants stay in its tree.
+///
+/// The portable code loses those that leave its terminal session, and collects the exit of none.
 pub fn adopt_orphans() -> io::Result<()> {
-    Ok(rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?)
+    table::adopt_orphans()
 }
 
 #[cfg(test)]
 mod tests {
-    use std::process::Command;
+    use std::process::{Command, Stdio};
 
     use super::*;
-    use crate::shell::tests::fuzz;
 
-    #[test]
-    fn a_name_with_brackets_does_not_shift_the_fields() {
-        let stat = parse_stat("7 (a) Z (b) S 3 7 7 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 4242 0").unwrap();
-        assert_eq!((stat.zombie, stat.parent, stat.started), (false, 3, 4242));
+    fn me() -> Process {
+        find(std::process::id()).unwrap().unwrap()
     }
 
     #[test]
@@ -260,24 +258,72 @@ mod tests {
             assert_eq!(life(&stale), Life::Dead);
             signal(&stale, Signal::KILL);
         }
-        let me = find(std::process::id()).unwrap().unwrap();
-        assert_eq!(distance(&me, process.pid), Some(1));
+        assert_eq!(distance(&me(), process.pid), Some(1));
         assert!(end(&[process], Duration::from_secs(20)), "unreaped, it is a zombie");
         assert_eq!(std::os::unix::process::ExitStatusExt::signal(&child.wait().unwrap()), Some(15));
     }
 
-    proptest::proptest! {
-        #![proptest_config(fuzz::seeded())]
-
-        #[test]
-        fn no_name_changes_what_is_read(name in fuzz::made_of(&[")", "(", " ", "Z", "1", "\n", ") Z "], 15), started: u64) {
-            let stat = parse_stat(&format!("7 ({name}) S 3 7 7 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 {started} 0\n")).unwrap();
-            assert_eq!((stat.zombie, stat.parent, stat.started), (false, 3, started));
+    #[test]
+    fn a_start_is_understood_as_ps_prints_it_and_as_it_is_stated_here() {
+        let mut ps = Command::new("ps");
+        ps.args(["-o", "lstart=", "-p", &me().pid.to_string()]).env("LC_ALL", "C").env("TZ", "UTC");
+        let printed = String::from_utf8(ps.output().unwrap().stdout).unwrap();
+        let later = Process { started: me().started + 1000, ..me() };
+        for stated in [printed, stated_start(&me()).unwrap()] {
+            assert!(began_at(&me(), &stated) && !began_at(&later, &stated), "{stated}");
         }
+    }
 
-        #[test]
-        fn a_line_without_all_its_fields_is_not_understood(line in fuzz::made_of(&[")", " 1", " S", " -1", " "], 19)) {
-            assert!(parse_stat(&line).is_none());
+    #[test]
+    fn a_day_of_one_digit_is_padded_with_a_space() {
+        let starts = (0..32).flat_map(|day| [day * 86_400, day * 8_640_000]);
+        let dated = starts.map(|started| Process { started, ..me() }).map(|process| {
+            let second = table::start_time(&process).unwrap().cast_signed();
+            (Timestamp::from_second(second).unwrap().strftime(PS_DATE).to_string(), process)
+        });
+        let padded: Vec<_> = dated.filter(|(date, _)| date.contains("  ")).collect();
+        assert!(!padded.is_empty() && padded.iter().all(|(date, process)| began_at(process, date)));
+        let sample = DateTime::strptime(PS_DATE, "Sun Sep  6 08:51:47 2026").unwrap();
+        assert_eq!(sample.to_string(), "2026-09-06T08:51:47");
+    }
+
+    #[test]
+    fn a_start_that_is_not_understood_is_nobodys() {
+        for stated in ["", " ", "-1", "1.5", "yesterday", "2026-09-06T08:51:47Z", "So Sep  6 08:51:47 2026"] {
+            assert!(!began_at(&me(), stated) && !began_at(&Process { started: 0, ..me() }, stated), "{stated}");
         }
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn both_twins_know_a_start_in_clock_ticks() {
+        use crate::shell::adapters::os::{linux, portable};
+
+        let exact = linux::table::entry(me().pid).unwrap().unwrap().process;
+        let rounded = portable::table::entry(me().pid).unwrap().unwrap().process;
+        assert!(began_at(&me(), &exact.started.to_string()) && !began_at(&me(), &(exact.started + 1000).to_string()));
+        assert!(portable::table::began_at_tick(&rounded, exact.started));
+        assert_eq!(portable::table::start_time(&rounded), linux::table::start_time(&exact));
+    }
+
+    #[test]
+    fn the_files_that_a_process_holds_open_are_listed_whatever_their_names() {
+        let directory = tempfile::tempdir().unwrap();
+        let file = directory.path().canonicalize().unwrap().join("Zoë's \\x41 ^A\tlog\n.jsonl");
+        let mut sleep = Command::new("sleep");
+        sleep.arg("600").stdin(fs::File::create(&file).unwrap()).current_dir(directory.path());
+        let mut child = sleep.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let process = find(child.id()).unwrap().unwrap();
+        let held = open_files(&process);
+        let by_an_earlier_process = open_files(&Process { started: process.started - 1, ..process });
+        child.kill().and_then(|()| child.wait()).unwrap();
+        assert!(held.contains(&file) && held.iter().all(|file| file.is_file()), "{held:?}");
+        assert!(by_an_earlier_process.is_empty());
+    }
+
+    #[test]
+    fn an_ignored_signal_is_told_from_one_that_is_not() {
+        // Rust's runtime ignores SIGPIPE.
+        assert!(ignores(libc::SIGPIPE) && !ignores(libc::SIGKILL));
     }
 }

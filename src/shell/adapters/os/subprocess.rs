@@ -1,16 +1,15 @@
 //! Runs another program to its end, under a deadline. Nothing else in the shell waits for a helper program.
 
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rustix::fs::{FallocateFlags, fallocate};
 use rustix::process::{Pid, Signal, kill_process_group, setsid};
 
+use super::system::streams::{self, Output};
 use crate::core::item::backoff::Failure;
 use crate::core::text::last_lines;
 
@@ -23,7 +22,7 @@ pub const WORKTREE_VARIABLE: &str = "ROBOT_ARMY_WORKTREE";
 
 /// How long a program has to tidy up after SIGTERM. git removes its lock files in that time.
 const GRACE: Duration = Duration::from_millis(500);
-/// Only the end of longer output is kept.
+/// Only the end of longer output is kept, so that a program that prints without end cannot fill the memory.
 const OUTPUT_LIMIT: u64 = 64 << 20;
 const TRIM_INTERVAL: Duration = Duration::from_millis(50);
 
@@ -70,24 +69,21 @@ pub fn run(command: &mut Command, limit: Duration) -> Result<Finished, RunError>
 }
 
 pub fn run_with_input(command: &mut Command, input: &[u8], limit: Duration) -> Result<Finished, RunError> {
-    // Files, not pipes: a background process that inherits a pipe would keep us reading for ever.
-    let (mut stdin, stdout, stderr) = (scratch_file()?, scratch_file()?, scratch_file()?);
-    stdin.write_all(input)?;
-    stdin.rewind()?;
-    detach(command).stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+    let ((stdout, to_stdout), (stderr, to_stderr)) = (Output::new(OUTPUT_LIMIT)?, Output::new(OUTPUT_LIMIT)?);
+    detach(command).stdin(streams::input(input)?).stdout(to_stdout).stderr(to_stderr);
     let ((hand_over, started), (done, exit)) = (crossbeam_channel::bounded::<Child>(1), crossbeam_channel::bounded(1));
     // The thread comes first: if there is none to be had, no program must be left running with nobody to wait for it.
     thread::Builder::new().spawn(move || started.recv().map(|mut child| done.send(child.wait())))?;
     let child = command.spawn()?;
     let group = Pid::from_child(&child);
     let _ = hand_over.send(child);
-    let finished = |status| io::Result::Ok(Finished { status, stdout: tail(&stdout)?, stderr: tail(&stderr)? });
+    let finished = |status| io::Result::Ok(Finished { status, stdout: stdout.tail()?, stderr: stderr.tail()? });
     let began = Instant::now();
     while let Some(left) = limit.checked_sub(began.elapsed()) {
         if let Ok(status) = exit.recv_timeout(left.min(TRIM_INTERVAL)) {
             return Ok(finished(status?)?);
         }
-        [&stdout, &stderr].into_iter().for_each(trim);
+        [&stdout, &stderr].into_iter().for_each(Output::trim);
     }
     // Either signal finds nobody once the group is empty.
     let _ = kill_process_group(group, Signal::TERM);
@@ -101,25 +97,6 @@ pub fn run_with_input(command: &mut Command, input: &[u8], limit: Duration) -> R
 fn detach(command: &mut Command) -> &mut Command {
     // SAFETY: setsid is async-signal-safe, and the closure neither allocates nor takes a lock.
     unsafe { command.pre_exec(|| Ok(setsid().map(drop)?)) }
-}
-
-/// In memory, so that a full disk cannot hide the message that says so.
-fn scratch_file() -> io::Result<File> {
-    Ok(rustix::fs::memfd_create("robot-army", rustix::fs::MemfdFlags::CLOEXEC)?.into())
-}
-
-/// Frees all but the end, so that a program that prints without end cannot fill the memory before its deadline.
-fn trim(output: &File) {
-    if let Ok(excess @ 1..) = output.metadata().map(|output| output.len().saturating_sub(OUTPUT_LIMIT)) {
-        let _ = fallocate(output, FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE, 0, excess);
-    }
-}
-
-fn tail(mut file: &File) -> io::Result<Vec<u8>> {
-    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(OUTPUT_LIMIT)))?;
-    let mut bytes = Vec::new();
-    file.take(OUTPUT_LIMIT).read_to_end(&mut bytes)?;
-    Ok(bytes)
 }
 
 /// As one word of a shell command.
@@ -146,10 +123,14 @@ mod tests {
     }
 
     #[test]
-    fn only_the_end_of_endless_output_takes_memory() {
-        let blocks = "$(stat -L -c %b /proc/$$/fd/1)";
-        let script = format!("head -c 100M /dev/zero; until [ {blocks} -lt 140000 ]; do sleep 0.01; done; echo end");
-        let done = run(&mut sh(&script), Duration::from_secs(120)).unwrap();
+    fn a_background_process_that_keeps_the_output_open_is_not_waited_for() {
+        let done = run(&mut sh("sleep 600 & echo $!"), Duration::from_secs(120)).unwrap();
+        assert!(sh(&format!("kill {}", done.stdout_text())).status().unwrap().success());
+    }
+
+    #[test]
+    fn only_the_end_of_long_output_is_kept() {
+        let done = run(&mut sh("head -c 100000000 /dev/zero; echo end"), Duration::from_secs(120)).unwrap();
         assert!(done.stdout.len() as u64 == OUTPUT_LIMIT && done.stdout.ends_with(b"\0end\n"));
     }
 

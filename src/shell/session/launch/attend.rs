@@ -50,13 +50,14 @@ impl Watch<'_> {
                 return exit;
             }
             if let Some(agent) = self.agent.as_ref().filter(|_| agent_lives) {
-                let entry = self.claude.entry(agent.pid).filter(|entry| entry.belongs_to(agent.started));
+                let entry = self.claude.entry(agent.pid).filter(|entry| entry.belongs_to(agent));
                 self.conversation = entry.and_then(|entry| entry.conversation).or(self.conversation.take());
             } else if let Some(agent) = self.newly_registered() {
                 registered.take().into_iter().for_each(|registered| registered(&agent));
                 self.agent = Some(agent);
             } else if let Some((exit, at)) = exited {
-                let may_register = self.agent.is_none() && exit == Exit::Code(0) && has_children;
+                let may_register =
+                    self.agent.is_none() && exit == Exit::Code(0) && (has_children || process::has_children(self.pane));
                 if !may_register || at.elapsed() >= SHIM_PATIENCE {
                     return exit;
                 }

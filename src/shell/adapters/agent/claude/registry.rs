@@ -9,13 +9,15 @@ use serde_json::Value;
 
 use super::ClaudeHome;
 use crate::core::item::activity::{Report, Status};
+use crate::core::item::reconcile::Process;
+use crate::shell::adapters::os::process;
 
 const FILE_LIMIT: u64 = 1 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Entry {
-    /// When its process started, in clock ticks since boot.
-    pub process_started: Option<u64>,
+    /// When its process started, as the registry states it.
+    pub process_started: Option<String>,
     pub conversation: Option<String>,
     pub directory: Option<PathBuf>,
     /// The socket on which it takes messages.
@@ -25,8 +27,8 @@ pub struct Entry {
 
 impl Entry {
     /// False if it was left by an earlier process with the same pid.
-    pub fn belongs_to(&self, process_started: u64) -> bool {
-        self.process_started.is_none_or(|started| started == process_started)
+    pub fn belongs_to(&self, process: &Process) -> bool {
+        self.process_started.as_ref().is_none_or(|stated| process::began_at(process, stated))
     }
 }
 
@@ -70,7 +72,8 @@ fn parse(bytes: &[u8]) -> Option<Entry> {
     };
     let since = entry["statusUpdatedAt"].as_i64().and_then(|time| Timestamp::from_millisecond(time).ok());
     Some(Entry {
-        process_started: text("procStart").and_then(|ticks| ticks.parse().ok()),
+        process_started: text("procStart")
+            .or_else(|| entry.get("procStart").filter(|it| !it.is_null()).map(Value::to_string)),
         // It becomes a file name and an argument, so nothing but a UUID will do.
         conversation: text("sessionId").filter(|id| uuid::Uuid::try_parse(id).is_ok()),
         directory: text("cwd").map(PathBuf::from),
@@ -89,7 +92,7 @@ mod tests {
     #[test]
     fn an_entry_is_read_whole_or_not_at_all() {
         let entry = parse(IDLE.as_bytes()).unwrap();
-        assert!(entry.belongs_to(4242) && !entry.belongs_to(4243));
+        assert_eq!(entry.process_started.as_deref(), Some("4242"));
         let since = "2026-01-01T01:00:00Z".parse().ok();
         assert_eq!(entry.report, Report { status: Status::Idle, since, prompted: true });
         assert!((0..IDLE.len()).all(|written| parse(&IDLE.as_bytes()[..written]).is_none()));
@@ -103,7 +106,7 @@ mod tests {
         for name in ["7.key", "07.json", "+7.json", "-1.json", "4294967296.json", "7.json.tmp", ".json"] {
             fs::write(claude.registry().join(name), IDLE).unwrap();
         }
-        rustix::fs::mkfifoat(rustix::fs::CWD, claude.registry().join("8.json"), rustix::fs::Mode::RWXU).unwrap();
+        std::process::Command::new("mkfifo").arg(claude.registry().join("8.json")).status().unwrap();
         assert_eq!((claude.registered_pids().unwrap(), claude.entry(8)), (vec![8], None));
     }
 

@@ -1,0 +1,18 @@
+//! Linux counts a process's start from the boot, in clock ticks, so setting the clock does not change it.
+
+use std::fs;
+use std::sync::LazyLock;
+
+/// Empty if it cannot be read.
+pub static ID: LazyLock<String> =
+    LazyLock::new(|| fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim().to_owned());
+
+pub fn ticks_per_second() -> u64 {
+    rustix::param::clock_ticks_per_second()
+}
+
+/// In seconds since 1970. It moves when the clock is set.
+pub fn time() -> Option<u64> {
+    let counters = fs::read_to_string("/proc/stat").ok()?;
+    counters.lines().find_map(|line| line.strip_prefix("btime ")?.parse().ok())
+}
