@@ -2,7 +2,7 @@
 
 CASES ?= 1000000
 
-.PHONY: demo test install lint test-graphql test-browser test-gitea laws bench docs tools
+.PHONY: demo test install lint test-graphql test-browser test-gitea test-agents test-slurm laws bench docs tools
 
 demo: tools
 	cargo run --locked -- demo
@@ -34,6 +34,17 @@ test-browser: tools
 test-gitea: tools
 	@[ -n "$(GITEA)" ] || scripts/ensure-gitea target/gitea
 	GITEA="$(or $(GITEA),$(CURDIR)/target/gitea/bin/gitea)" cargo test --locked --all-features --test e2e gitea:: -- --ignored --test-threads 1
+
+# The real Claude Code and the real Codex, each against a model on loopback, with no network.
+test-agents: tools
+	@scripts/ensure node npm ip unshare
+	@scripts/ensure-agents target/agents
+	AGENTS="$(CURDIR)/target/agents/node_modules/.bin" cargo test --locked --all-features --test e2e agents:: -- --ignored --test-threads 2
+
+# A real Slurm with two nodes on loopback. It needs root. These tests mostly wait, so several run at once.
+test-slurm: tools
+	@scripts/ensure slurmd munged ip unshare
+	cargo test --locked --all-features --test e2e slurm:: -- --ignored --test-threads 4
 
 laws:
 	cargo run --locked --release --no-default-features --features harness --example laws -- $(CASES)

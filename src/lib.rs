@@ -23,6 +23,7 @@ pub mod sandbox {
 
     pub use crate::shell::demo::github::FakeGitHub;
     pub use crate::shell::demo::github::levers::{Fault, Request, Usage};
+    pub use crate::shell::demo::github::server::{Listener, Response, converse};
     pub use crate::shell::demo::sandbox::{Background, PATIENCE, Ran, Sandbox, Worker, wait_for};
     pub use crate::shell::demo::stand_in::{Mode, Order, Start};
     pub use crate::shell::error::{Error, Result};

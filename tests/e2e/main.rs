@@ -1,5 +1,6 @@
 //! The real binary, with real git, tmux and SQLite, each test in a sandbox of its own.
 
+mod agents;
 mod answering;
 mod attention;
 mod boards;
@@ -16,6 +17,7 @@ mod feedback;
 mod forges;
 mod forks;
 mod gitea;
+mod isolation;
 mod kills;
 mod landing;
 mod launch;
@@ -32,6 +34,7 @@ mod rehearsal;
 mod reloading;
 mod requeueing;
 mod setting_up;
+mod slurm;
 mod storage;
 mod stored;
 mod support;

@@ -108,6 +108,11 @@ impl Mailbox {
     pub fn file(&self, process: &Process, kind: &str) -> PathBuf {
         self.0.join(format!("{}-{}.{kind}", process.pid, process.started))
     }
+
+    /// In the sandbox's temporary directory, which machines that share a home do not share.
+    fn inbox(&self, process: &Process) -> PathBuf {
+        self.0.with_file_name("tmp").join(format!("{}.sock", process.pid))
+    }
 }
 
 pub fn write_json(file: &Path, value: &impl Serialize) -> Result<()> {
@@ -159,7 +164,7 @@ fn run(mailbox: &Mailbox) -> Result<u8> {
     };
     let mode: Mode = read_json(&mailbox.mode()).unwrap_or_default();
     write_json(&mailbox.file(&start.process, "start"), &start)?;
-    let (process, inbox) = (start.process.clone(), mailbox.0.join(format!("{}.sock", start.process.pid)));
+    let (process, inbox) = (start.process.clone(), mailbox.inbox(&start.process));
     let session = Arc::new(Mutex::new(Session::new(start, inbox.clone())?));
     let locked = || session.lock().unwrap_or_else(PoisonError::into_inner);
     listen(&inbox, mailbox.file(&process, "heard"), (mode != Mode::Deaf).then(|| session.clone()))?;
@@ -256,6 +261,7 @@ impl Session {
             "pid": start.process.pid, "procStart": process::stated_start(&start.process), "cwd": start.cwd,
             "startedAt": now.as_millisecond(), "kind": "interactive", "entrypoint": "cli", "messagingSocketPath": self.inbox,
             "name": start.option("--name"), "status": "idle", "statusUpdatedAt": now.as_millisecond(),
+            "pidDomain": pid_domain(),
         });
         if !start.prompt.is_empty() {
             self.transcribe(json!({"type": "user", "message": {"role": "user", "content": start.prompt}}))?;
@@ -372,6 +378,12 @@ impl Session {
             Order::Push => git(&["push", "--quiet", "origin", "HEAD"]),
         }
     }
+}
+
+/// Where its pid has a meaning, as Claude Code states that on Linux.
+fn pid_domain() -> Option<String> {
+    let (machine, namespace) = (fs::read_to_string("/etc/machine-id").ok()?, fs::read_link("/proc/self/ns/pid").ok()?);
+    Some(format!("linux:{}:{}", machine.trim(), namespace.display()))
 }
 
 fn git(args: &[&str]) -> Result<()> {

@@ -9,7 +9,7 @@ mod graphql;
 pub mod levers;
 mod pulls;
 mod rest;
-mod server;
+pub mod server;
 mod world;
 
 use std::hash::{DefaultHasher, Hash, Hasher};

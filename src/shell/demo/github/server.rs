@@ -15,7 +15,7 @@ pub fn header<'a>(request: &'a Request, name: &str) -> Option<&'a str> {
 }
 
 #[derive(Clone)]
-pub(super) struct Response {
+pub struct Response {
     pub status: u16,
     pub headers: Vec<String>,
     pub body: Vec<u8>,
@@ -43,7 +43,7 @@ impl Response {
 }
 
 /// Closes its port and its connections when dropped.
-pub(super) struct Listener {
+pub struct Listener {
     pub address: SocketAddr,
     stopping: Arc<AtomicBool>,
     accepting: Option<JoinHandle<()>>,
@@ -83,7 +83,7 @@ impl Drop for Listener {
 }
 
 /// `serve` gives None to close the connection without an answer.
-pub(super) fn converse(mut stream: &TcpStream, serve: impl Fn(&Request) -> Option<Response>) -> io::Result<()> {
+pub fn converse(mut stream: &TcpStream, serve: impl Fn(&Request) -> Option<Response>) -> io::Result<()> {
     stream.set_nodelay(true)?;
     while let Some(response) = read_request(&mut stream).ok().and_then(|request| serve(&request)) {
         stream.write_all(&response.bytes())?;

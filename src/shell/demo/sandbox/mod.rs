@@ -42,6 +42,7 @@ pub struct Sandbox {
     root: PathBuf,
     config: Mutex<Value>,
     trusted: Mutex<Vec<PathBuf>>,
+    variables: Mutex<Vec<(String, OsString)>>,
     own_sessions: Mutex<Vec<Child>>,
     _directory: TempDir,
 }
@@ -84,6 +85,7 @@ impl Sandbox {
             root,
             config: Mutex::new(json!({})),
             trusted: Mutex::default(),
+            variables: Mutex::default(),
             own_sessions: Mutex::default(),
             _directory: directory,
         };
@@ -198,7 +200,14 @@ impl Sandbox {
         command.env("TMPDIR", self.mark()).env("TMUX_TMPDIR", self.mark()).env(CONFIG_VARIABLE, self.claude_dir());
         command.envs([("LANG", "C.UTF-8"), ("SHELL", "/bin/sh"), ("GIT_CONFIG_NOSYSTEM", "1")]);
         command.envs(env::var_os("LD_LIBRARY_PATH").map(|libraries| ("LD_LIBRARY_PATH", libraries)));
+        command.envs(locked(&self.variables).clone());
         command
+    }
+
+    /// For every program that it starts from now on.
+    #[cfg(any(test, feature = "sandbox"))]
+    pub fn set_variable(&self, name: &str, value: impl Into<OsString>) {
+        locked(&self.variables).push((name.to_owned(), value.into()));
     }
 
     /// Its `TMPDIR`, which even the tmux server inherits, and so tells the sandbox's processes from all others.

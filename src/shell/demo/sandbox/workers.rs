@@ -105,8 +105,13 @@ impl Worker {
         self.order(&Order::Push)
     }
 
+    /// It is obeyed at the worker's next SIGUSR1.
+    pub fn leave_order(&self, order: &Order) -> Result<()> {
+        write_json(&self.mailbox.file(&self.process, "order"), order)
+    }
+
     fn send(&self, order: &Order) -> Result<()> {
-        write_json(&self.mailbox.file(&self.process, "order"), order)?;
+        self.leave_order(order)?;
         self.signal(Signal::USR1);
         Ok(())
     }
