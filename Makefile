@@ -37,13 +37,13 @@ test-gitea: tools
 
 # The real Claude Code and the real Codex, each against a model on loopback, with no network.
 test-agents: tools
-	@scripts/ensure node npm ip unshare
+	@scripts/ensure node npm ip unshare hostname
 	@scripts/ensure-agents target/agents
 	AGENTS="$(CURDIR)/target/agents/node_modules/.bin" cargo test --locked --all-features --test e2e agents:: -- --ignored --test-threads 2
 
 # A real Slurm with two nodes on loopback. It needs root. These tests mostly wait, so several run at once.
 test-slurm: tools
-	@scripts/ensure slurmd munged ip unshare
+	@scripts/ensure slurmd munged ip unshare hostname
 	cargo test --locked --all-features --test e2e slurm:: -- --ignored --test-threads 4
 
 laws:

@@ -18,7 +18,7 @@ const INSIDE: &str = "ROBOT_ARMY_TEST_IS_ISOLATED";
 const BOOT: &str = r#"
 ip link set lo up
 ip address add 127.0.0.2/8 dev lo
-machine() { unshare --pid --uts --fork --mount-proc sh -ec 'echo "$0" >/proc/sys/kernel/hostname; "$@"; exit' "$@"; }
+machine() { unshare --pid --uts --fork --mount-proc sh -ec 'hostname "$0"; "$@"; exit' "$@"; }
 for name in $0; do
     mkfifo "$name.pipe"
     machine "$name" sh -c 'exec sh <>"$0.pipe"' "$name" &

@@ -261,7 +261,7 @@ impl Session {
             "pid": start.process.pid, "procStart": process::stated_start(&start.process), "cwd": start.cwd,
             "startedAt": now.as_millisecond(), "kind": "interactive", "entrypoint": "cli", "messagingSocketPath": self.inbox,
             "name": start.option("--name"), "status": "idle", "statusUpdatedAt": now.as_millisecond(),
-            "pidDomain": pid_domain(),
+            "pidDomain": process::pid_domain(),
         });
         if !start.prompt.is_empty() {
             self.transcribe(json!({"type": "user", "message": {"role": "user", "content": start.prompt}}))?;
@@ -378,12 +378,6 @@ impl Session {
             Order::Push => git(&["push", "--quiet", "origin", "HEAD"]),
         }
     }
-}
-
-/// Where its pid has a meaning, as Claude Code states that on Linux.
-fn pid_domain() -> Option<String> {
-    let (machine, namespace) = (fs::read_to_string("/etc/machine-id").ok()?, fs::read_link("/proc/self/ns/pid").ok()?);
-    Some(format!("linux:{}:{}", machine.trim(), namespace.display()))
 }
 
 fn git(args: &[&str]) -> Result<()> {

@@ -14,6 +14,7 @@ use rustix::process::{Pid, Signal, getuid, kill_process};
 use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
 use super::entry::Entry;
+pub use super::system::boot::pid_domain;
 use super::system::{program, table};
 use crate::core::item::reconcile::{Life, Process};
 

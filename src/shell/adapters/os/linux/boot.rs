@@ -16,3 +16,9 @@ pub fn time() -> Option<u64> {
     let counters = fs::read_to_string("/proc/stat").ok()?;
     counters.lines().find_map(|line| line.strip_prefix("btime ")?.parse().ok())
 }
+
+/// Where this process's pids have a meaning, in the form of Claude Code's registry.
+pub fn pid_domain() -> Option<String> {
+    let (machine, namespace) = (fs::read_to_string("/etc/machine-id").ok()?, fs::read_link("/proc/self/ns/pid").ok()?);
+    Some(format!("linux:{}:{}", machine.trim(), namespace.display()))
+}

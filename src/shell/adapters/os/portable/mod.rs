@@ -9,11 +9,11 @@ mod lsof;
 
 /// What a process's start is counted from.
 #[cfg(target_os = "linux")]
-use super::linux::boot;
+pub use super::linux::boot;
 
 /// The kernel notes the time of day at which a process starts, and never changes it. No later boot repeats that.
 #[cfg(not(target_os = "linux"))]
-mod boot {
+pub mod boot {
     pub static ID: String = String::new();
 
     pub fn time() -> Option<u64> {
@@ -23,6 +23,10 @@ mod boot {
     /// There are no ticks.
     pub fn ticks_per_second() -> u64 {
         0
+    }
+
+    pub fn pid_domain() -> Option<String> {
+        Some("darwin".into())
     }
 }
 
