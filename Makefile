@@ -49,7 +49,7 @@ test-slurm: tools
 laws:
 	cargo run --locked --release --no-default-features --features harness --example laws -- $(CASES)
 
-# The speed targets. ROWS names some of: status handover decide poll pulls feedback idle history usage.
+# The speed targets. ROWS names some of: status handover decide poll pulls feedback idle session history usage.
 bench: tools
 	@scripts/ensure-pueue target/pueue
 	PATH="$$PATH:$(CURDIR)/target/pueue/bin" cargo bench --locked --features sandbox --bench speed -- $(ROWS)

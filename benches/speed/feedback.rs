@@ -19,7 +19,6 @@ const SETTLING: Duration = Duration::from_secs(3);
 
 pub fn measure() -> Result<Vec<Line>> {
     let (sandbox, repo) = (fleet::sandbox(1, QUEUED + 1)?, fleet::repo(0));
-    sandbox.set("feedback.deliver", ["checks"])?;
     sandbox.set("feedback.max_rounds", ROUNDS + 1)?;
     let _daemon = fleet::start_daemon(&sandbox, 1, QUEUED)?;
     let (worker, pull) = (sandbox.worker(&repo, 1)?, sandbox.open_pull(&repo, 1)?);

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use robot_army::sandbox::{Background, Sandbox};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::Result;
 use crate::measure::wait_for;
@@ -20,11 +20,22 @@ pub fn repo(index: usize) -> String {
 pub fn sandbox(repos: usize, issues: usize) -> Result<Sandbox> {
     let sandbox = Sandbox::new(Path::new(env!("CARGO_BIN_EXE_robot-army")), "robot-army-")?;
     sandbox.set("daemon.poll_seconds", 3600)?;
+    switch_everything_on(&sandbox)?;
     sandbox.add_onboarded((0..repos).map(repo))?;
     for issue in 0..issues {
         sandbox.open_issue(&repo(issue % repos), &format!("Handle the case that report {issue} describes"));
     }
     Ok(sandbox)
+}
+
+/// Each setting is consulted, and none has a value at which it would hold a launch back or end a session.
+fn switch_everything_on(sandbox: &Sandbox) -> Result<()> {
+    sandbox.set("feedback.deliver", ["checks", "conflicts", "reviews"])?;
+    sandbox.set("dispatch.hours", ["00:00-24:00"])?;
+    for key in ["release_idle_seconds", "nudge_idle_seconds", "release_stuck_seconds"] {
+        sandbox.set(&format!("dispatch.{key}"), 3600)?;
+    }
+    Ok(sandbox.set("budget", json!({"daily_usd": 500, "usage_percent": 80, "item_usd": 50}))?)
 }
 
 /// Returns once so many sessions are running and so many items wait.

@@ -32,7 +32,7 @@ pub fn measure() -> Result<Vec<Line>> {
             by_hand(&sandbox, theirs.next().unwrap_or_default())
         }],
     )?;
-    Ok(vec![Line::ratio("exit to next start, 100 queued items", ours, ("git and tmux", floor), 2.0)])
+    Ok(vec![Line::ratio("exit to next start, 100 queued items", ours, ("git and tmux", floor), 1.25)])
 }
 
 /// From just before a worker is told to exit until the next one's own clock says that it runs.

@@ -40,7 +40,7 @@ pub fn measure() -> Result<Vec<Line>> {
     let mut lines = Vec::new();
     let mut compare = |what: &str, read: &dyn Fn(&Site) -> Result<Vec<u8>>| -> Result<()> {
         let [ours, floor] = interleaved(ROUNDS, [&mut || time(|| read(&aged)), &mut || time(|| read(&fresh))])?;
-        lines.push(Line::ratio(what, ours, ("fresh", floor), 1.5));
+        lines.push(Line::ratio(what, ours, ("fresh", floor), 1.2));
         Ok(())
     };
     for command in COMMANDS {

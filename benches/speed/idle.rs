@@ -7,7 +7,7 @@ use robot_army::sandbox::Sandbox;
 
 use crate::Result;
 use crate::fleet::{self, SESSIONS};
-use crate::measure::{thread_time, wait_for};
+use crate::measure::{memory_mib, thread_time, wait_for};
 use crate::pueue::Pueue;
 use crate::table::Line;
 
@@ -28,8 +28,8 @@ pub fn measure() -> Result<Vec<Line>> {
     let mut lines = Vec::new();
     for (process, what) in [(1, "nothing to do"), (2, "1,000 queued, 2 sessions")] {
         let beside = format!("{:.1} MiB pueued", resident_mib(pids[0])?);
-        lines.push(Line::bound(format!("memory, {what}"), resident_mib(pids[process])?, 20.0, "MiB", beside));
-        lines.push(Line::ratio(format!("CPU in 48 s, {what}"), cpu[process], ("pueued", cpu[0]), 1.0));
+        lines.push(Line::bound(format!("memory, {what}"), resident_mib(pids[process])?, 10.0, "MiB", beside));
+        lines.push(Line::ratio(format!("CPU in 48 s, {what}"), cpu[process], ("pueued", cpu[0]), 0.5));
     }
     Ok(lines)
 }
@@ -59,7 +59,5 @@ fn processor_time(pid: u32) -> Result<Duration> {
 }
 
 fn resident_mib(pid: u32) -> Result<f64> {
-    let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
-    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).ok_or("the process has ended")?;
-    Ok(line.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
+    memory_mib(pid, "status", "VmRSS")
 }

@@ -10,6 +10,7 @@ mod measure;
 mod poll;
 mod pueue;
 mod pulls;
+mod session;
 mod status;
 mod table;
 mod usage;
@@ -21,7 +22,7 @@ use self::table::Line;
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 type Row = (&'static str, fn() -> Result<Vec<Line>>);
 
-const ROWS: [Row; 9] = [
+const ROWS: [Row; 10] = [
     ("status", status::measure),
     ("handover", handover::measure),
     ("decide", decide::measure),
@@ -29,6 +30,7 @@ const ROWS: [Row; 9] = [
     ("pulls", pulls::measure),
     ("feedback", feedback::measure),
     ("idle", idle::measure),
+    ("session", session::measure),
     ("history", history::measure),
     ("usage", usage::measure),
 ];

@@ -1,4 +1,4 @@
-//! How a time is taken.
+//! How a time or a size is taken.
 
 use std::hint::black_box;
 use std::path::Path;
@@ -40,6 +40,13 @@ pub fn time<T>(work: impl FnOnce() -> Result<T>) -> Result<Duration> {
 pub fn thread_time(thread: &Path) -> Result<Duration> {
     let times = fs::read_to_string(thread.join("schedstat"))?;
     Ok(Duration::from_nanos(times.split(' ').next().unwrap_or_default().parse()?))
+}
+
+/// One of the sizes that a file in `/proc` gives of a process.
+pub fn memory_mib(pid: u32, file: &str, name: &str) -> Result<f64> {
+    let sizes = fs::read_to_string(format!("/proc/{pid}/{file}"))?;
+    let size = sizes.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'));
+    Ok(size.ok_or("the process has ended")?.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
 }
 
 /// Runs a program to its end, and gives what it printed. One that fails has measured nothing.

@@ -35,7 +35,7 @@ pub fn measure() -> Result<Vec<Line>> {
     };
     let [ours, floor] = interleaved(ROUNDS, [&mut poll, &mut || time(|| serially(&sandbox, &requests))])?;
     Ok(vec![
-        Line::ratio(format!("250 repositories, {} requests", requests.len()), ours, ("serially", floor), 0.3),
+        Line::ratio(format!("250 repositories, {} requests", requests.len()), ours, ("serially", floor), 0.15),
         Line::bound("connections opened", connections.into(), 8.0, "", String::new()),
         Line::bound("REST quota spent with nothing changed", quota.into(), 0.0, "", String::new()),
     ])

@@ -30,7 +30,6 @@ pub fn measure() -> Result<Vec<Line>> {
 /// Its items await review, each with a green pull request and a comment on that, or else they are all queued.
 fn world(with_pulls: bool) -> Result<(Sandbox, Vec<(String, u32)>)> {
     let sandbox = fleet::sandbox(REPOS, ITEMS)?;
-    sandbox.set("feedback.deliver", ["checks", "conflicts", "reviews"])?;
     sandbox.run(&["pause"])?.success()?;
     sandbox.run(&["run", "--once"])?.success()?;
     let database = rusqlite::Connection::open(sandbox.state_dir().join("state.db"))?;

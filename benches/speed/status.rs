@@ -18,7 +18,7 @@ pub fn measure() -> Result<Vec<Line>> {
     let compare = |what: &str| -> Result<Line> {
         let mut ours = || time(|| output(&mut sandbox.command(&["status", "--json"])));
         let [ours, theirs] = interleaved(ROUNDS, [&mut ours, &mut || time(|| output(&mut pueue.status()))])?;
-        Ok(Line::ratio(format!("1,000 queued items, daemon {what}"), ours, ("pueue", theirs), 0.5))
+        Ok(Line::ratio(format!("1,000 queued items, daemon {what}"), ours, ("pueue", theirs), 0.35))
     };
     let up = compare("up")?;
     daemon.stop()?;
