@@ -19,7 +19,7 @@ const LINK_LIMIT: usize = 40;
 impl Git {
     /// `None` unless `path` leads to a file inside the commit.
     pub fn file_at(&self, commit: &str, path: &str) -> Result<Option<Vec<u8>>> {
-        let objects = Objects { git: self, library: self.library() };
+        let objects = Objects { git: self };
         match objects.follow(&objects.root(commit)?, path)?.end {
             End::File(id) => objects.blob(&id, path).map(Some),
             End::Nothing | End::Elsewhere => Ok(None),
@@ -29,7 +29,7 @@ impl Git {
     /// A digest for each settings file that is there. It is made of object ids, which a partial clone knows without
     /// downloading the files.
     pub fn fingerprint(&self, commit: &str) -> Result<BTreeMap<String, String>> {
-        let objects = Objects { git: self, library: self.library() };
+        let objects = Objects { git: self };
         let root = objects.root(commit)?;
         let mut digests = BTreeMap::new();
         for path in FINGERPRINTED {
@@ -60,7 +60,6 @@ enum End {
 
 struct Objects<'a> {
     git: &'a Git,
-    library: Option<Repository>,
 }
 
 impl Objects<'_> {
@@ -139,7 +138,7 @@ impl Objects<'_> {
     }
 
     fn read<T>(&self, read: impl FnOnce(&Repository) -> Result<T, git2::Error>) -> Option<T> {
-        read(self.library.as_ref()?).ok()
+        read(self.git.library()?).ok()
     }
 
     /// In a partial clone the program downloads what is missing.

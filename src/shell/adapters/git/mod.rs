@@ -25,6 +25,7 @@ pub mod tests;
 mod work;
 mod worktree;
 
+use std::cell::OnceCell;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -81,17 +82,18 @@ pub fn enclosing_clone(dir: &Path) -> Option<PathBuf> {
     }
 }
 
-/// One user's clone.
-#[derive(Clone, Debug)]
+/// One user's clone, for the length of one piece of work.
 pub struct Git {
     clone: PathBuf,
+    /// Opened at the first question, since a launch asks over a dozen. It reads refs and configuration anew each time.
+    library: OnceCell<Option<git2::Repository>>,
     remotes: Remotes,
     attempt: Option<String>,
 }
 
 impl Git {
     pub fn new(clone: &Path) -> Self {
-        Self { clone: clone.to_owned(), remotes: Remotes::default(), attempt: None }
+        Self { clone: clone.to_owned(), library: OnceCell::new(), remotes: Remotes::default(), attempt: None }
     }
 
     pub fn with_remotes(self, remotes: Remotes) -> Self {

@@ -14,7 +14,7 @@ const URL_KEYS: &str = r"^remote\..+\.url$";
 impl Git {
     /// As configured, before any `insteadOf`. None if the directory is missing, or is not the top of a working tree.
     pub fn remote_urls(&self) -> Result<Option<Urls>> {
-        if let Some(Ok(entries)) = self.library().map(|repository| url_entries(&repository)) {
+        if let Some(Ok(entries)) = self.library().map(url_entries) {
             return Ok(Some(urls_of(&entries)));
         }
         if !self.clone.is_dir() {
@@ -48,7 +48,7 @@ impl Git {
     pub fn fetched_branches(&self, prefix: &str) -> Result<Vec<String>> {
         let start = tracking_ref(&self.remotes.push, prefix)?;
         let glob = format!("{start}*");
-        let read = |repository: Repository| -> Result<Vec<String>, git2::Error> {
+        let read = |repository: &Repository| -> Result<Vec<String>, git2::Error> {
             repository.references_glob(&glob)?.map(|found| Ok(text(found?.name_bytes()))).collect()
         };
         let names = match self.library().map(read) {
@@ -75,9 +75,12 @@ impl Git {
     }
 
     /// `None` where git2 cannot serve, as in a reftable clone.
-    pub(super) fn library(&self) -> Option<Repository> {
-        let repository = Repository::open(&self.clone).ok()?;
-        (repository.workdir()?.canonicalize().ok()? == self.clone.canonicalize().ok()?).then_some(repository)
+    pub(super) fn library(&self) -> Option<&Repository> {
+        let open = || {
+            let repository = Repository::open(&self.clone).ok()?;
+            (repository.workdir()?.canonicalize().ok()? == self.clone.canonicalize().ok()?).then_some(repository)
+        };
+        self.library.get_or_init(open).as_ref()
     }
 
     pub(super) fn target_of(&self, reference: &str) -> Result<Option<String>> {

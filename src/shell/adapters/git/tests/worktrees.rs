@@ -3,7 +3,7 @@
 use std::thread;
 
 use super::{BRANCH, World, assert_failed, assert_passing};
-use crate::shell::adapters::git::{Ensured, Proof};
+use crate::shell::adapters::git::{Ensured, Git, Proof};
 
 /// Puts a finished worktree back to where git is about to check its files out.
 const UNFINISHED: &str = "R=$ROOT/clone/.git/worktrees/issue-7; echo initializing > \"$R/locked\"; rm \"$R/index\"";
@@ -12,9 +12,7 @@ const UNFINISHED: &str = "R=$ROOT/clone/.git/worktrees/issue-7; echo initializin
 fn a_new_branch_tracks_nothing_and_hooks_see_the_attempt() {
     let world = World::cloned_with("-c branch.autoSetupMerge=always");
     world.hook("post-checkout", "echo $ROBOT_ARMY_ATTEMPT > seen");
-    world
-        .git
-        .clone()
+    Git::new(&world.clone)
         .for_attempt("try-1")
         .write_turn()
         .unwrap()
@@ -38,15 +36,8 @@ fn writes_to_one_clone_take_turns() {
     world.hook("post-checkout", "mkdir ../busy && git status && rmdir ../busy");
     thread::scope(|scope| {
         for name in ["a", "b", "c", "d"] {
-            let world = &world;
-            scope.spawn(move || {
-                world
-                    .git
-                    .write_turn()
-                    .unwrap()
-                    .add_worktree(&world.tree.with_file_name(name), name, &world.start())
-                    .unwrap()
-            });
+            let (git, tree, start) = (Git::new(&world.clone), world.tree.with_file_name(name), world.start());
+            scope.spawn(move || git.write_turn().unwrap().add_worktree(&tree, name, &start).unwrap());
         }
     });
     assert_eq!(world.sh("echo trees/*"), "trees/a trees/b trees/c trees/d");
