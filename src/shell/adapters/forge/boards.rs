@@ -13,6 +13,11 @@ pub struct BoardRequest {
     pub with_cards: bool,
 }
 
+impl BoardRequest {
+    /// So many cost one point, and stay well inside the ten seconds that GitHub gives a query.
+    pub const PER_QUERY: usize = 50;
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum BoardOutcome {
     Read(BoardRead),

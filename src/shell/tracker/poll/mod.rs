@@ -6,10 +6,10 @@ mod readers;
 mod transfers;
 
 use std::sync::{Mutex, PoisonError};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{iter, thread};
 
-use crossbeam_channel::{Receiver, RecvTimeoutError};
+use crossbeam_channel::Receiver;
 
 pub use self::apply::apply;
 use self::read::Known;
@@ -58,7 +58,7 @@ pub fn round(
             }
         }
         drop(to_board);
-        while let Some(batch) = next_batch(&needing_board) {
+        while let Some(batch) = next_batch(&needing_board, repos) {
             scope.spawn(move || report(with_boards(forge, batch)));
         }
     });
@@ -83,15 +83,19 @@ fn poll(store: &Mutex<Store>, forge: &Forge, in_force: &InForce, name: &RepoName
     Ok(polled)
 }
 
-fn next_batch(listed: &Receiver<Polled>) -> Option<Vec<Polled>> {
-    let mut batch = vec![listed.recv().ok()?];
-    let deadline = Instant::now() + BATCH_WAIT;
-    loop {
-        match listed.recv_deadline(deadline) {
-            Ok(polled) => batch.push(polled),
-            Err(RecvTimeoutError::Timeout | RecvTimeoutError::Disconnected) => return Some(batch),
+/// Repositories that have a board gain by waiting for each other, since they may share it. The others go as soon as
+/// they fill a query, which is then answered while the listings go on.
+fn next_batch(listed: &Receiver<Polled>, repos: &[RepoRow]) -> Option<Vec<Polled>> {
+    let (first, deadline) = (listed.recv().ok()?, Instant::now() + BATCH_WAIT);
+    let (mut batch, mut boardless) = (Vec::new(), 0);
+    for polled in iter::once(first).chain(iter::from_fn(|| listed.recv_deadline(deadline).ok())) {
+        boardless += repos.iter().filter(|repo| repo.board.is_none() && repo.name == polled.repo).count();
+        batch.push(polled);
+        if boardless == BoardRequest::PER_QUERY {
+            break;
         }
     }
+    Some(batch)
 }
 
 fn with_boards(forge: &Forge, mut batch: Vec<Polled>) -> Vec<Outcome> {

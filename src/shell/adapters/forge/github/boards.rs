@@ -13,7 +13,6 @@ use crate::shell::adapters::forge::ApiError;
 use crate::shell::adapters::forge::{BoardOutcome, BoardRequest};
 
 /// Each batch costs one point, and stays well inside the ten seconds that GitHub gives a query.
-const REPOSITORIES_PER_QUERY: usize = 50;
 const BOARDS_PER_QUERY: usize = 5;
 
 #[derive(Deserialize)]
@@ -152,7 +151,7 @@ impl GitHub {
     pub fn boards(&self, wanted: &[BoardRequest]) -> Vec<BoardOutcome> {
         let mut conversation = Conversation::new(self);
         let mut found: Vec<Found> = Vec::new();
-        for batch in wanted.chunks(REPOSITORIES_PER_QUERY) {
+        for batch in wanted.chunks(BoardRequest::PER_QUERY) {
             let answers = conversation.ask(&batch.iter().map(BoardRequest::question).collect::<Vec<_>>());
             found.extend(batch.iter().zip(answers).map(|(request, answer)| request.project_in(&answer?)));
         }
