@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
+use rusqlite::config::DbConfig::{SQLITE_DBCONFIG_ENABLE_QPSG, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE};
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, TransactionBehavior};
 
 use super::{Source, Store, column, explain};
@@ -56,6 +56,8 @@ impl Store {
         check_forge(&connection, file, forge)?;
         connection.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false).map_err(failed)?;
         connection.set_prepared_statement_cache_capacity(64);
+        // Otherwise SQLite plans by the values that are bound, and compiles a cached statement again for each.
+        connection.set_db_config(SQLITE_DBCONFIG_ENABLE_QPSG, true).map_err(failed)?;
         // A waiting relaunch's message must not linger in a free page.
         connection.pragma_update(None, "secure_delete", "FAST").map_err(failed)?;
         connection.pragma_update(None, "synchronous", "FULL").map_err(failed)?;
@@ -232,4 +234,20 @@ fn create(file: &Path, forge: ForgeKind) -> Result<()> {
     };
     build().map_err(|error| explain(file, &error))?;
     fs::rename(beside(".new"), file).and_then(|()| directory.sync_all()).context(&creating)
+}
+
+#[cfg(test)]
+mod tests {
+    use rusqlite::StatementStatus;
+
+    use super::*;
+
+    #[test]
+    fn a_statement_is_compiled_once_whatever_is_bound_to_it() {
+        let directory = tempfile::tempdir().unwrap();
+        let store = Store::open(&directory.path().join("state.db"), Source::Cli).unwrap();
+        let mut select = store.connection.prepare("SELECT id FROM messages WHERE item = ? ORDER BY id").unwrap();
+        assert!((1..=3).all(|item| !select.exists([item]).unwrap()));
+        assert_eq!(select.get_status(StatementStatus::RePrepare), 0);
+    }
 }
