@@ -1,6 +1,6 @@
 //! Standard output, which carries data and answers and nothing else, and the questions that a command asks.
 
-use std::io::{self, BufRead, BufWriter, ErrorKind, IsTerminal, Write};
+use std::io::{self, BufRead, ErrorKind, IsTerminal, Write};
 
 use anstyle::AnsiColor;
 use serde::Serialize;
@@ -36,10 +36,9 @@ pub fn print(text: &str) -> Result<Reader> {
     write(io::stdout().lock(), text)
 }
 
-/// On one line. A long document is never held whole, and its reader gets the start while the rest is made.
+/// On one line.
 pub fn print_json(value: &impl Serialize) -> Result<Reader> {
-    let out = BufWriter::with_capacity(32 << 10, io::stdout().lock());
-    write_with(out, |out| json::write(&mut *out, value).and_then(|()| writeln!(out)))
+    write_with(io::stdout().lock(), |out| json::write(&mut *out, value).and_then(|()| writeln!(out)))
 }
 
 /// On standard error, with its hint.
