@@ -23,7 +23,7 @@ use crate::shell::adapters::agent::claude::ClaudeHome;
 use crate::shell::adapters::host::own_servers::OwnServers;
 use crate::shell::adapters::host::tmux::Host;
 use crate::shell::adapters::os::suspended::Suspended;
-use crate::shell::adapters::os::{crash, process};
+use crate::shell::adapters::os::{crash, memory, process};
 use crate::shell::adapters::state::{ExitRecord, StateDir, Wake};
 use crate::shell::adapters::store::{Hosted, SessionRow, Source, Stage, Store, Tx};
 use crate::shell::error::{Context, Error, Result};
@@ -183,6 +183,9 @@ impl Pane<'_> {
         // Failing to write must not cost the session its pane. Whoever reconciles next finds the same facts.
         let _ = store.write(|tx| note_registration(tx, self.session.id, agent));
         self.state.wake(Wake::Look);
+        // Half of what the pane holds is the database's, and it may now wait for hours.
+        drop(store);
+        memory::release_freed();
         crash::point("pane.after_confirm");
     }
 }
