@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 
+use super::agent::AgentKind;
 use super::ids::ItemId;
 use super::reason::{Cause, Holds};
 use super::snapshot::{Repo, Snapshot};
@@ -11,12 +12,14 @@ pub struct Brakes {
     pub now: Timestamp,
     pub paused_since: Option<Timestamp>,
     pub holds: Holds,
+    pub agent: AgentKind,
+    /// That agent's.
     pub usage_limit_until: Option<Timestamp>,
     pub respect_usage_limit: bool,
 }
 
 impl Snapshot {
-    pub(crate) fn brakes(&self, repo: &Repo, item: ItemId, held_since: Option<Timestamp>) -> Brakes {
+    pub(crate) fn brakes(&self, repo: &Repo, item: ItemId, agent: AgentKind, held_since: Option<Timestamp>) -> Brakes {
         Brakes {
             now: self.now,
             paused_since: self.paused_since,
@@ -24,7 +27,8 @@ impl Snapshot {
                 item: held_since.map(|since| (item, since)),
                 repo: repo.held_since.map(|since| (repo.name.clone(), since)),
             },
-            usage_limit_until: self.usage_limit_until,
+            agent,
+            usage_limit_until: self.accounts[agent].usage_limit_until,
             respect_usage_limit: self.policy.respect_usage_limit,
         }
     }
@@ -41,6 +45,6 @@ impl Brakes {
 
     pub fn usage_limit(&self) -> Option<Cause> {
         let until = self.usage_limit_until.filter(|&until| self.respect_usage_limit && until > self.now)?;
-        Some(Cause::UsageLimit { until })
+        Some(Cause::UsageLimit { agent: self.agent, until })
     }
 }

@@ -24,15 +24,6 @@ pub struct Budget {
     pub item_usd: Option<Usd>,
 }
 
-/// What the agent has said of its spending. A figure that it has not given is absent, and holds nothing.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Spending {
-    /// At least those of the last `DAY`, in any order.
-    pub costs: Vec<Cost>,
-    /// The latest figure for each window.
-    pub allowances: Vec<Allowance>,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cost {
     pub at: Timestamp,
@@ -63,12 +54,13 @@ pub enum Overspend {
 }
 
 impl Budget {
-    pub fn overspends(&self, spending: &Spending, now: Timestamp) -> Vec<Overspend> {
-        let allowances = spending.allowances.iter().filter_map(|&allowance| {
+    /// A figure that an agent has not given is absent, and holds nothing.
+    pub fn overspends(&self, costs: &[Cost], allowances: &[Allowance], now: Timestamp) -> Vec<Overspend> {
+        let allowances = allowances.iter().filter_map(|&allowance| {
             let limit = self.usage_percent.filter(|&limit| allowance.used_percent >= limit)?;
             (allowance.resets_at > now).then_some(Overspend::Allowance { allowance, limit })
         });
-        self.daily_usd.and_then(|limit| daily(&spending.costs, limit, now)).into_iter().chain(allowances).collect()
+        self.daily_usd.and_then(|limit| daily(costs, limit, now)).into_iter().chain(allowances).collect()
     }
 }
 

@@ -59,9 +59,11 @@ impl Capacity {
                     count.kept += u32::from(kept);
                 }
                 Presence::Simulated => count.simulated += 1,
-                Presence::Registered | Presence::Starting | Presence::Stuck | Presence::Unlisted => {
-                    count.in_flight += 1
-                }
+                Presence::Registered
+                | Presence::Starting
+                | Presence::Pending
+                | Presence::Stuck
+                | Presence::Unlisted => count.in_flight += 1,
             }
         }
         Self { cap: snapshot.policy.max_concurrent_sessions, count, sight }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::agent::PerAgent;
 use super::budget::Overspend;
 use super::capacity::{Capacity, Sight};
 use super::feedback::followed::IdleSlots;
@@ -63,11 +64,10 @@ pub fn why(snapshot: &Snapshot, id: ItemId) -> Option<Vec<Reason>> {
 }
 
 /// Every reason that stops `resume` or `restart` of an item now, highest first. It does not wait its turn.
-pub fn launch_gate(snapshot: &Snapshot, repo: &RepoName, id: ItemId, held_since: Option<Timestamp>) -> Vec<Reason> {
-    let item = Queued::relaunch(id, held_since, snapshot.now);
+pub fn launch_gate(snapshot: &Snapshot, repo: &RepoName, item: &Queued) -> Vec<Reason> {
     let pass = Pass::new(snapshot);
     let repo_index = RepoQueue::index_of(&pass.queues, repo).expect("a snapshot lists every repository");
-    pass.reasons(Candidate { item: &item, repo_index }).collect()
+    pass.reasons(Candidate { item, repo_index }).collect()
 }
 
 /// The machine part-way down the queue: each dispatch counts for the items behind it.
@@ -76,7 +76,7 @@ struct Pass<'a> {
     queues: Vec<RepoQueue<'a>>,
     exemptions: Exemptions,
     closed_until: Option<Opening>,
-    overspends: Arc<[Overspend]>,
+    overspends: PerAgent<Arc<[Overspend]>>,
     machine: MachineLoad,
     /// Whether a launch is under way anywhere, which makes it the probe of a machine that has backed off.
     launching: bool,
@@ -126,7 +126,7 @@ impl<'a> Pass<'a> {
             snapshot,
             exemptions: serial::exemptions(&queues),
             closed_until: hours::closed_until(&snapshot.policy.hours, snapshot.now, snapshot.local_time),
-            overspends: snapshot.overspends().into(),
+            overspends: PerAgent::from_fn(|agent| snapshot.overspends(agent)),
             machine: MachineLoad { capacity: Capacity::of(snapshot), starting: 0, idle },
             launching: loads.iter().any(|load| load.launching),
             loads,
@@ -158,8 +158,9 @@ impl<'a> Pass<'a> {
     }
 
     fn reasons(&self, candidate: Candidate) -> impl Iterator<Item = Reason> {
+        let (item, queue) = (candidate.item, &self.queues[candidate.repo_index]);
         let brakes =
-            self.snapshot.brakes(self.queues[candidate.repo_index].repo, candidate.item.id, candidate.item.held_since);
+            self.snapshot.brakes(queue.repo, item.id, item.agent.unwrap_or(queue.policy.agent), item.held_since);
         Gate::RANKED.into_iter().filter_map(move |gate| self.check(gate, candidate, &brakes)).map(Reason)
     }
 
@@ -171,6 +172,7 @@ impl<'a> Pass<'a> {
         // Any other item is in the queue because the user put it there, or because `follow` did, which minds the budget.
         let (policy, is_fresh) = (&self.snapshot.policy, item.arrival == Arrival::Fresh);
         let (queue, load) = (&self.queues[repo_index], &self.loads[repo_index]);
+        let (agent, account) = (brakes.agent, &self.snapshot.accounts[brakes.agent]);
         match gate {
             Gate::Paused => brakes.pause(),
             Gate::Held => brakes.hold(),
@@ -178,9 +180,8 @@ impl<'a> Pass<'a> {
                 .then(|| Cause::NotLabelled { label: policy.label.clone(), forge: policy.forge }),
             Gate::OutsideHours => self.closed_until.filter(|_| is_fresh).map(Cause::OutsideHours),
             Gate::UsageLimit => brakes.usage_limit(),
-            Gate::OverBudget => {
-                (is_fresh && !self.overspends.is_empty()).then(|| Cause::OverBudget(self.overspends.clone()))
-            }
+            Gate::OverBudget => (is_fresh && !self.overspends[agent].is_empty())
+                .then(|| Cause::OverBudget(self.overspends[agent].clone())),
             Gate::CapacityUnobservable => match &self.machine.capacity.sight {
                 Sight::Unobservable(cause) => Some(Cause::CapacityUnobservable { cause: cause.clone() }),
                 Sight::Registry | Sight::Degraded => None,
@@ -206,10 +207,10 @@ impl<'a> Pass<'a> {
             }
             Gate::PreparationFailed => {
                 let setbacks: Vec<Setback> =
-                    (self.snapshot.signed_out_since.into_iter().map(|since| Setback::SignedOut { since }))
+                    (account.signed_out_since.into_iter().map(|since| Setback::SignedOut { agent, since }))
                         .chain(load.stuck.iter().map(|&item| Setback::Stuck { item }))
                         .chain(self.setback(Scope::Repository, queue.repo.backoff.as_ref(), load.launching))
-                        .chain(self.setback(Scope::Machine, self.snapshot.backoff.as_ref(), self.launching))
+                        .chain(self.setback(Scope::Machine, account.backoff.as_ref(), self.launching))
                         .collect();
                 (!setbacks.is_empty()).then_some(Cause::PreparationFailed(setbacks))
             }

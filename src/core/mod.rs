@@ -3,10 +3,12 @@
 //! The files here say what runs next, `item` what follows from that, and `safety` what may be touched.
 //! Nothing here does I/O, reads a clock or the environment, draws a random number or names `shell`.
 
+pub mod agent;
 pub mod board;
 pub mod brakes;
 pub mod budget;
 pub mod capacity;
+pub mod checkup;
 pub mod decide;
 pub mod feedback;
 pub mod forge;

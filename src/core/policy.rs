@@ -1,11 +1,12 @@
 //! The settings that judgements depend on. The daemon publishes them and snapshots carry them, so they hold no secret.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use strum::{IntoStaticStr, VariantArray};
 
+use super::agent::AgentKind;
 use super::board::ProjectRef;
 use super::budget::{Budget, Usd};
 use super::forge::ForgeKind;
@@ -16,6 +17,8 @@ use super::ids::RepoName;
 pub struct Policy {
     #[serde(default, skip_serializing_if = "ForgeKind::is_default")]
     pub forge: ForgeKind,
+    #[serde(default, skip_serializing_if = "AgentKind::is_default")]
+    pub agent: AgentKind,
     pub author: String,
     pub label: Arc<str>,
     pub max_concurrent_sessions: u32,
@@ -66,6 +69,8 @@ pub enum Feedback {
 /// What a `[repos."owner/name"]` section says about policy.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RepoOverrides {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent: Option<AgentKind>,
     pub max_sessions: Option<u32>,
     pub priority: Option<i32>,
     pub wait_for_merge: Option<bool>,
@@ -154,6 +159,8 @@ impl Source {
 /// The policy as it applies to one repository.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RepoPolicy<'a> {
+    /// The one that begins its new conversations.
+    pub agent: AgentKind,
     pub max_sessions: u32,
     pub max_sessions_source: Source,
     pub priority: i32,
@@ -175,6 +182,7 @@ impl Policy {
     pub fn new(author: &str) -> Self {
         Self {
             forge: ForgeKind::default(),
+            agent: AgentKind::default(),
             author: author.to_owned(),
             label: "robot-army".into(),
             max_concurrent_sessions: 2,
@@ -200,6 +208,7 @@ impl Policy {
         let max_sessions = own.and_then(|own| own.max_sessions);
         let wait_for_merge = own.and_then(|own| own.wait_for_merge);
         RepoPolicy {
+            agent: own.and_then(|own| own.agent).unwrap_or(self.agent),
             max_sessions: max_sessions.unwrap_or(self.default_repo_max_sessions),
             max_sessions_source: Source::of(max_sessions),
             priority: own.and_then(|own| own.priority).unwrap_or(0),
@@ -216,6 +225,11 @@ impl Policy {
             feedback: own.and_then(|own| own.feedback.as_ref()).unwrap_or(&self.feedback.deliver),
             item_usd: self.budget.item_usd,
         }
+    }
+
+    /// The agents that the configuration uses.
+    pub fn agents(&self) -> BTreeSet<AgentKind> {
+        self.repos.values().filter_map(|own| own.agent).chain([self.agent]).collect()
     }
 
     /// Whether this person's words may reach a session, which acts with the user's credentials.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use strum::{IntoStaticStr, VariantArray};
 
+use super::agent::AgentKind;
 use super::budget::Overspend;
 use super::capacity::Capacity;
 use super::feedback::followed::IdleSlots;
@@ -82,7 +83,7 @@ pub enum Cause {
     Held(Holds),
     NotLabelled { label: Arc<str>, forge: ForgeKind },
     OutsideHours(Opening),
-    UsageLimit { until: Timestamp },
+    UsageLimit { agent: AgentKind, until: Timestamp },
     OverBudget(Arc<[Overspend]>),
     CapacityUnobservable { cause: Arc<str> },
     GlobalCap(MachineLoad),
@@ -131,6 +132,7 @@ pub enum Setback {
         until: Option<Timestamp>,
     },
     SignedOut {
+        agent: AgentKind,
         since: Timestamp,
     },
     Stuck {
@@ -190,9 +192,10 @@ impl fmt::Display for Reason {
                 instant(opening.at)
             ),
             Cause::OverBudget(overspends) => listed(f, overspends, "; also, "),
-            Cause::UsageLimit { until } => write!(
+            Cause::UsageLimit { agent, until } => write!(
                 f,
-                "the Claude usage limit is reached; dispatch tries again at {}, or at once after `robot-army unpause`",
+                "the {} usage limit is reached; dispatch tries again at {}, or at once after `robot-army unpause`",
+                agent.words().short_name,
                 instant(*until)
             ),
             Cause::CapacityUnobservable { cause } => {
@@ -316,10 +319,11 @@ impl fmt::Display for Setback {
                     None => f.write_str("one item is trying again now"),
                 }
             }
-            Self::SignedOut { since } => write!(
+            Self::SignedOut { agent, since } => write!(
                 f,
-                "Claude Code has been signed out since {}; sign in with `claude auth login`, then run `robot-army unpause`",
-                instant(*since)
+                "{agent} has been signed out since {}; sign in with `{}`, then run `robot-army unpause`",
+                instant(*since),
+                agent.words().sign_in
             ),
             Self::Stuck { item } => {
                 write!(f, "the launch of item {item} is stuck at a dialog; answer it with `robot-army attach {item}`")

@@ -1,5 +1,6 @@
 //! How two configurations differ, key by key, and what follows from that. It knows no list of the keys.
 
+use crate::core::agent::AgentKind;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
@@ -37,8 +38,8 @@ impl Key {
 
     fn is_of_the_worker(&self) -> bool {
         match self.repo {
-            Some(_) => matches!(&*self.name, "permission_mode" | "model" | "env"),
-            None => self.section == "worker",
+            Some(_) => matches!(&*self.name, "agent" | "place" | "permission_mode" | "model" | "env"),
+            None => self.section == "slurm" || AgentKind::ALL.iter().any(|agent| self.section == agent.words().section),
         }
     }
 }
@@ -94,9 +95,12 @@ impl Difference {
     /// Whether a reload changes how this repository's launches are prepared, which ends its back-off.
     pub fn changes_the_preparation(&self, repo: &RepoName) -> bool {
         self.reloadable.iter().any(|key| match (&key.repo, &*key.name) {
-            (Some(own), "path" | "base_branch" | "remote" | "push_remote" | "post_create" | "env") => own == repo,
+            (Some(own), "path" | "base_branch" | "remote" | "push_remote" | "post_create" | "env" | "place") => {
+                own == repo
+            }
             (None, "post_create") => !self.with_own_steps.contains(repo),
-            (None, "worktree_root" | "token_env" | "token_file" | "timeout_seconds") => true,
+            (None, "args") => key.section == "slurm",
+            (None, "place" | "worktree_root" | "token_env" | "token_file" | "timeout_seconds") => true,
             _ => false,
         })
     }

@@ -8,8 +8,9 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::agent::{AgentKind, PerAgent};
 use super::board::{self, Card};
-use super::budget::{Budget, Overspend, Spending};
+use super::budget::{Allowance, Budget, Cost, Overspend};
 use super::feedback::followed::Followed;
 use super::hours::{self, LocalTime};
 use super::ids::{ItemId, RepoName};
@@ -19,7 +20,7 @@ use super::item::lifecycle::State;
 use super::policy::{Policy, RepoPolicy};
 use super::text::one_line;
 
-/// Version 2 has the hours and the budget, without which a reader of version 1 would decide wrongly.
+/// Version 2 has the hours, the budget, the agents and pending jobs, without which a reader of version 1 would decide wrongly.
 const VERSION: u64 = 2;
 
 /// Everything that decides what runs next, as it stood at one moment. It holds no issue body and no secret.
@@ -29,19 +30,30 @@ pub struct Snapshot {
     #[serde(default)]
     pub(crate) local_time: LocalTime,
     pub(crate) policy: Policy,
-    #[serde(default)]
-    pub(crate) spending: Spending,
+    /// At least those of the last day, in any order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) costs: Vec<Cost>,
     pub(crate) paused_since: Option<Timestamp>,
-    pub(crate) usage_limit_until: Option<Timestamp>,
-    /// A session was refused for its login, and none has been answered since.
-    pub(crate) signed_out_since: Option<Timestamp>,
+    #[serde(flatten)]
+    pub(crate) accounts: PerAgent<Account>,
     pub(crate) census: Census,
-    /// After workers exited before registering, whichever their repository.
-    pub(crate) backoff: Option<Backoff>,
     pub(crate) repos: Vec<Repo>,
 }
 
-/// What could be learned about live Claude sessions.
+/// What holds back one agent's items, and no other's.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Account {
+    pub usage_limit_until: Option<Timestamp>,
+    /// A session was refused for its login, and none has been answered since.
+    pub signed_out_since: Option<Timestamp>,
+    /// After workers exited before registering, whichever their repository.
+    pub backoff: Option<Backoff>,
+    /// The latest figure for each window of the subscription.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub allowances: Vec<Allowance>,
+}
+
+/// What could be learned about live sessions.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "observation", rename_all = "snake_case")]
 pub enum Census {
@@ -88,6 +100,8 @@ pub enum Presence {
     Registered,
     /// Claimed, and on its way to the registry.
     Starting,
+    /// Its job waits for a node.
+    Pending,
     /// Alive and still unregistered long after it started: at a dialog.
     Stuck,
     /// Once registered, and not in the registry now.
@@ -116,6 +130,9 @@ pub struct Queued {
     pub arrival: Arrival,
     pub card: Option<Card>,
     pub blocked_by: Option<BlockedBy>,
+    /// That of the conversation which it resumes. Any other item has its repository's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent: Option<AgentKind>,
 }
 
 /// How an item came to be in the queue.
@@ -158,7 +175,7 @@ impl Repo {
 
 impl Queued {
     /// A relaunch that is asked for now, with only what the launch gate looks at.
-    pub fn relaunch(id: ItemId, held_since: Option<Timestamp>, now: Timestamp) -> Self {
+    pub fn relaunch(id: ItemId, agent: AgentKind, held_since: Option<Timestamp>, now: Timestamp) -> Self {
         Self {
             id,
             issue: 0,
@@ -169,6 +186,7 @@ impl Queued {
             arrival: Arrival::Relaunch { requested_at: now, faulted: false },
             card: None,
             blocked_by: None,
+            agent: Some(agent),
         }
     }
 
@@ -228,7 +246,16 @@ impl Snapshot {
 
     /// In the oldest version that can say it.
     pub(crate) fn versioned(&self) -> impl Serialize {
-        let schema = if self.policy.hours.is_empty() && self.policy.budget == Budget::default() { 1 } else { VERSION };
+        let Self { policy, accounts, .. } = self;
+        let is_unused = |(agent, account): (AgentKind, &Account)| agent.is_default() || *account == Account::default();
+        let one_agent = policy.agents().iter().all(AgentKind::is_default)
+            && accounts.iter().all(is_unused)
+            && self.queued().all(|(_, item)| item.agent.is_none_or(|agent| agent.is_default()));
+        let is_new = !policy.hours.is_empty()
+            || policy.budget != Budget::default()
+            || !one_agent
+            || self.sessions().any(|session| session.presence == Presence::Pending);
+        let schema = if !is_new { 1 } else { VERSION };
         Envelope { schema, snapshot: self }
     }
 
@@ -251,16 +278,25 @@ impl Snapshot {
         self.repos.iter().flat_map(|repo| &repo.sessions)
     }
 
-    pub(crate) fn overspends(&self) -> Vec<Overspend> {
-        self.policy.budget.overspends(&self.spending, self.now)
+    pub(crate) fn overspends(&self, agent: AgentKind) -> Arc<[Overspend]> {
+        self.policy.budget.overspends(&self.costs, &self.accounts[agent].allowances, self.now).into()
     }
 
     /// When the decisions may next change with nothing but time passing.
     pub(crate) fn expires_at(&self) -> Option<Timestamp> {
-        let backoffs = self.repos.iter().filter_map(|repo| repo.backoff.as_ref()).chain(&self.backoff);
-        (backoffs.map(|backoff| backoff.until).chain(self.usage_limit_until))
+        let of_account = |(agent, account): (AgentKind, &Account)| {
+            let overspends: Vec<_> = self.overspends(agent).iter().map(Overspend::until).collect();
+            account
+                .backoff
+                .as_ref()
+                .map(|backoff| backoff.until)
+                .into_iter()
+                .chain(account.usage_limit_until)
+                .chain(overspends)
+        };
+        (self.repos.iter().filter_map(|repo| Some(repo.backoff.as_ref()?.until)))
+            .chain(self.accounts.iter().flat_map(of_account))
             .chain(hours::boundaries(&self.policy.hours, self.now, self.local_time))
-            .chain(self.overspends().iter().map(Overspend::until))
             .filter(|&time| time > self.now)
             .min()
     }

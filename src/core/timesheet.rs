@@ -58,7 +58,7 @@ fn spell(item: &Followed, doing: Option<Doing>) -> Option<Spell<'static>> {
     match (doing, item.state) {
         (Some(Doing::Working), _) => Some(Spell::Working),
         (_, state) if state.is_terminal() => None,
-        (Some(doing), _) => rests(doing).then(|| Spell::Waiting(doing.name())),
+        (Some(doing), _) => (rests(doing) || doing == Doing::Pending).then(|| Spell::Waiting(doing.name())),
         (None, State::AwaitingReview | State::Interrupted | State::Failed) => Some(Spell::Waiting(item.state.name())),
         (None, _) => None,
     }

@@ -90,6 +90,8 @@ pub enum Used {
     Response { id: String, tokens: Tokens },
     /// The conversation's cost so far, stated as a session leaves it.
     Total(Usd),
+    /// How much of the subscription is used, in each of its windows.
+    Allowances(Vec<Allowance>),
 }
 
 /// How far one conversation has been counted.
@@ -158,6 +160,10 @@ impl Allowances {
         self.0.iter().map(|&(_, allowance)| allowance).collect()
     }
 
+    pub fn seen(at: Timestamp, allowances: &[Allowance]) -> Self {
+        Self(allowances.iter().map(|&allowance| (at, allowance)).collect())
+    }
+
     pub fn merge(&mut self, other: &Self) {
         for &(seen_at, allowance) in &other.0 {
             match self.0.iter_mut().find(|(_, known)| known.window == allowance.window) {
@@ -191,7 +197,7 @@ impl LiveFigures {
 
     pub fn note_allowance(&mut self, allowance: Allowance, now: Timestamp) {
         if !self.allowances.latest().contains(&allowance) {
-            self.allowances.merge(&Allowances(vec![(now, allowance)]));
+            self.allowances.merge(&Allowances::seen(now, &[allowance]));
         }
     }
 }

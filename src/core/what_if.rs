@@ -29,7 +29,10 @@ pub fn suppose(snapshot: &mut Snapshot, supposition: &Supposition) {
     match supposition {
         Supposition::Pause => snapshot.paused_since = placed(snapshot.paused_since, true),
         Supposition::Unpause => {
-            (snapshot.paused_since, snapshot.usage_limit_until, snapshot.signed_out_since) = (None, None, None);
+            snapshot.paused_since = None;
+            for account in snapshot.accounts.values_mut() {
+                (account.usage_limit_until, account.signed_out_since) = (None, None);
+            }
         }
         Supposition::Hold(id, held) => {
             for item in snapshot.repos.iter_mut().flat_map(|repo| &mut repo.queue).filter(|item| item.id == *id) {
@@ -44,7 +47,9 @@ pub fn suppose(snapshot: &mut Snapshot, supposition: &Supposition) {
                 repo.held_since = placed(repo.held_since, *held);
             }
         }
-        Supposition::EndBackoff(None) => snapshot.backoff.iter_mut().for_each(Backoff::end),
+        Supposition::EndBackoff(None) => {
+            snapshot.accounts.values_mut().flat_map(|account| &mut account.backoff).for_each(Backoff::end)
+        }
         Supposition::EndBackoff(Some(name)) => {
             let repos = snapshot.repos.iter_mut().filter(|repo| repo.name == *name);
             repos.flat_map(|repo| &mut repo.backoff).for_each(Backoff::end);
@@ -91,7 +96,7 @@ pub fn follow_through(snapshot: &mut Snapshot) -> Vec<ItemId> {
                 repo.queue.push(Queued {
                     issue: item.issue,
                     title: item.title.clone(),
-                    ..Queued::relaunch(id, item.held_since, now)
+                    ..Queued::relaunch(id, item.agent, item.held_since, now)
                 });
             }
             Step::Withdraw => {

@@ -1,13 +1,14 @@
 //! What every command and the daemon start from: the configuration, the state, and whose policy is in force.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::core::agent::AgentKind;
 use crate::core::policy::{EffectLevel, Policy};
 use crate::core::safety::remotes::Remotes;
 use crate::core::settings::Difference;
-use crate::shell::adapters::agent::claude::ClaudeHome;
+use crate::shell::adapters::agent::Agents;
 use crate::shell::adapters::agent::processes::{Processes, ThisMachine};
 use crate::shell::adapters::config::Config;
 use crate::shell::adapters::forge::{ApiError, Forge};
@@ -31,16 +32,21 @@ pub struct App {
 pub struct InForce {
     pub policy: Policy,
     pub level: EffectLevel,
-    pub claude: ClaudeHome,
+    pub agents: Agents,
     pub confirm_timeout: Duration,
     pub daemon: Option<RunningDaemon>,
 }
 
 impl InForce {
+    /// It is still found once the worktree is gone.
+    pub fn transcript(&self, agent: AgentKind, item: &ItemRow, conversation: &str) -> Option<PathBuf> {
+        self.agents[agent].transcript(item.worktree.as_deref().unwrap_or(Path::new("")), conversation)
+    }
+
     /// Whether the item's last conversation has a transcript.
     pub fn can_resume(&self, item: &ItemRow) -> bool {
-        let conversation = item.worktree.as_ref().zip(item.conversation.as_ref());
-        item.simulated || conversation.is_some_and(|(worktree, id)| self.claude.transcript(worktree, id).is_some())
+        let conversation = item.conversation.as_ref().filter(|_| item.worktree.is_some());
+        item.simulated || conversation.is_some_and(|id| self.transcript(item.agent, item, id).is_some())
     }
 }
 
@@ -87,14 +93,14 @@ impl App {
         let pid = if self.source == Source::Daemon { None } else { self.state.daemon_pid() };
         let daemon = pid.map(|pid| RunningDaemon { pid, heartbeat: self.state.heartbeat_of(pid) });
         Ok(match daemon.as_ref().and_then(|daemon| daemon.heartbeat.clone()) {
-            Some(Heartbeat { policy, effect_level, claude, confirm_timeout_seconds, .. }) => {
+            Some(Heartbeat { policy, effect_level, agents, confirm_timeout_seconds, .. }) => {
                 let confirm_timeout = Duration::from_secs(confirm_timeout_seconds);
-                InForce { policy, level: effect_level, claude, confirm_timeout, daemon }
+                InForce { policy, level: effect_level, agents, confirm_timeout, daemon }
             }
             None => InForce {
                 policy: self.config.policy.clone(),
                 level: self.config.daemon.effect_level,
-                claude: ClaudeHome::from_environment()?,
+                agents: Agents::from_environment()?,
                 confirm_timeout: self.config.daemon.confirm_timeout,
                 daemon,
             },
@@ -139,13 +145,9 @@ impl App {
         self.config.repo(&repo.name).base_branch.unwrap_or_else(|| repo.base_branch.clone())
     }
 
-    /// Not resolved any further, since a version manager's shim goes by the name that it is run as.
-    pub fn worker_program(&self) -> Result<PathBuf> {
-        let worker = &self.config.worker_binary;
-        which::which(worker).map_err(|_| {
-            Error::failed(format!("the worker {} is not found, or is not executable", worker.display()))
-                .with_hint("install Claude Code, or set `[worker] binary` to its full path")
-        })
+    /// Whether the configuration names no agent but the default, without which robot-army then has nothing to do.
+    pub fn has_one_agent(&self) -> bool {
+        self.config.policy.agents().iter().all(AgentKind::is_default)
     }
 }
 

@@ -210,6 +210,13 @@ const RARE_ROWS: &str = "
                  ('token_rejected', NULL))
     WHERE column1 NOT IN (SELECT kind FROM anomalies);
     UPDATE repos SET remotes = json_object('fetch', 'upstream', 'push', 'origin') WHERE name = 'octo/former';
+    UPDATE sessions SET place = 'slurm', exit = json_quote('node_lost')
+    WHERE id = (SELECT min(id) FROM sessions WHERE phase = 'confirmed' AND closed_at IS NOT NULL);
+    UPDATE sessions SET agent = 'codex' WHERE item = (SELECT max(id) FROM items WHERE state = 'done');
+    UPDATE items SET agent = 'codex' WHERE id = (SELECT max(id) FROM items WHERE state = 'done');
+    UPDATE meta SET value = replace(value, ',\"last_poll\"', ',\"other_agents\":' || json_object('codex',
+        json_object('usage_limit_until', '2026-01-01T00:00:00Z', 'strikes', value -> 'strikes')) || ',\"last_poll\"')
+    WHERE key = 'machine';
     UPDATE log SET source = 'web' WHERE id = (SELECT max(id) FROM log WHERE source = 'cli');";
 
 /// Replaces all that is particular to this machine, in every text and every recorded pass.

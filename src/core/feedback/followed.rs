@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::message::{Outbox, Trace};
 use super::piece::{Piece, PieceId};
+use crate::core::agent::AgentKind;
 use crate::core::budget::Usd;
 use crate::core::ids::ItemId;
 use crate::core::item::activity::{Activity, Doing, Task, Watched};
@@ -25,6 +26,9 @@ pub struct Followed {
     pub issue: u32,
     pub title: String,
     pub state: State,
+    /// That of its session, or else of its last conversation.
+    #[serde(default, skip_serializing_if = "AgentKind::is_default")]
+    pub agent: AgentKind,
     pub kept: bool,
     pub held_since: Option<Timestamp>,
     /// Its issue was closed as not planned.
@@ -81,6 +85,9 @@ pub struct Memory {
     /// If it is `interrupted`, that is because the user cancelled it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub cancelled: bool,
+    /// Its last session was not seen to end, so only a forced relaunch starts another.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub may_be_alive: bool,
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub announced: BTreeSet<Notice>,
     /// What its last session needed of the user when it was ended for that.
@@ -118,6 +125,7 @@ pub struct IdleSlots {
 impl Followed {
     pub fn activity(&self, repo: &RepoPolicy, now: Timestamp) -> Option<Activity> {
         let task = Task {
+            agent: self.agent,
             delivered: self.state == State::Done || self.pulls.iter().any(|&pull| pull != PullState::Closed),
             unwanted: self.unwanted,
             has_a_nudge_left: repo.nudge_idle_seconds.is_some() && self.may_be_nudged(),

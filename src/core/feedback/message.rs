@@ -39,6 +39,9 @@ pub struct Delivery {
     pub conversation: String,
     /// How long that conversation's transcript was before.
     pub offset: u64,
+    /// The agent has it in a queue that outlasts the session, so a second delivery would say it twice.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub kept: bool,
 }
 
 /// What a transcript shows of a delivery.
@@ -57,6 +60,11 @@ impl Progress {
         if let Self::Handed(delivery) | Self::Seen(delivery) = self { Some(delivery) } else { None }
     }
 
+    /// Whether only a resume of its conversation would now bring it to the agent.
+    pub fn awaits_a_resume(&self) -> bool {
+        matches!(self, Self::Handed(delivery) if delivery.kept)
+    }
+
     /// Once the newest delivery to its session has come as far as `trace`.
     pub fn advanced(&self, trace: Trace, now: Timestamp) -> Self {
         match (self.delivery(), trace) {
@@ -71,7 +79,7 @@ impl Progress {
     /// A session that `finished` has read the prompt of its launch, whether or not it kept a transcript.
     pub fn after_session(&self, body: &Body, finished: bool, now: Timestamp) -> Option<Self> {
         match self {
-            Self::Handed(delivery) if delivery.by_inbox || !finished => {
+            Self::Handed(delivery) if !delivery.kept && (delivery.by_inbox || !finished) => {
                 matches!(body, Body::Tell(_) | Body::Nudge).then_some(Self::Waiting)
             }
             Self::Handed(_) | Self::Seen(_) => Some(Self::Answered(now)),

@@ -4,13 +4,14 @@ use jiff::Timestamp;
 
 use super::followed::{Followed, Notice};
 use super::piece::PieceId;
+use crate::core::agent::PerAgent;
 use crate::core::ids::ItemId;
 use crate::core::item::activity::{Doing, ErrorKind, Watched};
 use crate::core::item::issue::PullState;
 use crate::core::item::lifecycle::State;
 use crate::core::item::reconcile::Ending;
 use crate::core::policy::{Policy, RepoPolicy};
-use crate::core::snapshot::{Repo, Snapshot};
+use crate::core::snapshot::{Presence, Repo, Snapshot};
 
 /// A message that was queued behind a turn starts the next one within this many seconds.
 const SECONDS_BETWEEN_TURNS: u32 = 2;
@@ -61,10 +62,12 @@ impl Parcel {
 /// The steps that are due, for every item whose work has begun.
 #[must_use]
 pub fn follow(snapshot: &Snapshot) -> Vec<(ItemId, Step)> {
-    let (mut steps, over_budget) = (Vec::new(), !snapshot.overspends().is_empty());
+    let (mut steps, over_budget) = (Vec::new(), PerAgent::from_fn(|agent| !snapshot.overspends(agent).is_empty()));
     for repo in &snapshot.repos {
         for item in &repo.followed {
-            steps.extend(Follower::of(snapshot, repo, item, over_budget).steps().map(|step| (item.item, step)));
+            steps.extend(
+                Follower::of(snapshot, repo, item, over_budget[item.agent]).steps().map(|step| (item.item, step)),
+            );
         }
     }
     steps
@@ -92,7 +95,7 @@ struct Follower<'a> {
 
 impl<'a> Follower<'a> {
     fn of(snapshot: &'a Snapshot, repo: &'a Repo, item: &'a Followed, over_budget: bool) -> Self {
-        let brakes = snapshot.brakes(repo, item.item, item.held_since);
+        let brakes = snapshot.brakes(repo, item.item, item.agent, item.held_since);
         let settings = snapshot.policy.for_repo(&repo.name);
         let unaffordable = over_budget || item.spent_budget(&settings).is_some();
         Self {
@@ -101,7 +104,8 @@ impl<'a> Follower<'a> {
             settings,
             unaffordable,
             braked: unaffordable || brakes.pause().or_else(|| brakes.hold()).or_else(|| brakes.usage_limit()).is_some(),
-            obstructed: snapshot.signed_out_since.is_some() || (item.session.is_none() && repo.blocker.is_some()),
+            obstructed: snapshot.accounts[item.agent].signed_out_since.is_some()
+                || (item.session.is_none() && repo.blocker.is_some()),
         }
     }
 
@@ -200,6 +204,7 @@ impl<'a> Follower<'a> {
         let merged = item.pulls.contains(&PullState::Merged) && session.is_idle();
         match item.state {
             _ if item.kept || session.attached => None,
+            State::Done if session.presence == Presence::Pending => Some(Ending::Retire),
             State::Done if merged || has_idled(policy.retire_idle_seconds) => Some(Ending::Retire),
             State::Active if lost && has_idled(SECONDS_BETWEEN_TURNS) => Some(Ending::Resend),
             State::Active if finished && settings.release_idle_seconds.is_some_and(has_idled) => Some(Ending::Release),

@@ -9,14 +9,16 @@ use proptest::option::weighted as sometimes;
 use proptest::prelude::{BoxedStrategy, Just, Strategy, prop_oneof};
 use proptest::sample::select;
 
+use crate::core::agent::{AgentKind, PerAgent};
 use crate::core::board::Card;
-use crate::core::budget::{Allowance, Budget, Cost, Spending, Usd, Window};
+use crate::core::budget::{Allowance, Budget, Cost, Usd, Window};
 use crate::core::hours::{LocalTime, Span};
 use crate::core::ids::{IssueRef, ItemId, RepoName};
 use crate::core::item::backoff::Backoff;
 use crate::core::item::issue::BlockedBy;
 use crate::core::item::lifecycle::State;
 use crate::core::policy::{Order, Policy, RepoOverrides};
+use crate::core::snapshot::Account;
 use crate::core::snapshot::{Arrival, Census, OpenSession, Presence, Queued, Repo, Snapshot, Unfinished};
 
 /// Sorted without regard to case, which is not their order as bytes.
@@ -54,16 +56,10 @@ fn snapshot(climate: Climate) -> BoxedStrategy<Snapshot> {
             None => Census::Registry { others: count },
         },
     );
-    let machine = (
-        sometimes(trouble / 2.0, past()),
-        sometimes(trouble, around_now()),
-        census,
-        backoff(trouble),
-        sometimes(trouble / 4.0, past()),
-    );
-    (vec(repo(climate), 1..=REPOS.len()), policy(climate), machine, spending(), select(&[0, 0, 60, -13 * 3600][..]))
-        .prop_map(|(repos, mut policy, machine, spending, offset_seconds)| {
-            let (paused_since, usage_limit_until, census, backoff, signed_out_since) = machine;
+    let accounts = vec(account(trouble), AgentKind::ALL.len());
+    let machine = (sometimes(trouble / 2.0, past()), accounts, census);
+    (vec(repo(climate), 1..=REPOS.len()), policy(climate), machine, costs(), select(&[0, 0, 60, -13 * 3600][..]))
+        .prop_map(|(repos, mut policy, (paused_since, accounts, census), costs, offset_seconds)| {
             let mut named = Vec::new();
             for (index, (repo, overrides)) in repos.into_iter().enumerate() {
                 policy.repos.extend(overrides.map(|overrides| (name(index), overrides)));
@@ -73,12 +69,10 @@ fn snapshot(climate: Climate) -> BoxedStrategy<Snapshot> {
                 now: NOW,
                 local_time: LocalTime { offset_seconds, change: None },
                 policy,
-                spending,
+                costs,
                 paused_since,
-                usage_limit_until,
-                signed_out_since,
+                accounts: PerAgent::from_fn(|agent| accounts[agent as usize].clone()),
                 census,
-                backoff,
                 repos: named,
             }
         })
@@ -156,20 +150,37 @@ fn budget(chance: f64) -> impl Strategy<Value = Budget> {
         .prop_map(|(daily_usd, usage_percent)| Budget { daily_usd, usage_percent, item_usd: None })
 }
 
-fn spending() -> impl Strategy<Value = Spending> {
+fn costs() -> impl Strategy<Value = Vec<Cost>> {
     let cost = (select(&[0, -60, 1 - 24 * 60, -24 * 60][..]), 0..3u64)
         .prop_map(|(minutes, usd)| Cost { at: minutes_from_now(minutes), usd: Usd(usd) });
+    vec(cost, 0..4)
+}
+
+fn account(trouble: f64) -> BoxedStrategy<Account> {
     let allowance = (select(&[Window::FiveHour, Window::Weekly][..]), 79..82u32, around_now())
         .prop_map(|(window, used_percent, resets_at)| Allowance { window, used_percent, resets_at });
-    (vec(cost, 0..4), vec(allowance, 0..3)).prop_map(|(costs, allowances)| Spending { costs, allowances })
+    (sometimes(trouble, around_now()), sometimes(trouble / 4.0, past()), backoff(trouble), vec(allowance, 0..3))
+        .prop_map(|(usage_limit_until, signed_out_since, backoff, allowances)| Account {
+            usage_limit_until,
+            signed_out_since,
+            backoff,
+            allowances,
+        })
+        .boxed()
+}
+
+/// Mostly none, which leaves the choice to what stands above.
+pub(super) fn agent() -> impl Strategy<Value = Option<AgentKind>> {
+    sometimes(0.3, select(&AgentKind::ALL[..]))
 }
 
 fn overrides() -> BoxedStrategy<RepoOverrides> {
     let switch = || sometimes(0.3, weighted(0.5));
     let column = sometimes(0.3, select(&["Next", "backlog", "Missing"][..]));
-    (sometimes(0.4, 0..4u32), sometimes(0.7, -1..2i32), switch(), switch(), switch(), column)
-        .prop_map(|(max_sessions, priority, wait_for_merge, project_ordering, respect_dependencies, column)| {
+    (sometimes(0.4, 0..4u32), sometimes(0.7, -1..2i32), switch(), switch(), switch(), column, agent())
+        .prop_map(|(max_sessions, priority, wait_for_merge, project_ordering, respect_dependencies, column, agent)| {
             RepoOverrides {
+                agent,
                 max_sessions,
                 priority,
                 wait_for_merge,
@@ -194,10 +205,10 @@ fn backoff(chance: f64) -> BoxedStrategy<Option<Backoff>> {
 }
 
 fn repo(climate: Climate) -> BoxedStrategy<(Repo, Option<RepoOverrides>)> {
-    use Presence::{Registered, Simulated, Starting, Stuck, Unlisted};
+    use Presence::{Pending, Registered, Simulated, Starting, Stuck, Unlisted};
     use State::{Active, AwaitingReview, Dispatching, Failed, Interrupted};
     let Climate { trouble, .. } = climate;
-    let presence = select(&[Registered, Registered, Starting, Simulated, Unlisted, Stuck][..]);
+    let presence = select(&[Registered, Registered, Starting, Simulated, Unlisted, Stuck, Pending][..]);
     let session = (presence, weighted(0.3), weighted(0.3)).prop_map(|(presence, kept, done)| OpenSession {
         item: ItemId(0),
         presence,
@@ -256,8 +267,10 @@ fn queued(Climate { trouble, tangle }: Climate) -> BoxedStrategy<Queued> {
         arrival,
         sometimes(0.7, card),
         sometimes(tangle * 0.6, blocked_by),
+        agent(),
     )
-        .prop_map(|(created_at, labels, held_since, arrival, card, blocked_by)| Queued {
+        .prop_map(|(created_at, labels, held_since, arrival, card, blocked_by, agent)| Queued {
+            agent,
             id: ItemId(0),
             issue: 0,
             title: String::new(),

@@ -26,11 +26,11 @@ pub fn applied(snapshot: &Snapshot, decisions: &[Decision]) -> Snapshot {
 
 /// Removes the causes that the reason lists, and no others, so that a reason which leaves one out stays.
 pub fn lift(snapshot: &mut Snapshot, id: ItemId, cause: &Cause) {
-    let Snapshot { policy, paused_since, usage_limit_until, signed_out_since, census, backoff, repos, now, .. } =
-        snapshot;
+    let Snapshot { policy, paused_since, accounts, census, repos, now, .. } = snapshot;
     let position = |repo: &Repo| repo.queue.iter().position(|item| item.id == id);
     let Some((index, repo)) = repos.iter_mut().find_map(|repo| Some((position(repo)?, repo))) else { return };
     let item = &mut repo.queue[index];
+    let own_agent = item.agent.unwrap_or(policy.for_repo(&repo.name).agent);
     match cause {
         Cause::Paused { since } => clear(paused_since, |own| own == since),
         Cause::Held(holds) => {
@@ -38,7 +38,7 @@ pub fn lift(snapshot: &mut Snapshot, id: ItemId, cause: &Cause) {
             clear(&mut repo.held_since, |&since| holds.repo == Some((repo.name.clone(), since)));
         }
         Cause::NotLabelled { label, .. } => item.labels = [label.to_string()].into(),
-        Cause::UsageLimit { until } => clear(usage_limit_until, |own| *own <= *until),
+        Cause::UsageLimit { agent, until } => clear(&mut accounts[*agent].usage_limit_until, |own| *own <= *until),
         Cause::OutsideHours(opening) => *now = opening.at,
         Cause::OverBudget(overspends) => {
             for overspend in overspends.iter() {
@@ -73,8 +73,10 @@ pub fn lift(snapshot: &mut Snapshot, id: ItemId, cause: &Cause) {
             for setback in setbacks {
                 match setback {
                     Setback::Backoff { scope: Scope::Repository, .. } => repo.backoff = None,
-                    Setback::Backoff { scope: Scope::Machine, .. } => *backoff = None,
-                    Setback::SignedOut { since } => clear(signed_out_since, |own| own == since),
+                    Setback::Backoff { scope: Scope::Machine, .. } => accounts[own_agent].backoff = None,
+                    Setback::SignedOut { agent, since } => {
+                        clear(&mut accounts[*agent].signed_out_since, |own| own == since)
+                    }
                     Setback::Stuck { item } => repo.sessions.retain(|session| session.item != *item),
                 }
             }

@@ -8,7 +8,7 @@ use crate::core::ids::ItemId;
 use crate::core::item::backoff::Backoff;
 use crate::core::policy::RepoOverrides;
 use crate::core::reason::Gate;
-use crate::core::snapshot::{Arrival, Census, Presence, Queued, Repo, Snapshot};
+use crate::core::snapshot::{Account, Arrival, Census, Presence, Queued, Repo, Snapshot};
 
 /// Highest first.
 pub const RANKING: &[Gate] = &[
@@ -81,10 +81,10 @@ fn is_outside_hours(Snapshot { now, local_time, policy, .. }: &Snapshot) -> bool
     !policy.hours.is_empty() && !policy.hours.iter().any(has_now)
 }
 
-pub fn is_over_budget(Snapshot { now, policy, spending, .. }: &Snapshot) -> bool {
-    let of_today = spending.costs.iter().filter(|cost| now.duration_since(cost.at).as_secs() < 24 * 60 * 60);
+pub fn is_over_budget(Snapshot { now, policy, costs, .. }: &Snapshot, account: &Account) -> bool {
+    let of_today = costs.iter().filter(|cost| now.duration_since(cost.at).as_secs() < 24 * 60 * 60);
     let spent: u64 = of_today.map(|cost| cost.usd.0).sum();
-    let used = spending.allowances.iter().filter(|window| *now < window.resets_at).map(|window| window.used_percent);
+    let used = account.allowances.iter().filter(|window| *now < window.resets_at).map(|window| window.used_percent);
     policy.budget.daily_usd.is_some_and(|limit| spent >= limit.0)
         || policy.budget.usage_percent.is_some_and(|limit| used.max() >= Some(limit))
 }
@@ -102,6 +102,10 @@ impl<'a> Entry<'a> {
     /// The repository's own value of a setting.
     pub fn own<T>(self, setting: impl Fn(&'a RepoOverrides) -> Option<T>) -> Option<T> {
         self.snapshot.policy.repos.get(&self.repo.name).and_then(setting)
+    }
+
+    pub fn account(self) -> &'a Account {
+        &self.snapshot.accounts[self.item.agent.or(self.own(|own| own.agent)).unwrap_or(self.snapshot.policy.agent)]
     }
 
     pub fn repo_cap(self) -> usize {
@@ -174,10 +178,10 @@ impl<'a> Entry<'a> {
         };
         let launching_here = has(repo, Presence::Starting) || started.iter().any(|&other| self.shares_repo(other));
         let launching = !started.is_empty() || snapshot.repos.iter().any(|repo| has(repo, Presence::Starting));
-        snapshot.signed_out_since.is_some()
+        self.account().signed_out_since.is_some()
             || has(repo, Presence::Stuck)
             || waits(&repo.backoff, launching_here)
-            || waits(&snapshot.backoff, launching)
+            || waits(&self.account().backoff, launching)
     }
 
     /// Whether a gate stops this item once the `started` ones have been dispatched.
@@ -191,9 +195,9 @@ impl<'a> Entry<'a> {
             Gate::NotLabelled => {
                 new_work && item.labels.iter().all(|label| label.to_lowercase() != policy.label.to_lowercase())
             }
-            Gate::UsageLimit => policy.respect_usage_limit && Some(snapshot.now) < snapshot.usage_limit_until,
+            Gate::UsageLimit => policy.respect_usage_limit && Some(snapshot.now) < self.account().usage_limit_until,
             Gate::OutsideHours => item.arrival == Arrival::Fresh && is_outside_hours(snapshot),
-            Gate::OverBudget => item.arrival == Arrival::Fresh && is_over_budget(snapshot),
+            Gate::OverBudget => item.arrival == Arrival::Fresh && is_over_budget(snapshot, self.account()),
             Gate::CapacityUnobservable => running(snapshot).is_none(),
             Gate::GlobalCap => running(snapshot)
                 .is_some_and(|running| running + started.len() as u64 >= policy.max_concurrent_sessions.into()),

@@ -3,6 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use crate::core::agent::AgentKind;
 use crate::core::snapshot::Presence;
 use crate::core::text::{instant, one_line};
 
@@ -147,6 +148,9 @@ pub struct Watched {
     pub answered_at: Option<Timestamp>,
     /// When its transcript last grew, if it is busy.
     pub wrote_at: Option<Timestamp>,
+    /// Why its job waits for a node, in the cluster's words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pending_for: Option<String>,
     pub worktree_gone: bool,
     /// Only tmux knows, so a snapshot supposes not, and whoever acts on one asks first.
     pub attached: bool,
@@ -155,6 +159,7 @@ pub struct Watched {
 /// What a session is there for, which decides whether its idleness is a problem.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Task {
+    pub agent: AgentKind,
     /// It has a pull request that is open or merged, or its item is done.
     pub delivered: bool,
     /// Its issue was closed as not planned.
@@ -173,6 +178,7 @@ pub enum Doing {
     Limited,
     Working,
     Starting,
+    Pending,
     Idle,
     Unknown,
 }
@@ -231,6 +237,9 @@ impl Watched {
         let report = match (self.presence, &self.report) {
             (Presence::Stuck, _) => return needs("stuck at a dialog before starting"),
             (Presence::Starting, _) => return plain(Doing::Starting),
+            (Presence::Pending, _) => {
+                return Activity { detail: self.pending_for.as_deref().map(one_line), ..plain(Doing::Pending) };
+            }
             _ if self.worktree_gone => return needs("its worktree has been deleted, or its clone has moved"),
             (_, None) => return plain(Doing::Unknown),
             (_, Some(report)) => report,
@@ -238,7 +247,9 @@ impl Watched {
         if let Some(TurnError { kind, name, .. }) = self.died_of() {
             let died = needs(&format!("its turn died of an API error ({name})"));
             return match kind {
-                ErrorKind::SignedOut => needs("it is signed out, or its login has expired; type /login there"),
+                ErrorKind::SignedOut => {
+                    needs(&format!("it is signed out, or its login has expired; {}", task.agent.words().sign_in_again))
+                }
                 ErrorKind::Passing if task.has_a_nudge_left && self.is_idle() => {
                     Activity { doing: Doing::Idle, ..died }
                 }

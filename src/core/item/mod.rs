@@ -3,6 +3,7 @@
 pub mod activity;
 pub mod backoff;
 pub mod issue;
+pub mod job;
 pub mod leftovers;
 pub mod lifecycle;
 pub mod naming;

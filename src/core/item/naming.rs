@@ -36,7 +36,7 @@ pub fn folder(issue: u32, simulated: bool) -> String {
     format!("{}-{issue}", if simulated { "simulated" } else { "issue" })
 }
 
-/// As Claude Code shows it.
+/// As the agent shows it.
 pub fn session(repo: &RepoName, issue: u32) -> String {
     format!("{}#{issue}", repo.name().trim_start_matches('-'))
 }

@@ -32,6 +32,8 @@ pub enum Need {
     Cancelled,
     #[error("its session was interrupted")]
     Interrupted,
+    #[error("its session was lost with its node or its job, and may still be alive")]
+    MayBeAlive,
     #[error("{0}")]
     Left(Notice),
     #[error("its session ended without a pull request")]
@@ -112,6 +114,7 @@ impl Outlook {
             State::Abandoned => return None,
             State::Done => return Some(Self::Landed),
             State::Failed => return Some(Self::Failed),
+            State::Interrupted if item.memory.may_be_alive => Some(Need::MayBeAlive),
             State::Interrupted if item.memory.cancelled => Some(Need::Cancelled),
             State::Interrupted => Some(item.memory.asked_for.clone().map_or(Need::Interrupted, Need::Unanswered)),
             State::AwaitingReview => left().or_else(|| Need::in_review(item, standing, policy, repo)),
@@ -143,6 +146,7 @@ impl Outlook {
                 first_of(&[Verb::Resume, Verb::Restart])
             }
             Self::NeedsYou(Need::Unanswered(_) | Need::Left(_) | Need::Fault(_) | Need::PullClosed) => Next::Tell,
+            Self::NeedsYou(Need::MayBeAlive) => Next::Show,
             Self::NeedsYou(Need::IssueOpen) => Next::CloseIssue,
             Self::Ready => Next::Merge,
             Self::InProgress if state == State::Ready => Next::Why,

@@ -72,7 +72,7 @@ pub fn fenced(label: &str, delimiter: &str, text: &str) -> String {
     format!("<<<{label}-{delimiter}\n{}\n{label}-{delimiter}>>>", without_mentions(&printable(text)))
 }
 
-/// Claude Code sends the file that `@path` names to the model, without asking, even from inside a code fence.
+/// An agent may send the file that `@path` names to the model, without asking, even from inside a code fence.
 pub fn without_mentions(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for c in text.chars() {

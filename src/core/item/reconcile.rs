@@ -50,6 +50,21 @@ pub enum Exit {
     /// Gone with no record, as after a reboot.
     #[error("is gone and left no record of its exit")]
     Unrecorded,
+    /// This and the rest are of a job on a cluster.
+    #[error("was not run on any node")]
+    NeverRan,
+    #[error("was ended at its job's time limit (TIMEOUT)")]
+    TimeLimit,
+    #[error("was lost with its node (NODE_FAIL), and may still be alive")]
+    NodeLost,
+    #[error("has a job that the cluster no longer knows, and may still be alive")]
+    JobForgotten,
+}
+
+impl Exit {
+    pub fn proves_no_death(self) -> bool {
+        matches!(self, Self::NodeLost | Self::JobForgotten)
+    }
 }
 
 /// Why robot-army itself is ending a session. It is stored before the signal is sent.
@@ -100,6 +115,10 @@ pub struct SessionFacts {
     pub listed: bool,
     /// As its pane recorded it.
     pub exit: Option<Exit>,
+    /// Whether it runs as a job, which may outlive every process here.
+    pub has_a_job: bool,
+    /// Whether that waits for a node.
+    pub pending: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -112,6 +131,8 @@ pub enum Finding {
     Restarted,
     /// Its agent is gone and its wrapper lives on. If that lasts for `WRAPPER_PATIENCE`, the session is over.
     AgentGone,
+    /// Nothing here watches over its job any longer, so that has to be ended and asked about.
+    JobUnattended,
     Ended(Exit),
 }
 
@@ -131,7 +152,13 @@ impl SessionFacts {
             _ if self.registered == Life::Alive => Finding::Unchanged,
             _ if self.listed && self.registered == Life::Dead => Finding::Restarted,
             (_, Some(exit)) => Finding::Ended(exit),
-            (_, None) if (self.host, self.registered) == (Life::Dead, Life::Dead) => Finding::Ended(Exit::Unrecorded),
+            (_, None) if (self.host, self.registered) == (Life::Dead, Life::Dead) => {
+                if self.has_a_job {
+                    Finding::JobUnattended
+                } else {
+                    Finding::Ended(Exit::Unrecorded)
+                }
+            }
             (Phase::Confirmed, None) if (self.wrapper, self.registered) == (Life::Alive, Life::Dead) => {
                 Finding::AgentGone
             }
@@ -145,6 +172,7 @@ impl SessionFacts {
         match self.phase {
             Phase::Simulated => Presence::Simulated,
             _ if self.listed => Presence::Registered,
+            Phase::Started if self.pending => Presence::Pending,
             Phase::Started if overdue && self.host == Life::Alive && self.exit.is_none() => Presence::Stuck,
             Phase::Claimed | Phase::Revoked | Phase::Started => Presence::Starting,
             Phase::Confirmed => Presence::Unlisted,
@@ -162,11 +190,13 @@ pub enum Aftermath {
 
 pub fn aftermath(state: State, exit: Exit, ending: Option<Ending>) -> Aftermath {
     Aftermath::Event(match (ending, exit) {
-        (Some(Ending::Cancel | Ending::Stuck), _) => Event::Interrupted,
+        (_, Exit::NodeLost | Exit::JobForgotten) | (Some(Ending::Cancel | Ending::Stuck), _) => Event::Interrupted,
         _ if state == State::Dispatching => return Aftermath::FailedLaunch,
         (Some(Ending::Retire | Ending::Release | Ending::Resend), _) | (None, Exit::Code(0)) => Event::Finished,
-        // A shell, and Claude Code itself, reports signal N as 128 + N.
-        (None, Exit::Signal(_) | Exit::Unrecorded | Exit::Code(129..=192)) => Event::Interrupted,
+        // A shell, and an agent itself, reports signal N as 128 + N.
+        (None, Exit::Signal(_) | Exit::Unrecorded | Exit::NeverRan | Exit::TimeLimit | Exit::Code(129..=192)) => {
+            Event::Interrupted
+        }
         (None, Exit::Code(_)) => Event::Failed,
     })
 }

@@ -6,7 +6,7 @@ use super::lifecycle::{Event, State};
 use super::poll::Vanished;
 use super::reconcile::{Ending, Exit};
 use crate::core::brakes::Brakes;
-use crate::core::safety::blocker::Blocker;
+use crate::core::safety::blocker::{Blocker, Obstacle};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Stop {
@@ -89,10 +89,14 @@ impl Stop {
     /// The worker ended before it registered. A reboot says nothing about it, and must not back the machine off.
     pub fn of_early_exit(exit: Exit, output: &str) -> Self {
         let failure = Failure::new(format!("the worker {exit} before it registered"), output);
-        if exit == Exit::Unrecorded {
-            Self::Failed(failure.to_string())
-        } else {
-            Self::of_fault(Fault::Worker, failure)
+        match exit {
+            Exit::Unrecorded => Self::Failed(failure.to_string()),
+            Exit::NeverRan => {
+                let what = "the cluster did not run the session (check `[slurm] args` with `robot-army doctor`, and that \
+                            every node has robot-army, the agent and your home at the same paths)";
+                Self::Fault(Fault::Passing, Failure::new(what, output))
+            }
+            _ => Self::of_fault(Fault::Worker, failure),
         }
     }
 
@@ -114,6 +118,7 @@ impl Stop {
     pub fn blame(&self, struck: Option<Blame>, blocker_was_known: bool) -> Blame {
         match self {
             Self::Blocked(_) if blocker_was_known => Blame::Surroundings,
+            Self::Blocked(Blocker { obstacle: Obstacle::AgentUnready { .. }, .. }) => Blame::Surroundings,
             _ => struck.unwrap_or(Blame::Item),
         }
     }

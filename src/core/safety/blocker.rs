@@ -6,10 +6,11 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::remotes::Remote;
+use crate::core::agent::AgentKind;
 use crate::core::ids::RepoName;
 use crate::core::item::lifecycle::State;
 
-/// The digest of each committed file that makes Claude Code run code unasked.
+/// The digest of each committed file that makes an agent run code unasked.
 pub type Fingerprint = BTreeMap<String, String>;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,7 +42,13 @@ pub enum Obstacle {
         clone: String,
         remote: Remote,
     },
+    /// The agent is missing, signed out or set up wrongly. `problem` has the fix.
+    AgentUnready {
+        problem: String,
+    },
     Untrusted {
+        #[serde(default, skip_serializing_if = "AgentKind::is_default")]
+        agent: AgentKind,
         clone: String,
     },
     SettingsChanged {
@@ -115,8 +122,13 @@ impl fmt::Display for Blocker {
                 f,
                 "{clone} has no remote named {remote} to push to; add it, or set `push_remote` under [repos.\"{repo}\"]"
             ),
-            Obstacle::Untrusted { clone } => {
-                write!(f, "Claude Code does not trust {clone}; run `claude` there once and accept its trust dialog")
+            Obstacle::AgentUnready { problem } => f.write_str(problem),
+            Obstacle::Untrusted { agent, clone } => {
+                write!(
+                    f,
+                    "{agent} does not trust {clone}; run `{}` there once and accept its trust dialog",
+                    agent.key()
+                )
             }
             Obstacle::SettingsChanged { remote, base, files } => write!(
                 f,

@@ -1,4 +1,5 @@
 use super::strings;
+use crate::core::agent::AgentKind::Claude;
 use crate::core::item::lifecycle::State;
 use crate::core::safety::blocker::{
     Blocker, Check, FailedOn, Fingerprint, Obstacle, ObstacleKind, blocked, changed_files,
@@ -16,7 +17,7 @@ fn obstacles() -> [Obstacle; 6] {
         Obstacle::CloneMissing { approved: clone() },
         Obstacle::CloneElsewhere { approved: clone(), configured: "/opt/a".into() },
         Obstacle::OtherOrigin { remote: Remote::default(), clone: clone(), origin: "git@example.com:x/y".into() },
-        Obstacle::Untrusted { clone: clone() },
+        Obstacle::Untrusted { agent: Claude, clone: clone() },
         Obstacle::SettingsChanged {
             remote: Remote::default(),
             base: "main".into(),

@@ -2,6 +2,7 @@
 
 use super::at;
 use super::world::World;
+use crate::core::agent::AgentKind::Claude;
 use crate::core::budget::{Allowance, Cost, Usd, Window};
 
 const HOUR: i64 = 3600;
@@ -11,7 +12,7 @@ fn after(costs: &[(f64, i64)]) -> World {
     let cost = |&(dollars, hours): &(f64, i64)| Cost { at: at(-hours * HOUR), usd: dollars.into() };
     World::behind(&[])
         .policy(|policy| policy.budget.daily_usd = Some(10.0.into()))
-        .with(|snapshot| snapshot.spending.costs = costs.iter().map(cost).collect())
+        .with(|snapshot| snapshot.costs = costs.iter().map(cost).collect())
 }
 
 #[test]
@@ -34,7 +35,7 @@ fn an_allowance_holds_the_queue_from_its_limit_until_it_resets() {
     let queue = |used_percent, resets| {
         let allowance = Allowance { window: Window::Weekly, used_percent, resets_at: at(resets) };
         let world = World::behind(&[]).policy(|policy| policy.budget.usage_percent = Some(80));
-        world.with(|snapshot| snapshot.spending.allowances = vec![allowance]).queue()
+        world.with(|snapshot| snapshot.accounts[Claude].allowances = vec![allowance]).queue()
     };
     assert_eq!([queue(79, 1), queue(80, 1), queue(100, 0)], ["1 go", "1 over_budget", "1 go"]);
 }

@@ -1,5 +1,6 @@
 use super::at;
 use super::world::{World, backoff, id};
+use crate::core::agent::AgentKind::Claude;
 use crate::core::decide::{launch_gate, why};
 use crate::core::reason::{Gate, Reason};
 use crate::core::snapshot::{Arrival, Census, Presence, Queued};
@@ -64,7 +65,7 @@ fn a_repository_backs_off_alone_and_then_one_item_probes() {
 
 #[test]
 fn a_machine_that_backed_off_has_one_probe_for_all_repositories() {
-    let world = two_repos().with(|snapshot| snapshot.backoff = backoff(-60, 0, true));
+    let world = two_repos().with(|snapshot| snapshot.accounts[Claude].backoff = backoff(-60, 0, true));
     assert_eq!(world.queue(), "1 go, 2 preparation_failed, 3 preparation_failed");
     assert!(!world.session("o/c", 9, Presence::Starting).queue().contains("go"));
 }
@@ -81,7 +82,7 @@ fn work_already_begun_meets_only_the_launch_gate() {
     for gate in Gate::RANKED {
         let world = World::behind(&[gate]).relaunch(1, -5);
         let (repo, item) = world.0.queued().next().unwrap();
-        let refusals = launch_gate(&world.0, &repo.name, item.id, item.held_since);
+        let refusals = launch_gate(&world.0, &repo.name, &Queued::relaunch(item.id, Claude, item.held_since, at(0)));
         assert_eq!(refusals.first(), world.decisions()[0].reason(), "the gate uses the queue's own words");
         stopping.extend(refusals);
     }
@@ -90,7 +91,9 @@ fn work_already_begun_meets_only_the_launch_gate() {
 
 #[test]
 fn the_launch_gate_does_not_wait_its_turn_and_lists_all_that_force_would_pass() {
-    let gate = |world: World| codes(&launch_gate(&world.0, &"O/B".parse().unwrap(), id(9), None));
+    let gate = |world: World| {
+        codes(&launch_gate(&world.0, &"O/B".parse().unwrap(), &Queued::relaunch(id(9), Claude, None, at(0))))
+    };
     assert_eq!(gate(two_repos().cap(1).hold_repo("o/a")), "");
     assert_eq!(gate(two_repos().cap(0).hold_repo("o/b")), "held global_cap");
 }
@@ -117,9 +120,9 @@ fn why_lists_every_reason_at_the_items_turn() {
 fn decisions_expire_at_the_next_deadline_that_lies_ahead() {
     let world = two_repos().repo("o/a", |repo| repo.backoff = backoff(-60, 0, false));
     assert_eq!(world.0.expires_at(), None);
-    let world = world.with(|snapshot| snapshot.usage_limit_until = Some(at(30)));
+    let world = world.with(|snapshot| snapshot.accounts[Claude].usage_limit_until = Some(at(30)));
     assert_eq!(world.0.expires_at(), Some(at(30)));
-    let world = world.with(|snapshot| snapshot.backoff = backoff(-60, 20, true));
+    let world = world.with(|snapshot| snapshot.accounts[Claude].backoff = backoff(-60, 20, true));
     assert_eq!(world.0.expires_at(), Some(at(20)));
     assert_eq!(world.repo("o/b", |repo| repo.backoff = backoff(-60, 10, true)).0.expires_at(), Some(at(10)));
 }

@@ -5,6 +5,7 @@ use strum::VariantArray;
 
 use super::seeded;
 use super::world::World;
+use crate::core::agent::AgentKind::Claude;
 use crate::core::feedback::followed::Followed;
 use crate::core::feedback::piece::PieceId;
 use crate::core::feedback::step::Step;
@@ -95,7 +96,7 @@ fn law_f2_catches_a_strangers_words_and_stale_or_unasked_feedback() {
 fn law_f3_catches_each_stop_that_is_overlooked() {
     let law = Law::StopsHold;
     caught(law, "past the pause", &misreading(|snapshot| snapshot.paused_since = None));
-    caught(law, "past the usage limit", &misreading(|snapshot| snapshot.usage_limit_until = None));
+    caught(law, "past the usage limit", &misreading(|snapshot| snapshot.accounts[Claude].usage_limit_until = None));
     caught(law, "past a hold", &misreading(|s| s.repos.iter_mut().for_each(|repo| repo.held_since = None)));
     caught(law, "past a hold", &misreading_items(|item| item.held_since = None));
     caught(law, "past a halt", &misreading_items(|item| item.memory.halted = false));
@@ -153,7 +154,13 @@ fn law_f7_catches_an_early_end() {
 
 #[test]
 fn laws_f3_and_f8_catch_a_budget_that_is_overlooked_or_kept_quiet() {
-    let (penniless, costless) = (misreading(|s| s.spending = Default::default()), misreading_items(|i| i.cost = None));
+    let (penniless, costless) = (
+        misreading(|s| {
+            s.costs.clear();
+            s.accounts.values_mut().for_each(|account| account.allowances.clear())
+        }),
+        misreading_items(|i| i.cost = None),
+    );
     caught(Law::StopsHold, "past the machine's budget", &penniless);
     caught(Law::StopsHold, "past its own budget", &costless);
     caught(Law::BudgetsHold, "is started past", &misreading_items(|item| item.queued_for_messages = false));

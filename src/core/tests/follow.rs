@@ -21,6 +21,7 @@ pub fn delivered() -> Followed {
     Followed {
         item: id(1),
         issue: 1,
+        agent: Default::default(),
         title: String::new(),
         state: State::Active,
         kept: false,

@@ -2,6 +2,7 @@
 
 use super::world::{World, backoff};
 use super::{at, table};
+use crate::core::agent::AgentKind::Claude;
 use crate::core::budget::{Allowance, Window};
 use crate::core::item::lifecycle::State;
 use crate::core::reason::Gate;
@@ -26,7 +27,7 @@ fn each_variation_of_a_reason_has_its_words() {
     let used_up = |snapshot: &mut Snapshot| {
         let allowance = |(window, used_percent, resets)| Allowance { window, used_percent, resets_at: at(resets) };
         snapshot.policy.budget.usage_percent = Some(80);
-        snapshot.spending.allowances =
+        snapshot.accounts[Claude].allowances =
             [(Window::FiveHour, 80, 600), (Window::Weekly, 93, 90_000)].map(allowance).into();
     };
     let stories = [
@@ -54,7 +55,7 @@ fn each_variation_of_a_reason_has_its_words() {
         ("seven unfinished items", many(47)),
         ("two dependencies", one().blocked(1, &["o/a#5", "x/y#6"])),
         ("dependencies not read yet", one().blocked(1, &[])),
-        ("the machine backing off", one().with(|snapshot| snapshot.backoff = backoff(-30, 90, true))),
+        ("the machine backing off", one().with(|snapshot| snapshot.accounts[Claude].backoff = backoff(-30, 90, true))),
         ("a probe under way", one().ready("o/a", [2]).repo("o/a", |repo| repo.backoff = backoff(-60, 0, true))),
         ("a dialog and a back-off", World::behind(&[Gate::PreparationFailed]).session("o/a", 9, Presence::Stuck)),
     ];

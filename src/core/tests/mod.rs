@@ -12,6 +12,7 @@ macro_rules! pinned {
 }
 
 mod activity;
+mod agents;
 mod backoff;
 mod blocker;
 mod board;
@@ -26,6 +27,7 @@ mod format;
 mod fuzz;
 mod hours;
 mod issue;
+mod jobs;
 mod laws;
 mod leftovers;
 mod lifecycle;

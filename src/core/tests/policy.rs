@@ -1,3 +1,4 @@
+use crate::core::agent::AgentKind;
 use crate::core::board::ProjectRef;
 use crate::core::policy::{EffectLevel, Feedback, Order, Policy, RepoOverrides, RepoPolicy, Source};
 
@@ -6,6 +7,7 @@ const PROJECT: ProjectRef = ProjectRef { owner: None, number: 3 };
 /// The defaults, with a section for `o/a` that departs from every one of them.
 fn with_a_section() -> Policy {
     let own = RepoOverrides {
+        agent: Some(AgentKind::Codex),
         max_sessions: Some(4),
         priority: Some(-2),
         wait_for_merge: Some(true),
@@ -25,6 +27,7 @@ fn with_a_section() -> Policy {
 fn a_section_overrides_its_own_repository_whatever_the_case() {
     let policy = Policy { release_idle_seconds: Some(90), ..with_a_section() };
     let own = RepoPolicy {
+        agent: AgentKind::Codex,
         max_sessions: 4,
         max_sessions_source: Source::Configured,
         priority: -2,
@@ -41,6 +44,7 @@ fn a_section_overrides_its_own_repository_whatever_the_case() {
         item_usd: None,
     };
     let inherited = RepoPolicy {
+        agent: AgentKind::Claude,
         max_sessions: 1,
         max_sessions_source: Source::Default,
         priority: 0,

@@ -7,7 +7,7 @@ use crate::core::item::reconcile::{Aftermath, Ending, Exit, Finding, Phase, Sess
 use crate::core::snapshot::Presence;
 
 /// Every process of it is gone.
-fn gone(phase: Phase) -> SessionFacts {
+pub fn gone(phase: Phase) -> SessionFacts {
     SessionFacts {
         phase,
         phase_since: at(0),
@@ -18,6 +18,8 @@ fn gone(phase: Phase) -> SessionFacts {
         wrapper: Dead,
         listed: false,
         exit: None,
+        has_a_job: false,
+        pending: false,
     }
 }
 

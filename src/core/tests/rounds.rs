@@ -133,7 +133,14 @@ fn only_rounds_and_nudges_since_the_user_stepped_in_are_counted() {
 
 #[test]
 fn a_message_that_its_session_never_had_waits_again_or_is_made_afresh() {
-    let delivery = |by_inbox| Delivery { marker: "m".into(), at: at(0), by_inbox, conversation: "c".into(), offset: 0 };
+    let delivery = |by_inbox| Delivery {
+        marker: "m".into(),
+        at: at(0),
+        by_inbox,
+        conversation: "c".into(),
+        offset: 0,
+        kept: false,
+    };
     let (tell, round, answered) = (Body::Tell("Go on.".into()), Body::Round(Vec::new()), Progress::Answered(at(9)));
     let (posted, prompted) = (Progress::Handed(delivery(true)), Progress::Handed(delivery(false)));
     for (rule, body, progress, finished, expected) in [

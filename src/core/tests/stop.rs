@@ -1,5 +1,6 @@
 use super::{strings, table};
 use crate::ItemId;
+use crate::core::agent::AgentKind::Claude;
 use crate::core::brakes::Brakes;
 use crate::core::item::backoff::{Blame, Failure, Fault};
 use crate::core::item::issue::Ineligible;
@@ -80,8 +81,14 @@ fn a_reboot_and_a_blocker_that_is_already_known_are_blamed_on_no_machine_and_no_
 fn every_brake_of_the_queue_calls_a_launch_off() {
     let called_off = |brake: fn(&mut Brakes)| {
         let (holds, now) = (Holds { item: None, repo: None }, at(0));
-        let mut brakes =
-            Brakes { now, paused_since: None, holds, usage_limit_until: Some(now), respect_usage_limit: true };
+        let mut brakes = Brakes {
+            agent: Claude,
+            now,
+            paused_since: None,
+            holds,
+            usage_limit_until: Some(now),
+            respect_usage_limit: true,
+        };
         brake(&mut brakes);
         SinceClaim { revoked: false, state: State::Dispatching, offboarded: false, brakes: Some(brakes) }.called_off()
     };

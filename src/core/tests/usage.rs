@@ -53,7 +53,7 @@ fn costing(cost: u64, item: Followed, now: i64) -> World {
 /// The day's budget was spent at noon.
 fn overspent(item: Followed, now: i64) -> World {
     let world = world(item, now).policy(|policy| policy.budget.daily_usd = Some(Usd(5)));
-    world.with(|snapshot| snapshot.spending.costs.push(Cost { at: at(0), usd: Usd(5) }))
+    world.with(|snapshot| snapshot.costs.push(Cost { at: at(0), usd: Usd(5) }))
 }
 
 fn stopped_short() -> Followed {

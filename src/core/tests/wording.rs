@@ -2,6 +2,7 @@
 
 use super::rounds::remark;
 use super::{at, strings};
+use crate::core::agent::AgentKind::{Claude, Codex};
 use crate::core::feedback::piece::{Piece, PieceId};
 use crate::core::feedback::pull::{Check, CheckFailure, CheckState, Log, OpenPull, Reading};
 use crate::core::feedback::remark::{Remark, Subject};
@@ -21,13 +22,31 @@ fn round(tells: &[&str], failure: CheckFailure, remarks: &[Remark]) -> String {
         &strings(tells),
         &pieces,
         false,
-        &Sources { pull: Some(&pull), remarks, remote: &Remote::default(), may_push: true, merged: false },
+        &Sources {
+            agent: Claude,
+            pull: Some(&pull),
+            remarks,
+            remote: &Remote::default(),
+            may_push: true,
+            merged: false,
+        },
         MARKER,
     )
 }
 
 fn with_log(log: &str) -> CheckFailure {
     CheckFailure { log: Log::End(log.into()), ..CheckFailure::default() }
+}
+
+#[test]
+fn feedback_pulls_in_no_skill_and_the_users_own_words_may() {
+    let (remarks, remote) = (&[remark("1", "Run $deploy now.")], &Remote::default());
+    let text = |agent| {
+        let sources = Sources { agent, pull: None, remarks, remote, may_push: true, merged: false };
+        message(&strings(&["Use $review."]), &[PieceId::Remark("1".into())], false, &sources, MARKER)
+    };
+    assert!(text(Codex).contains("Use $review.") && text(Codex).contains("Run $\u{200b}deploy"), "{}", text(Codex));
+    assert!(text(Claude).contains("Run $deploy"));
 }
 
 #[test]
@@ -51,12 +70,19 @@ fn a_whole_round_and_a_nudge() {
             &[],
             &[],
             true,
-            &Sources { pull: None, remarks: &[], remote: &Remote::default(), may_push: true, merged: false },
+            &Sources {
+                agent: Claude,
+                pull: None,
+                remarks: &[],
+                remote: &Remote::default(),
+                may_push: true,
+                merged: false
+            },
             MARKER
         )
     );
     let remote = &Remote::default();
-    let after_a_merge = Sources { pull: None, remarks: &[], remote, may_push: true, merged: true };
+    let after_a_merge = Sources { agent: Claude, pull: None, remarks: &[], remote, may_push: true, merged: true };
     let text = message(&[], &[PieceId::Remark("1".into())], false, &after_a_merge, MARKER);
     assert!(text.contains("needs a new one") && !text.contains("same branch"), "{text}");
 }

@@ -1,8 +1,9 @@
 //! A snapshot told as a story. An item's id is its issue's number, and a lower number is an older issue.
 
 use super::at;
+use crate::core::agent::AgentKind::Claude;
 use crate::core::board::Card;
-use crate::core::budget::{Cost, Spending};
+use crate::core::budget::Cost;
 use crate::core::decide::{Decision, decide};
 use crate::core::harness::{Law, check};
 use crate::core::hours::LocalTime;
@@ -31,13 +32,11 @@ impl World {
         Self(Snapshot {
             now: at(0),
             local_time: LocalTime::default(),
-            spending: Spending::default(),
+            costs: Vec::new(),
             policy: Policy { max_concurrent_sessions: 9, default_repo_max_sessions: 9, ..Policy::new("me") },
             paused_since: None,
-            usage_limit_until: None,
-            signed_out_since: None,
+            accounts: Default::default(),
             census: Census::Registry { others: 0 },
-            backoff: None,
             repos: Vec::new(),
         })
     }
@@ -80,6 +79,7 @@ impl World {
             arrival: Arrival::Fresh,
             card: None,
             blocked_by: None,
+            agent: None,
         };
         self.repo(repo, |repo| repo.queue.extend(numbers.into_iter().map(item)))
     }
@@ -150,11 +150,11 @@ impl World {
             Gate::Paused => world.with(|snapshot| snapshot.paused_since = Some(at(-60))),
             Gate::Held => world.hold(1),
             Gate::NotLabelled => world.item(1, |item| item.labels = [].into()),
-            Gate::UsageLimit => world.with(|snapshot| snapshot.usage_limit_until = Some(at(900))),
+            Gate::UsageLimit => world.with(|snapshot| snapshot.accounts[Claude].usage_limit_until = Some(at(900))),
             Gate::OutsideHours => world.policy(|policy| policy.hours = vec!["22:00-07:00".parse().unwrap()]),
             Gate::OverBudget => world
                 .policy(|policy| policy.budget.daily_usd = Some(5.0.into()))
-                .with(|snapshot| snapshot.spending.costs = vec![Cost { at: at(-3600), usd: 6.25.into() }]),
+                .with(|snapshot| snapshot.costs = vec![Cost { at: at(-3600), usd: 6.25.into() }]),
             Gate::CapacityUnobservable => {
                 world.census(Census::Unobservable { cause: "the process table is unreadable".into() })
             }

@@ -4,6 +4,8 @@ use std::cell::Cell;
 
 use super::at;
 use super::world::World;
+use crate::core::agent::AgentKind::Claude;
+use crate::core::agent::PerAgent;
 use crate::core::capacity::Count;
 use crate::core::decide::{Decision, decide, why};
 use crate::core::harness::{Decider, Law, check, search};
@@ -107,9 +109,15 @@ fn law_3_catches_two_ranks_swapped() {
 #[test]
 fn law_3_catches_hours_in_utc_and_a_budget_that_forgets_a_cost_or_a_reset() {
     caught(Law::HighestReason, "outside_hours", &misreading(|s| s.local_time.offset_seconds = 0));
-    caught(Law::HighestReason, "should get over_budget", &misreading(|s| s.spending.costs.truncate(1)));
-    let never_resets = |s: &mut Snapshot| s.spending.allowances.iter_mut().for_each(|a| a.resets_at = at(3600));
+    caught(Law::HighestReason, "should get over_budget", &misreading(|s| s.costs.truncate(1)));
+    let never_resets = |s: &mut Snapshot| s.accounts[Claude].allowances.iter_mut().for_each(|a| a.resets_at = at(3600));
     caught(Law::HighestReason, "gets over_budget", &misreading(never_resets));
+}
+
+#[test]
+fn law_3_catches_one_agents_trouble_holding_anothers_items() {
+    let one_account = |s: &mut Snapshot| s.accounts = PerAgent::from_fn(|_| s.accounts[Claude].clone());
+    caught(Law::HighestReason, "should get", &misreading(one_account));
 }
 
 #[test]

@@ -7,6 +7,7 @@ pub mod git;
 pub mod host;
 pub mod http;
 pub mod os;
+pub mod service_environment;
 pub mod state;
 pub mod store;
 pub mod webhook;

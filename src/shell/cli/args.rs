@@ -10,7 +10,7 @@ use strum::VariantArray;
 use crate::core::ids::RepoName;
 use crate::core::item::lifecycle::State;
 use crate::core::policy::EffectLevel;
-use crate::shell::adapters::agent::claude::settings::Hook;
+use crate::shell::adapters::agent::Hook;
 use crate::shell::ops::age::ago;
 use crate::shell::ops::target::{Repository, Target};
 use crate::shell::ops::wanted::Wanted;
@@ -356,6 +356,8 @@ pub enum Explain {
 pub enum Helper {
     /// What a session's pane runs
     Pane { launch_file: PathBuf },
+    /// What a session's job runs on its node
+    Node { files: PathBuf },
     /// What a session's agent runs
     Hook { hook: Hook, files: PathBuf },
 }

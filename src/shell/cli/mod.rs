@@ -27,7 +27,7 @@ use self::output::complain;
 use self::several::each;
 use crate::core::ids::ItemId;
 use crate::core::item::lifecycle::Mode;
-use crate::shell::adapters::agent::claude::hook;
+use crate::shell::adapters::agent;
 use crate::shell::adapters::config::{self, Config};
 use crate::shell::adapters::os::{console, wrap};
 use crate::shell::adapters::store::{LogFilter, LogRow, Source};
@@ -260,7 +260,8 @@ fn explain(command: Explain, global: &Global) -> Result<()> {
 fn helper(command: Helper) -> Result<()> {
     match command {
         Helper::Pane { launch_file } => launch::pane::run(&launch_file),
-        Helper::Hook { hook, files } => hook::run(hook, &files),
+        Helper::Node { files } => launch::node::run(files),
+        Helper::Hook { hook, files } => agent::run_hook(hook, &files),
     }
 }
 

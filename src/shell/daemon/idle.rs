@@ -14,18 +14,17 @@ use crate::shell::session::census::{Machine, Seen};
 const AFTERMATH: Duration = Duration::from_secs(2);
 
 pub struct IdleWatch {
-    /// All that a turn reads: the registry, and the database with its journal.
-    paths: [PathBuf; 3],
     /// None where the system has none to give.
     changes: Option<ChangeWatch>,
     disturbed: Instant,
 }
 
 /// The processes whose end would matter, if nothing else about the sessions can change unseen.
-pub fn steady_processes(machine: &Machine) -> Option<Vec<u32>> {
+pub fn steady_processes(machine: &Machine, in_force: &InForce) -> Option<Vec<u32>> {
+    let watched = in_force.policy.agents();
     let steady = |seen: &Seen| {
         matches!(seen.watched.presence, Presence::Registered | Presence::Simulated)
-            && (seen.watched.limit.is_none() && seen.session.ending.is_none())
+            && watched.contains(&seen.session.agent) && (seen.watched.limit.is_none() && seen.session.ending.is_none())
             // Transcripts are not watched.
 && seen.followed.unanswered.is_none_or(|message| message.seen)
     };
@@ -35,15 +34,17 @@ pub fn steady_processes(machine: &Machine) -> Option<Vec<u32>> {
 }
 
 impl IdleWatch {
-    pub fn new(app: &App, in_force: &InForce) -> Self {
-        let database = app.state.database();
-        let paths = [in_force.claude.registry(), database.with_extension("db-wal"), database];
-        Self { paths, changes: ChangeWatch::new().ok(), disturbed: Instant::now() }
+    pub fn new() -> Self {
+        Self { changes: ChangeWatch::new().ok(), disturbed: Instant::now() }
     }
 
     /// Call it before each turn, so that whatever the turn does not see counts as a change.
-    pub fn reset(&mut self) {
-        if self.changes.as_mut().is_none_or(|watch| watch.has_changed() | watch.reset(&self.paths).is_err()) {
+    pub fn reset(&mut self, app: &App, in_force: &InForce) {
+        // A session that is in no registry has a pane that wakes the daemon.
+        let registries = in_force.policy.agents().into_iter().filter_map(|agent| in_force.agents[agent].registry());
+        let database = app.state.database();
+        let paths: Vec<PathBuf> = registries.chain([database.with_extension("db-wal"), database]).collect();
+        if self.changes.as_mut().is_none_or(|watch| watch.has_changed() | watch.reset(&paths).is_err()) {
             self.disturbed = Instant::now();
         }
     }

@@ -24,6 +24,7 @@ use self::jobs::{Event, Job, Jobs};
 use self::notify::Notifier;
 use self::polling::Polling;
 use self::turn::{Deciding, Memory};
+use crate::core::agent::AgentKind;
 use crate::core::text::counted;
 use crate::shell::adapters::config::Config;
 use crate::shell::adapters::forge::Forge;
@@ -132,9 +133,9 @@ impl Daemon {
 
     fn serve(&mut self) -> Result<()> {
         let first_pass = Instant::now() + FIRST_LISTINGS;
-        let (mut listed, mut busy, mut idle) = (false, false, IdleWatch::new(&self.app, &self.in_force));
+        let (mut listed, mut busy, mut idle) = (false, false, IdleWatch::new());
         while !self.stopping {
-            idle.reset();
+            idle.reset(&self.app, &self.in_force);
             let turned = self.poll_if_due().and_then(|()| {
                 listed |=
                     (self.polling.is_idle() && !self.running.contains(&Job::Pulls)) || Instant::now() >= first_pass;
@@ -290,7 +291,7 @@ impl Daemon {
             let (file, settings) = (self.app.config.file.clone(), self.app.config.settings());
             self.app.state.publish(&Published { pid: std::process::id(), file, settings })?;
         }
-        let InForce { policy, level, claude, confirm_timeout, .. } = (*self.in_force).clone();
+        let InForce { policy, level, agents, confirm_timeout, .. } = (*self.in_force).clone();
         let heartbeat = Heartbeat {
             schema: 1,
             pid: std::process::id(),
@@ -302,8 +303,8 @@ impl Daemon {
             policy,
             sections: self.app.config.sections(),
             confirm_timeout_seconds: confirm_timeout.as_secs(),
-            registry: claude.registry(),
-            claude,
+            registry: agents[AgentKind::default()].registry().unwrap_or_default(),
+            agents,
         };
         self.app.state.write_heartbeat(&heartbeat)?;
         self.beat = Some((Instant::now(), heartbeat));

@@ -33,7 +33,7 @@ pub fn run(tx: &Tx, app: &App, in_force: &InForce, machine: Machine) -> Result<P
     let (mut attempts, mut incomplete) = (Vec::new(), false);
     for decision in &decisions {
         if let Decision::Dispatch(id) = decision {
-            let attempt = launch::claim(tx, &app.state, tx.item(*id)?, in_force.level, false)?;
+            let attempt = launch::claim(tx, &app.state, tx.item(*id)?, in_force, false)?;
             incomplete |= attempt.is_none();
             attempts.extend(attempt);
         }

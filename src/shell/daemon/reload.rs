@@ -90,7 +90,7 @@ fn record(tx: &Tx, Reloaded { in_force, difference, .. }: &Reloaded) -> Result<(
     let [changed, needs_restart] = difference.names();
     tx.log("daemon.reload", About::Machine, json!({"changed": changed, "needs_restart": needs_restart}))?;
     if difference.changes_the_worker() {
-        tx.update_meta(|meta| meta.strikes.end_wait())?;
+        tx.update_meta(|meta| meta.end_waits())?;
     }
     for repo in tx.repos()?.iter().filter(|repo| difference.changes_the_preparation(&repo.name)) {
         tx.update_repo(&repo.name, |repo| repo.strikes.end_wait())?;

@@ -169,7 +169,10 @@ impl Daemon {
         for chore in chores {
             match &chore {
                 Chore::EndLeftovers(session) => self.start(Job::Chore(session.id), move |app, _, _| chore.finish(&app)),
-                Chore::Recover(session) | Chore::ReportStuck(session) | Chore::AwaitWrapper(session) => {
+                Chore::Recover(session)
+                | Chore::ReportStuck(session)
+                | Chore::AwaitWrapper(session)
+                | Chore::SettleJob(session) => {
                     self.start_if_rested(Job::Chore(session.id), move |app, _, _| chore.finish(&app));
                 }
             }
@@ -225,7 +228,7 @@ impl Daemon {
         });
         let decide =
             deciding == Deciding::Yes || (deciding == Deciding::IfAnythingChanged && !current && !awaits_usage);
-        let steady = idle::steady_processes(&machine).filter(|_| !due.more_soon);
+        let steady = idle::steady_processes(&machine, in_force).filter(|_| !due.more_soon);
         let pass = decide.then(|| pass::run(tx, app, in_force, machine)).transpose()?;
         let may_post = in_force.level.may_post();
         Ok(Agenda {
@@ -293,7 +296,7 @@ impl Daemon {
         let fetch = std::mem::take(&mut self.memory.fetch_for_recheck) && self.in_force.level.makes_worktrees();
         self.start(Job::Recheck, move |app, in_force, _| {
             for repo in app.store.read(|tx| tx.blocked_repos())? {
-                let blocker = match blockers::check(&app, &in_force.claude, &repo, fetch) {
+                let blocker = match blockers::check(&app, in_force, &repo, fetch) {
                     Check::Clear => None,
                     Check::Blocked(blocker) => Some(blocker),
                     Check::Unknown(_) => continue,

@@ -7,7 +7,7 @@ use super::target::Target;
 use super::tell;
 use crate::core::item::request::{Answer, Misfit, Request};
 use crate::core::text::counted;
-use crate::shell::adapters::agent::claude::requests::{self as agent, Delivery};
+use crate::shell::adapters::agent::Answered;
 use crate::shell::adapters::store::ItemRow;
 use crate::shell::app::App;
 use crate::shell::error::{Error, Result};
@@ -37,8 +37,9 @@ pub fn answer(app: &App, target: &Target, which: Which, answer: Answer) -> Resul
         Which::Oldest(agree) => find(None).and_then(|seen| agree(&seen).and_then(|()| find(Some(&seen.id))))?,
     };
     let session = app.store.read(|tx| tx.open_session(id))?.ok_or_else(|| not_pending(&item, Some(&request.id)))?;
-    let delivery = agent::answer(&app.state.session_files(&session.attempt), &request, &answer)?;
-    if delivery == Delivery::TooLate {
+    let agent = in_force.agents[session.agent].requests().ok_or_else(|| not_pending(&item, Some(&request.id)))?;
+    let delivery = agent.answer(&app.state.session_files(&session.attempt), &request, &answer)?;
+    if delivery == Answered::TooLate {
         return Err(not_pending(&item, Some(&request.id)));
     }
     let (action, done) = match answer {
@@ -46,11 +47,11 @@ pub fn answer(app: &App, target: &Target, which: Which, answer: Answer) -> Resul
         Answer::Deny(_) => ("request.denied", "denied"),
         Answer::Reply(_) => ("request.answered", "answered"),
     };
-    let outcome = if delivery == Delivery::Taken { "ok" } else { "failed" };
+    let outcome = if delivery == Answered::Taken { "ok" } else { "failed" };
     app.change(|tx| {
         tx.log_outcome(action, outcome, item.about(), json!({"request": request.id, "tool": request.tool}))
     })?;
-    if delivery == Delivery::Uncollected {
+    if delivery == Answered::Uncollected {
         return Err(Error::failed(format!("the session of {} has not taken the answer", item.mention()))
             .with_hint(format!("`robot-army peek {id}` shows its screen")));
     }

@@ -43,11 +43,17 @@ pub fn cancel(app: &App, target: &Target, confirm: Confirm) -> Result<String> {
             stop_launch(app, &session)?;
         }
         Ok(Some((session, lock))) => {
-            end_tree(&session);
+            end_tree(app, &session);
             drop(lock);
             crash::point("cancel.after_signal");
             reconcile::all(app, &in_force)?;
-            if app.change(|tx| tx.session(session.id))?.is_open() {
+            let is_open = app.change(|tx| tx.session(session.id))?.is_open();
+            if is_open && session.has_a_job() {
+                return Err(Error::failed(format!(
+                    "the job of item {id} has not been seen to end, so its slot stays taken"
+                ))
+                .with_hint("it is cancelled as soon as the cluster's controller and its node answer"));
+            } else if is_open {
                 return Err(Error::failed(format!(
                     "the session of item {id} has outlasted SIGKILL, so its slot stays taken"
                 ))
@@ -68,9 +74,9 @@ fn end_unrecorded(app: &App, target: &Target, error: Error, ask: impl Fn(&ItemRo
     });
     let (Kind::Failed, Ok(Some((item, session)))) = (error.kind, found) else { return Err(error) };
     ask(&item)?;
-    end_tree(&session);
+    end_tree(app, &session);
     let processes: Vec<Process> =
-        session.hosted().map(|hosted| &hosted.pane).into_iter().chain(session.agent()).cloned().collect();
+        session.hosted().map(|hosted| &hosted.pane).into_iter().chain(session.agent_process()).cloned().collect();
     if !process::wait_until_gone(&processes, Duration::ZERO) {
         return Err(error);
     }

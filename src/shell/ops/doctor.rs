@@ -1,26 +1,26 @@
 //! `doctor`: checks all that a launch depends on, and gives a fix for each failure. It changes nothing.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::fmt::Display;
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
-use serde::Serialize;
 
-use self::CheckStatus::{Fail, Warn};
 use super::programs;
+use crate::core::agent::AgentKind;
 use crate::core::board::{Ungoverned, dispatch_column};
+use crate::core::checkup::CheckStatus::{self, Fail, Warn};
+use crate::core::checkup::Checkup;
 use crate::core::reason::Setback;
 use crate::core::safety::blocker::{Check, unchecked};
 use crate::core::text::counted;
-use crate::shell::adapters::agent::claude::sign_in::is_signed_in;
 use crate::shell::adapters::agent::processes::{self, Found};
 use crate::shell::adapters::config::{Config, Step};
 use crate::shell::adapters::forge::{
     ApiError, BoardOutcome, BoardRequest, Cache, Forge, Repository, TokenKind, Viewer,
 };
 use crate::shell::adapters::git;
+use crate::shell::adapters::host::slurm;
 use crate::shell::adapters::host::tmux::Host;
 use crate::shell::adapters::os::console;
 use crate::shell::adapters::store::{RepoRow, Source};
@@ -33,52 +33,6 @@ use crate::shell::worktree::blockers;
 
 /// Past this, or ten polls if that is longer, the order of a repository with queued work is called old.
 const OLD_BOARD: SignedDuration = SignedDuration::from_mins(15);
-
-/// What `doctor` found.
-#[derive(Debug, Default, Serialize)]
-pub struct Checkup {
-    pub checks: Vec<CheckResult>,
-}
-
-#[derive(Debug, Serialize)]
-pub struct CheckResult {
-    pub name: String,
-    pub status: CheckStatus,
-    pub detail: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum CheckStatus {
-    Ok,
-    Warn,
-    Fail,
-}
-
-impl Checkup {
-    fn note(&mut self, name: impl Display, status: CheckStatus, detail: impl Display) {
-        self.checks.push(CheckResult { name: name.to_string(), status, detail: detail.to_string() });
-    }
-
-    fn ok(&mut self, name: impl Display, detail: impl Display) {
-        self.note(name, CheckStatus::Ok, detail);
-    }
-
-    /// Notes a failure, and passes a success on.
-    fn require<T>(&mut self, name: impl Display, result: Result<T, impl Display>) -> Option<T> {
-        result.map_err(|error| self.note(name, Fail, error)).ok()
-    }
-
-    fn check(&mut self, name: &str, result: Result<impl Display, impl Display>) {
-        if let Some(detail) = self.require(name, result) {
-            self.ok(name, detail);
-        }
-    }
-
-    pub fn has_failures(&self) -> bool {
-        self.checks.iter().any(|check| check.status == Fail)
-    }
-}
 
 pub fn doctor(file: &Path) -> Checkup {
     let mut checkup = Checkup::default();
@@ -94,11 +48,15 @@ fn examine(checkup: &mut Checkup, file: &Path) -> Option<()> {
     checkup.check("tmux", programs::require_on_path("tmux").and_then(|()| Host::version()));
     let app = checkup.require("state directory", App::look(Arc::new(config), Source::Cli))?;
     checkup.check("state directory", app.store.check_integrity().map(|()| app.state.path().display()));
-    checkup.check("worker", app.worker_program().map(|program| program.display().to_string()));
     let in_force = checkup.require("registry", app.in_force())?;
-    registry(checkup, &app, &in_force);
-    sign_in(checkup, &app);
     let mut repos = checkup.require("repositories", app.store.read(|tx| tx.repos()))?;
+    app.config.policy.agents().into_iter().for_each(|kind| agent(checkup, &app, &in_force, kind, &repos));
+    if app.config.uses_a_cluster() {
+        checkup.check(
+            "slurm",
+            slurm::try_out(&app.config.slurm_args).map(|()| "`srun --test-only` accepts `[slurm] args`"),
+        );
+    }
     forge_support(checkup, &app, &repos);
     let forge = app.forge();
     let viewer = forge.clone().and_then(|forge| Ok(forge.viewer()?));
@@ -115,7 +73,6 @@ fn examine(checkup: &mut Checkup, file: &Path) -> Option<()> {
     }
     sections::unmatched(&app.config, &repos).into_iter().for_each(|why| checkup.note("configuration", Warn, why));
     repos.retain(|repo| repo.onboarded);
-    dialogs(checkup, &app, &in_force, &repos);
     if repos.is_empty() {
         checkup.note("repositories", Warn, "none is onboarded; run `robot-army onboard` in a clone");
     }
@@ -140,37 +97,33 @@ fn examine(checkup: &mut Checkup, file: &Path) -> Option<()> {
     Some(())
 }
 
-fn registry(checkup: &mut Checkup, app: &App, in_force: &InForce) {
-    let directory = in_force.claude.registry();
-    let (directory, cap) = (directory.display(), in_force.policy.max_concurrent_sessions);
-    match processes::live_sessions(&in_force.claude, &app.config.worker_binary) {
+fn agent(checkup: &mut Checkup, app: &App, in_force: &InForce, kind: AgentKind, repos: &[RepoRow]) {
+    let (agent, own) = (&in_force.agents[kind], app.config.agent(kind, None));
+    checkup.check("worker", own.program().map(|program| program.display().to_string()));
+    let (registry, cap) =
+        (agent.registry().map(|folder| folder.display().to_string()), in_force.policy.max_concurrent_sessions);
+    match processes::live_sessions(kind, agent, &own.binary) {
         Ok(Found::InRegistry(live)) => {
-            checkup.ok("registry", format!("{} in {directory}; the cap is {cap}", counted(live.len(), "live session")))
+            let place = registry.map_or(format!("of {kind}"), |registry| format!("in {registry}"));
+            checkup.ok("registry", format!("{} {place}; the cap is {cap}", counted(live.len(), "live session")));
         }
-        Ok(Found::ByName(_, error)) => checkup.note(
-            "registry",
-            Warn,
-            format!("{directory}: {error}; the count is degraded until Claude Code has been run once"),
-        ),
+        Ok(Found::ByName(_, error)) => {
+            let detail = format!(
+                "{}: {error}; the count is degraded until {kind} has been run once",
+                registry.unwrap_or_default()
+            );
+            checkup.note("registry", Warn, detail);
+        }
         Err(cause) => checkup.note("registry", Fail, cause),
     }
-}
-
-fn sign_in(checkup: &mut Checkup, app: &App) {
-    let Ok(program) = app.worker_program() else { return };
-    let worker = app.config.worker_binary.display();
-    let stored = app.store.read(|tx| Ok((tx.repos()?, tx.meta()?.sign_in.lost_since())));
-    let (repos, lost_since) = stored.unwrap_or_default();
-    // A repository's `env` may hold the key.
-    let onboarded = repos.iter().filter(|repo| repo.onboarded);
-    let mut envs: BTreeSet<_> = onboarded.map(|repo| app.config.repo(&repo.name).env.clone()).collect();
-    envs.extend(envs.is_empty().then(Default::default));
-    match envs.iter().map(|env| is_signed_in(&program, env)).find(|answer| *answer != Ok(true)).unwrap_or(Ok(true)) {
-        // A login that has expired still counts there.
-        Ok(true) if let Some(since) = lost_since => checkup.note("sign-in", Fail, Setback::SignedOut { since }),
-        Ok(true) => checkup.ok("sign-in", "Claude Code is signed in"),
-        Ok(false) => checkup.note("sign-in", Fail, format!("Claude Code is not signed in; run `{worker} auth login`")),
-        Err(why) => checkup.note("sign-in", Warn, format!("`{worker} auth status` {why}; run it yourself to see why")),
+    let using = repos.iter().filter(|repo| repo.onboarded && app.config.policy.for_repo(&repo.name).agent == kind);
+    let mut settings: Vec<_> = using.map(|repo| app.config.agent(kind, Some(&repo.name))).collect();
+    settings.extend(settings.is_empty().then_some(own));
+    agent.examine(checkup, &settings);
+    // A login that has expired still passes for one there.
+    if let Ok(Some(since)) = app.store.read(|tx| Ok(tx.meta()?.accounts[kind].sign_in.lost_since())) {
+        checkup.checks.retain(|check| check.name != "sign-in" || check.status != CheckStatus::Ok);
+        checkup.note("sign-in", Fail, Setback::SignedOut { agent: kind, since });
     }
 }
 
@@ -196,33 +149,6 @@ fn forge_support(checkup: &mut Checkup, app: &App, repos: &[RepoRow]) {
     }
 }
 
-/// What would leave a worker alive and unregistered.
-fn dialogs(checkup: &mut Checkup, app: &App, in_force: &InForce, repos: &[RepoRow]) {
-    let Some(answers) = checkup.require("dialogs", in_force.claude.answers()) else { return };
-    let bypasses = repos.iter().any(|repo| app.config.repo(&repo.name).permission_mode == "bypassPermissions");
-    let problems = [
-        (!answers.onboarded(), "Claude Code has not been set up; run `claude` once and finish its first-run questions"),
-        (
-            answers.api_key_unanswered(),
-            "Claude Code would ask about ANTHROPIC_API_KEY; run `claude` once and answer, or unset it",
-        ),
-        (
-            bypasses && !in_force.claude.bypass_accepted(&answers),
-            "Claude Code would warn about bypassPermissions; set \"skipDangerousModePermissionPrompt\": true in its settings.json",
-        ),
-        (
-            bypasses && rustix::process::getuid().is_root() && std::env::var_os("IS_SANDBOX").is_none(),
-            "Claude Code refuses bypassPermissions as root; choose another `permission_mode`, or another user",
-        ),
-    ];
-    let problems: Vec<&str> =
-        problems.into_iter().filter_map(|(applies, problem)| applies.then_some(problem)).collect();
-    if problems.is_empty() {
-        checkup.ok("dialogs", "none that is known would stop a launch");
-    }
-    problems.into_iter().for_each(|problem| checkup.note("dialogs", Fail, problem));
-}
-
 fn fork(checkup: &mut Checkup, app: &App, forge: &Forge, repo: &RepoRow) {
     let (name, git) = (format!("{} fork", repo.name), app.git(repo));
     match fork_of(forge, &git) {
@@ -240,7 +166,8 @@ fn blockers(checkup: &mut Checkup, app: &App, in_force: &InForce, repo: &RepoRow
     let (git, base) = (app.git(repo), app.base_branch(repo));
     let remote = &git.remotes().fetch;
     let fetch = |base: &str| git.fetch(base).map_err(|error| error.to_string());
-    match blockers::check_around_fetch(app, &in_force.claude, repo, &git, fetch) {
+    let agent = app.config.policy.for_repo(&repo.name).agent;
+    match blockers::check_around_fetch(app, in_force, agent, repo, &git, fetch) {
         Check::Clear => {
             checkup.ok(&name, format!("{} is trusted, and {remote}/{base} is as approved", repo.clone.display()))
         }
@@ -248,16 +175,7 @@ fn blockers(checkup: &mut Checkup, app: &App, in_force: &InForce, repo: &RepoRow
         Check::Unknown(cause) => return checkup.note(name, Fail, unchecked(&cause)),
     }
     let Ok(Some(head)) = git.fetched_head(&base) else { return };
-    for file in repo.fingerprint.keys() {
-        let json = git.file_at(&head, file).ok().flatten();
-        if let Some(Err(error)) = json.map(|json| serde_json::from_slice::<serde_json::Value>(&json)) {
-            checkup.note(
-                &name,
-                Fail,
-                format!("{file} on {remote}/{base} is malformed ({error}), which stops a launch at a dialog; mend it"),
-            );
-        }
-    }
+    in_force.agents[agent].examine_files(checkup, &name, &|file| git.file_at(&head, file).ok().flatten());
     if git.file_at(&head, ".gitmodules").is_ok_and(|file| file.is_some_and(|file| !file.is_empty())) {
         let detail = "it has submodules, which are empty in a new worktree; if sessions need them, \
                       add the `post_create` step { run = \"git submodule update --init --recursive\" }";
@@ -265,14 +183,6 @@ fn blockers(checkup: &mut Checkup, app: &App, in_force: &InForce, repo: &RepoRow
         if !app.config.repo(&repo.name).post_create.iter().any(fills) {
             checkup.note(&name, Warn, detail);
         }
-    }
-    let memory = git.file_at(&head, "CLAUDE.md").ok().flatten().unwrap_or_default();
-    let leaves_the_tree = |word: &&str| ["@~/", "@/", "@../"].iter().any(|start| word.starts_with(start));
-    if let Some(import) = String::from_utf8_lossy(&memory).split_whitespace().find(leaves_the_tree) {
-        let detail = format!(
-            "CLAUDE.md imports {import} from outside, which may stop a launch at a dialog; run `claude` in the clone once"
-        );
-        checkup.note(&name, Warn, detail);
     }
 }
 

@@ -7,10 +7,11 @@ use std::sync::Arc;
 
 use super::onboard::approve;
 use super::{Confirm, clones};
+use crate::core::agent::AgentKind;
 use crate::core::forge::Limits;
 use crate::core::ids::RepoName;
 use crate::core::text::counted;
-use crate::shell::adapters::agent::claude::ClaudeHome;
+use crate::shell::adapters::agent::Agents;
 use crate::shell::adapters::agent::processes::{self, Found};
 use crate::shell::adapters::config::{self, Config, ForgeSettings};
 use crate::shell::adapters::forge::Cache;
@@ -75,8 +76,12 @@ fn write_configuration(file: &Path, repo: &RepoName, api_base: Option<&str>, wor
     let absolute =
         |worker: PathBuf| if worker.components().count() > 1 { std::path::absolute(worker) } else { Ok(worker) };
     let worker = worker.map(absolute).transpose().context("--worker")?;
-    let found =
-        processes::live_sessions(&ClaudeHome::from_environment()?, worker.as_deref().unwrap_or(Path::new("claude")));
+    let kind = AgentKind::default();
+    let found = processes::live_sessions(
+        kind,
+        &Agents::from_environment()?[kind],
+        worker.as_deref().unwrap_or(kind.key().as_ref()),
+    );
     let (Found::InRegistry(live) | Found::ByName(live, _)) = found.map_err(Error::failed)?;
     let running = live.len();
     let cap = u32::try_from(running + 2).unwrap_or(u32::MAX);

@@ -17,7 +17,6 @@ pub mod relaunch;
 pub mod reload;
 pub mod requeue;
 pub mod service;
-mod service_environment;
 pub mod stamp;
 pub mod steer;
 pub mod target;

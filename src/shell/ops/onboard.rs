@@ -1,5 +1,6 @@
 //! `onboard` and `offboard`: the whole of adding a repository, and of stopping.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
@@ -66,7 +67,13 @@ pub(super) fn approve(
     console::progress(format_args!("fetching {remote}/{base}"));
     git.fetch(&base)?;
     let head = git.fetched_head(&base)?.ok_or_else(|| Error::failed(format!("{remote} has no branch {base}")))?;
-    repo.fingerprint = git.fingerprint(&head)?;
+    // An item's conversation may be that of an agent which the repository had before.
+    let begun =
+        app.store.read(|tx| tx.live_items_in(&repo.name))?.into_iter().filter(|item| item.conversation.is_some());
+    let configured = [&app.config.policy, &in_force.policy].map(|policy| policy.for_repo(&repo.name).agent);
+    for agent in begun.map(|item| item.agent).chain(configured).collect::<BTreeSet<_>>() {
+        repo.fingerprint.extend(git.fingerprint(&head, in_force.agents[agent].guarded_files())?);
+    }
     let held = hold || earlier.is_some_and(|earlier| earlier.held_since.is_some());
     describe(app, &in_force, &forge, &repo, earlier.map(|earlier| &earlier.fingerprint), held)?;
     confirm(&format!("Onboard {}?", repo.name))?;
@@ -119,7 +126,7 @@ fn describe(
     if let Err(error) = fork {
         console::warn(format_args!("its pull requests would not be found: {error}"));
     }
-    match blockers::check(app, &in_force.claude, repo, false) {
+    match blockers::check(app, in_force, repo, false) {
         Check::Clear => {}
         Check::Blocked(blocker) => console::warn(format_args!("launches would fail: {blocker}")),
         Check::Unknown(cause) => console::warn(format_args!("its blockers {}", unchecked(&cause))),

@@ -1,5 +1,6 @@
 //! The programs that robot-army runs, and how to get one that is missing.
 
+use crate::core::agent::AgentKind;
 use crate::core::policy::EffectLevel;
 use crate::shell::app::App;
 use crate::shell::error::{Error, Result};
@@ -18,7 +19,10 @@ pub fn require(app: &App, level: EffectLevel) -> Result<()> {
     }
     if !level.rehearses() {
         require_on_path("tmux")?;
-        app.worker_program()?;
+        // Where there are others, a missing agent holds only its own items.
+        if app.has_one_agent() {
+            app.config.agent(AgentKind::default(), None).program()?;
+        }
     }
     Ok(())
 }

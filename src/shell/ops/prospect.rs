@@ -34,7 +34,11 @@ pub fn in_full(in_force: &InForce, machine: &Machine, repo: &RepoRow, item: &Ite
     let reopened = repo.withheld.iter().any(|issue| issue.item == item.id && issue.cause == Hindrance::Reopened);
     Prospect {
         ineligible: glance.ineligible.clone().filter(|_| !reopened),
-        barred: machine.require_vacant(item).err().map(|occupied| occupied.to_string()),
+        barred: machine
+            .require_vacant(item)
+            .and_then(|()| item.require_no_stray())
+            .err()
+            .map(|occupied| occupied.to_string()),
         ..glance
     }
 }

@@ -12,7 +12,7 @@ use crate::core::decide::launch_gate;
 use crate::core::ids::ItemId;
 use crate::core::item::lifecycle::{Event, Mode, State, Verb};
 use crate::core::item::stop::Stop;
-use crate::core::snapshot::Presence;
+use crate::core::snapshot::{Presence, Queued};
 use crate::core::text::counted;
 use crate::shell::adapters::forge::Forge;
 use crate::shell::adapters::os::console;
@@ -56,6 +56,9 @@ impl Request {
     fn placed_on(&self, tx: &Tx, id: ItemId, machine: &census::Machine) -> Result<ItemRow> {
         let item = legal(tx, id, self.verb())?;
         machine.require_vacant(&item)?;
+        if self.timing != Timing::Force {
+            item.require_no_stray()?;
+        }
         let message = self.message.clone().filter(|message| !message.trim().is_empty());
         let relaunch = Relaunch {
             mode: self.mode,
@@ -72,7 +75,7 @@ impl Request {
 pub fn relaunch(app: &App, target: &Target, request: &Request) -> Result<String> {
     let (in_force, item) = item_for(app, target, request.verb())?;
     let id = item.id;
-    require_unblocked(app, &in_force, &item, false)?;
+    require_unblocked(app, &in_force, request.mode, &item, false)?;
     if request.timing == Timing::Wait {
         return enqueue(app, &in_force, id, request);
     }
@@ -104,7 +107,8 @@ fn pass_gate(
 ) -> Result<(ItemRow, Vec<&'static str>)> {
     let seen = observe(tx, in_force, census::look(tx, app, in_force)?, &Rechecked::new())?;
     let item = tx.item(id)?;
-    let reasons = launch_gate(&seen.snapshot, &item.repo, id, item.held_since);
+    let queued = Queued::relaunch(id, item.agent_for(request.mode, &in_force.policy), item.held_since, tx.now);
+    let reasons = launch_gate(&seen.snapshot, &item.repo, &queued);
     if let Some(reason) = reasons.first().filter(|_| request.timing != Timing::Force) {
         let verb = request.mode.name();
         let force = if app.source == Source::Web { "" } else { ", or pass the gate with --force" };
@@ -129,7 +133,7 @@ pub(in crate::shell) fn claim(
     messages::start_afresh(tx, &mut item)?;
     // Only a request that waits has to store its message.
     let message = item.relaunch.as_mut().and_then(|relaunch| relaunch.message.take());
-    let attempt = launch::claim(tx, &app.state, item, in_force.level, request.timing == Timing::Force)?;
+    let attempt = launch::claim(tx, &app.state, item, in_force, request.timing == Timing::Force)?;
     let mut attempt = attempt.ok_or_else(|| busy(id))?;
     attempt.message = message;
     Ok(attempt)
@@ -137,11 +141,11 @@ pub(in crate::shell) fn claim(
 
 fn await_outcome(app: &App, in_force: &InForce, forge: &Forge, session: i64) -> Result<String> {
     loop {
-        let (row, stuck, chores) = app.store.write(|tx| {
+        let (row, presence, chores) = app.store.write(|tx| {
             let (machine, chores) = reconcile::within(tx, app, in_force)?;
             let row = tx.session(session)?;
-            let stuck = machine.session_of(row.item).is_some_and(|seen| seen.watched.presence == Presence::Stuck);
-            Ok((row, stuck, chores))
+            let presence = machine.session_of(row.item).map(|seen| seen.watched.presence);
+            Ok((row, presence, chores))
         })?;
         chores.iter().try_for_each(|chore| chore.finish(app))?;
         let id = row.item;
@@ -161,7 +165,11 @@ fn await_outcome(app: &App, in_force: &InForce, forge: &Forge, session: i64) -> 
                     failure.unwrap_or_else(|| format!("the launch of item {id} was called off")),
                 ));
             }
-            _ if stuck => {
+            _ if presence == Some(Presence::Pending) => {
+                let item = app.store.read(|tx| tx.item(id))?.mention();
+                return Ok(format!("{item} waits for a node; `robot-army show {id}` says why"));
+            }
+            _ if presence == Some(Presence::Stuck) => {
                 return Err(Error::failed(format!(
                     "the worker of item {id} has not registered, and seems stuck at a dialog"
                 ))

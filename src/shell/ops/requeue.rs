@@ -4,7 +4,7 @@ use super::stamp::Stamp;
 use super::{Confirm, item_for, legal};
 use crate::core::ids::ItemId;
 use crate::core::item::issue::{BlockedBy, Issue};
-use crate::core::item::lifecycle::{Event, Verb};
+use crate::core::item::lifecycle::{Event, Mode, Verb};
 use crate::core::item::poll::Located;
 use crate::core::safety::blocker::{Check, unchecked};
 use crate::shell::adapters::os::crash;
@@ -22,9 +22,9 @@ use crate::shell::worktree::discard::{Discarded, Remains, busy};
 use crate::shell::worktree::stakes::Stakes;
 
 /// Refuses in the words that `show` uses.
-pub(super) fn require_unblocked(app: &App, in_force: &InForce, item: &ItemRow, fetch: bool) -> Result<()> {
+pub(super) fn require_unblocked(app: &App, in_force: &InForce, mode: Mode, item: &ItemRow, fetch: bool) -> Result<()> {
     let repo = app.store.read(|tx| tx.repo(&item.repo))?;
-    match blockers::check_item(app, &in_force.claude, &repo, item, fetch && in_force.level.makes_worktrees()) {
+    match blockers::check_item(app, in_force, mode, &repo, item, fetch && in_force.level.makes_worktrees()) {
         Check::Clear => Ok(()),
         Check::Unknown(cause) => Err(Error::refused(unchecked(&cause))),
         Check::Blocked(blocker) => {
@@ -35,7 +35,7 @@ pub(super) fn require_unblocked(app: &App, in_force: &InForce, item: &ItemRow, f
 }
 
 fn eligible_issue(app: &App, in_force: &InForce, item: &ItemRow) -> Result<Issue> {
-    require_unblocked(app, in_force, item, true)?;
+    require_unblocked(app, in_force, Mode::Dispatch, item, true)?;
     let repo = app.store.read(|tx| tx.repo(&item.repo))?;
     let forge = app.forge()?;
     let read = identity::reread(&forge, &repo, item);
@@ -65,7 +65,7 @@ fn requeue(tx: &Tx, mut item: ItemRow, issue: &Issue, event: Event, verb: Verb) 
     tx.transition(&mut item, event, verb.name())?;
     blockers::record(tx, &item.repo, None)?;
     tx.update_repo(&item.repo, |repo| repo.strikes.end_wait())?;
-    tx.update_meta(|meta| meta.strikes.end_wait())
+    tx.update_meta(|meta| meta.end_waits())
 }
 
 pub(in crate::shell) fn store_retry(tx: &Tx, app: &App, id: ItemId, issue: &Issue) -> Result<()> {
@@ -109,6 +109,10 @@ pub fn retry(app: &App, target: &Target) -> Result<String> {
 
 pub fn reset(app: &App, target: &Target, force: bool, confirm: Confirm) -> Result<String> {
     let (in_force, item) = item_for(app, target, Verb::Reset)?;
+    // No other verb can launch a terminal item.
+    if !(force && item.state.is_terminal()) {
+        item.require_no_stray()?;
+    }
     let (id, issue) = (item.id, eligible_issue(app, &in_force, &item)?);
     let stake = if force { ", with any work that is only there" } else { "" };
     let (asked_about, stakes) = (app.store.read(|tx| Stamp::of(tx, id))?, Stakes::of(app, id)?);

@@ -5,9 +5,9 @@ use std::{env, fs};
 
 use etcetera::BaseStrategy;
 
-use super::service_environment::{Treatment, treatment};
 use crate::shell::adapters::config::Config;
 use crate::shell::adapters::os::systemd;
+use crate::shell::adapters::service_environment::{Treatment, treatment};
 use crate::shell::error::{Context, Result};
 
 pub fn install(config: &Config) -> Result<String> {

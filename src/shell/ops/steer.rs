@@ -34,13 +34,21 @@ pub fn pause(app: &App, on: bool) -> Result<String> {
         if tx.update_meta(|meta| switch(&mut meta.paused_since, on, tx.now))? {
             tx.log(if on { "dispatch.pause" } else { "dispatch.unpause" }, About::Machine, json!({}))?;
         }
-        let lifted =
-            tx.update_meta(|meta| meta.usage_limit_until.take_if(|_| !on))?.is_some_and(|until| until > tx.now);
+        if on {
+            return Ok(false);
+        }
+        let (mut lifted, mut restored) = (false, false);
+        tx.update_meta(|meta| {
+            for account in meta.accounts.values_mut() {
+                lifted |= account.usage_limit_until.take().is_some_and(|until| until > tx.now);
+                restored |= account.sign_in.lost_since().is_some();
+                account.sign_in.lift();
+            }
+        })?;
         if lifted {
             tx.log("usage_limit.lifted", About::Machine, json!({"reason": "unpause"}))?;
         }
-        if !on && tx.meta()?.sign_in.lost_since().is_some() {
-            tx.update_meta(|meta| meta.sign_in.lift())?;
+        if restored {
             tx.log("sign_in.restored", About::Machine, json!({"reason": "unpause"}))?;
         }
         Ok(lifted)

@@ -41,6 +41,9 @@ pub fn tell(app: &App, target: &Target, text: &str) -> Result<String> {
         State::Ready if item.relaunch.is_some() => {
             "waits ahead of the queue to be relaunched with the message".to_owned()
         }
+        State::Interrupted if item.follow_up.may_be_alive => {
+            format!("gets the message with its next launch, after `robot-army resume {id} --force`")
+        }
         State::Failed => format!("gets the message with its next launch, after `robot-army retry {id}`"),
         _ => "gets the message with its next launch".to_owned(),
     };
@@ -60,7 +63,7 @@ pub(in crate::shell) fn store(tx: &Tx, app: &App, in_force: &InForce, id: ItemId
     tx.add_message(id, Body::Tell(text), Progress::Waiting, false)?;
     messages::start_afresh(tx, &mut item)?;
     tx.save(&item)?;
-    if tx.situation(&item)?.allows(Verb::Resume) && app.state.lock_item(id)?.is_some() {
+    if tx.situation(&item)?.allows(Verb::Resume) && !item.follow_up.may_be_alive && app.state.lock_item(id)?.is_some() {
         deliver::queue_relaunch(tx, in_force, item)?;
     }
     tx.item(id)

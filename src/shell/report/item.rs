@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::notices::some_of;
 use super::times::Spent;
 use super::{LogRecord, Time, UsageView};
+use crate::core::agent::AgentKind;
 use crate::core::feedback::followed::{Followed, Notice};
 use crate::core::feedback::message::{Body, Progress};
 use crate::core::feedback::pull::{OpenPull, Standing};
@@ -18,6 +19,7 @@ use crate::core::item::issue::{PullRequest, PullSize, PullState};
 use crate::core::item::lifecycle::{Mode, Slot, State, Verb};
 use crate::core::item::outlook::{Need, Outlook};
 use crate::core::item::prospect::Prospect;
+use crate::core::item::reconcile::Exit;
 use crate::core::item::request::Request;
 use crate::core::policy::{Policy, RepoPolicy};
 use crate::core::safety::blocker::{self, Blocked, Check};
@@ -40,6 +42,9 @@ pub struct ItemView {
     pub title: String,
     pub state: State,
     pub state_since: Time,
+    pub agent: AgentKind,
+    /// That of the cluster on which its session runs.
+    pub node: Option<String>,
     pub simulated: bool,
     pub kept: bool,
     pub held: bool,
@@ -193,6 +198,8 @@ impl ItemView {
             title: item.title.clone(),
             state: item.state,
             state_since: Time(item.state_since),
+            agent: seen.map_or_else(|| item.next_agent(policy), |seen| seen.session.agent),
+            node: seen.and_then(|seen| seen.node.clone()),
             simulated: item.simulated,
             kept: item.kept,
             held: item.held_since.is_some(),
@@ -258,7 +265,7 @@ pub struct Show {
 
 #[derive(Debug, Serialize)]
 pub struct SessionView {
-    /// Claude Code's id for the conversation.
+    /// The agent's id for the conversation.
     pub session: String,
     pub mode: Mode,
     pub pid: Option<u32>,
@@ -271,10 +278,11 @@ pub struct SessionView {
 impl From<SessionRow> for SessionView {
     fn from(session: SessionRow) -> Self {
         let outcome = session.closed.as_ref().and_then(|Closed { exit, failure, .. }| {
-            failure.clone().or(session.ending.map(|ending| ending.to_string())).or(exit.map(|exit| exit.to_string()))
+            let ending = session.ending.filter(|_| !exit.is_some_and(Exit::proves_no_death));
+            failure.clone().or(ending.map(|ending| ending.to_string())).or(exit.map(|exit| exit.to_string()))
         });
         Self {
-            pid: session.agent().map(|process| process.pid),
+            pid: session.agent_process().map(|process| process.pid),
             session: session.conversation,
             mode: session.mode,
             started_at: Time(session.claimed_at),
@@ -339,8 +347,9 @@ impl Stored {
     pub fn checked(self, app: &App, in_force: &InForce) -> Result<Show> {
         let Self { mut item, mut prospect, last_message, row, repo, pull_requests, sessions, history } = self;
         let may_launch = prospect.situation.verbs().into_iter().any(Verb::launches);
+        let mode = if prospect.situation.allows(Verb::Resume) { Mode::Resume } else { Mode::Dispatch };
         let check =
-            if may_launch { blockers::check_item(app, &in_force.claude, &repo, &row, false) } else { Check::Clear };
+            if may_launch { blockers::check_item(app, in_force, mode, &repo, &row, false) } else { Check::Clear };
         prospect.barred = prospect::barrier(app, in_force, &check).or(prospect.barred);
         item.verbs = prospect.offers();
         let blocked = blocker::blocked(row.state, row.failure.as_deref(), row.failed_on.as_ref(), || check);

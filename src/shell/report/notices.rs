@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::core::agent::AgentKind;
 use crate::core::ids::IssueRef;
 use crate::core::item::issue::PullState;
 use crate::core::item::lifecycle::{Situation, State};
@@ -9,7 +10,7 @@ use crate::core::item::withheld::Hindrance;
 use crate::core::reason::Setback;
 use crate::core::snapshot::Census;
 use crate::core::text::instant;
-use crate::shell::adapters::agent::claude::ClaudeHome;
+use crate::shell::adapters::agent::Agents;
 use crate::shell::adapters::store::Tx;
 use crate::shell::app::{App, InForce};
 use crate::shell::error::{Error, Result};
@@ -21,16 +22,20 @@ pub fn gather(tx: &Tx, app: &App, in_force: &InForce, seen: &Observation) -> Res
     notices.extend(about_the_daemon(in_force, seen));
     match &seen.snapshot.census {
         Census::Registry { .. } => {}
-        Census::Degraded { .. } => notices.push(format!(
-            "the session count is degraded: {} is missing or unreadable, so processes are counted by name, and the \
-             machine may look full until the registry is repaired. Claude Code creates it when a session starts",
-            in_force.claude.registry().display()
-        )),
+        Census::Degraded { .. } => notices.extend(seen.machine.degraded.iter().map(|&agent| {
+            format!(
+                "the session count is degraded: {} is missing or unreadable, so processes are counted by name, and the \
+             machine may look full until the registry is repaired. {agent} creates it when a session starts",
+                in_force.agents[agent].registry().unwrap_or_default().display()
+            )
+        })),
         Census::Unobservable { cause } => {
             notices.push(format!("nothing starts, since sessions cannot be counted: {cause}"))
         }
     }
-    notices.extend(seen.snapshot.signed_out_since.map(|since| Setback::SignedOut { since }.to_string()));
+    for (agent, account) in seen.snapshot.accounts.iter() {
+        notices.extend(account.signed_out_since.map(|since| Setback::SignedOut { agent, since }.to_string()));
+    }
     for (api, quota) in [("REST", &seen.meta.limits.rest), ("GraphQL", &seen.meta.limits.graphql)] {
         if let Some(until) = quota.blocked_until.filter(|&until| until > seen.snapshot.now) {
             notices.push(format!(
@@ -163,9 +168,14 @@ fn about_the_daemon(in_force: &InForce, seen: &Observation) -> Vec<String> {
         return Vec::new();
     };
     let notices = [
-        ClaudeHome::from_environment().is_ok_and(|own| own.registry() != heartbeat.registry).then(|| {
-            format!("the daemon counts sessions in {}, which is not the registry here", heartbeat.registry.display())
-        }),
+        Agents::from_environment()
+            .is_ok_and(|own| own[AgentKind::default()].registry().as_ref() != Some(&heartbeat.registry))
+            .then(|| {
+                format!(
+                    "the daemon counts sessions in {}, which is not the registry here",
+                    heartbeat.registry.display()
+                )
+            }),
         heartbeat.trouble.as_ref().map(|trouble| format!("the daemon is held up: {trouble}")),
         heartbeat.is_stale(seen.snapshot.now).then(|| {
             format!(

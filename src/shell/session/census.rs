@@ -1,4 +1,4 @@
-//! One look at the machine: which Claude sessions live, which of them are ours, and what ours are doing.
+//! One look at the machine: which sessions live, which of them are ours, and what ours are doing.
 //!
 //! It only reads, and runs no program, so it can be taken inside a transaction.
 
@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use jiff::{SignedDuration, Timestamp};
 
 use super::followed;
+use crate::core::agent::AgentKind;
 use crate::core::feedback::followed::{Followed, Unanswered};
 use crate::core::feedback::message::Trace;
 use crate::core::item::activity::{Activity, Response, Status, Watched};
@@ -14,11 +15,12 @@ use crate::core::item::lifecycle::Mode;
 use crate::core::item::reconcile::{Life, Phase, Process, SessionFacts};
 use crate::core::policy::Policy;
 use crate::core::snapshot::Census;
-use crate::shell::adapters::agent::claude::transcript;
-use crate::shell::adapters::agent::processes::{self, Found, Live};
+use crate::shell::adapters::agent::lines::modified_at;
+use crate::shell::adapters::agent::processes::{self, Found};
+use crate::shell::adapters::agent::{Agent, Live};
 use crate::shell::adapters::git;
 use crate::shell::adapters::os::process;
-use crate::shell::adapters::state::ExitRecord;
+use crate::shell::adapters::state::{ExitRecord, Sighting};
 use crate::shell::adapters::store::{ItemRow, SessionRow, Tx};
 use crate::shell::app::{App, InForce};
 use crate::shell::error::{Error, Result};
@@ -27,8 +29,11 @@ pub struct Machine {
     pub census: Census,
     /// Every open session of ours.
     pub sessions: Vec<Seen>,
+    /// The agents whose registry could not be read.
+    pub degraded: Vec<AgentKind>,
     /// Every live session, whoever started it.
     live: Vec<Live>,
+    others: Vec<Live>,
 }
 
 pub struct Seen {
@@ -44,30 +49,59 @@ pub struct Seen {
     pub record: Option<ExitRecord>,
     /// The id that its conversation has now, which `/clear` changes.
     pub conversation: String,
+    /// That of the cluster on which it runs.
+    pub node: Option<String>,
 }
 
 pub fn look(tx: &Tx, app: &App, in_force: &InForce) -> Result<Machine> {
-    let found = app.processes.sessions(&in_force.claude, &app.config.worker_binary);
-    let listed: &[Live] = if let Ok(Found::InRegistry(live)) = &found { live } else { &[] };
-    let sessions = tx.open_sessions()?.into_iter().map(|session| see(tx, app, in_force, session, listed));
-    let sessions = sessions.collect::<Result<Vec<Seen>>>()?;
-    let count = |sessions: usize| u32::try_from(sessions).unwrap_or(u32::MAX);
-    let (census, live) = match found {
-        Ok(Found::InRegistry(live)) => {
-            let ours = sessions.iter().filter(|seen| seen.live.is_some()).count();
-            (Census::Registry { others: count(live.len().saturating_sub(ours)) }, live)
+    let (open, mut agents) = (tx.open_sessions()?, in_force.policy.agents());
+    agents.extend(open.iter().map(|session| session.agent));
+    let (mut listed, mut by_name, mut degraded, mut blind) = (Vec::new(), Vec::new(), Vec::new(), None);
+    for kind in agents {
+        match app.processes.sessions(kind, &in_force.agents[kind], &app.config.agent(kind, None).binary) {
+            Ok(Found::InRegistry(live)) => listed.extend(live),
+            Ok(Found::ByName(live, _)) => {
+                by_name.extend(live);
+                degraded.push(kind);
+            }
+            Err(cause) => blind = Some(cause),
         }
-        Ok(Found::ByName(live, _)) => (Census::Degraded { processes: count(live.len()) }, live),
-        Err(cause) => (Census::Unobservable { cause: cause.into() }, Vec::new()),
+    }
+    let sessions = open.into_iter().map(|session| see(tx, app, in_force, session, &listed));
+    let sessions = sessions.collect::<Result<Vec<Seen>>>()?;
+    let is_other = |live: &&Live| !sessions.iter().any(|seen| seen.is(live, app, in_force));
+    let count = u32::try_from(listed.iter().filter(is_other).count() + by_name.len()).unwrap_or(u32::MAX);
+    let census = match blind {
+        Some(cause) => Census::Unobservable { cause: cause.into() },
+        None if degraded.is_empty() => Census::Registry { others: count },
+        None => Census::Degraded { processes: count },
     };
-    Ok(Machine { census, sessions, live })
+    listed.append(&mut by_name);
+    let others = listed.iter().filter(is_other).cloned().collect();
+    Ok(Machine { census, sessions, degraded, live: listed, others })
+}
+
+/// Whether its pane says what it is doing, since no registry here does.
+fn is_sighted(session: &SessionRow, in_force: &InForce) -> bool {
+    session.has_a_job() || in_force.agents[session.agent].registry().is_none()
 }
 
 fn see(tx: &Tx, app: &App, in_force: &InForce, session: SessionRow, listed: &[Live]) -> Result<Seen> {
     let (processes, item, pulls) = (&*app.processes, tx.item(session.item)?, tx.pull_requests(session.item)?);
     let roots = || session.hosted().into_iter().flat_map(|hosted| [&hosted.pane].into_iter().chain(&hosted.worker));
     let wrapper =
-        session.hosted().and_then(|hosted| hosted.worker.as_ref()).filter(|&one| Some(one) != session.agent());
+        session.hosted().and_then(|hosted| hosted.worker.as_ref()).filter(|&one| Some(one) != session.agent_process());
+    let agent = &in_force.agents[session.agent];
+    let sighting = is_sighted(&session, in_force).then(|| Sighting::read(&app.state, &session.attempt));
+    // A pane that is gone would say nothing of a change.
+    let is_current = |live: &&Live| {
+        session
+            .hosted()
+            .is_some_and(|hosted| [&hosted.pane, &live.process].iter().all(|one| processes.life(one) == Life::Alive))
+    };
+    let listed = sighting
+        .as_ref()
+        .map_or(listed, |sighting| sighting.live.as_ref().filter(is_current).map_or(&[], std::slice::from_ref));
     let live = match session.registered() {
         Some(process) => listed.iter().find(|live| live.process == *process).or_else(|| {
             // Its wrapper may have started another. Once the session is being ended, that does not bring it back.
@@ -80,9 +114,12 @@ fn see(tx: &Tx, app: &App, in_force: &InForce, session: SessionRow, listed: &[Li
     let registered = session.registered().map_or(Life::Dead, |process| processes.life(process));
     // After the processes: a pane writes its record before it goes, so one that is gone has left all it will.
     let record = ExitRecord::read(&app.state, &session.attempt);
+    let (pending_for, node) =
+        sighting.as_ref().map(|sighting| (sighting.pending_for.clone(), sighting.node.clone())).unwrap_or_default();
     let facts = SessionFacts {
         phase: session.phase(),
-        phase_since: session.stage_since,
+        // The wait for a node is no part of the time that it has to register.
+        phase_since: node.as_ref().map_or(session.stage_since, |&(_, since)| since.max(session.stage_since)),
         // Only a writer may try the lock, so `reconcile` finds that out.
         launcher_lives: true,
         state: item.state,
@@ -91,20 +128,16 @@ fn see(tx: &Tx, app: &App, in_force: &InForce, session: SessionRow, listed: &[Li
         wrapper: wrapper.map_or(Life::Dead, |wrapper| processes.life(wrapper)),
         listed: live.is_some(),
         exit: record.as_ref().map(|record| record.exit),
+        has_a_job: session.has_a_job(),
+        pending: pending_for.is_some(),
     };
     let entry = live.and_then(|live| live.entry.as_ref());
     // A killed session's entry is left behind, and still says which conversation it had last.
-    let left_behind = || {
-        let process = session.registered().filter(|_| registered == Life::Dead)?;
-        processes
-            .entry(&in_force.claude, process.pid)
-            .filter(|entry| entry.process_started.is_some() && entry.belongs_to(process))?
-            .conversation
-    };
-    let transcript_of = |id: &str| in_force.claude.transcript(item.worktree.as_deref()?, id);
+    let left_behind = || agent.last_conversation(session.registered().filter(|_| registered == Life::Dead)?);
+    let transcript_of = |id: &str| in_force.transcript(session.agent, &item, id);
     // The pane looks only now and then, so it may have missed a `/clear` that has been stored.
     let recorded = || {
-        let written = |id: &str| transcript::modified_at(&transcript_of(id)?);
+        let written = |id: &str| modified_at(&transcript_of(id)?);
         let id = record.as_ref()?.conversation.clone()?;
         written(&id).is_none_or(|at| Some(at) >= written(&session.conversation)).then_some(id)
     };
@@ -120,17 +153,19 @@ fn see(tx: &Tx, app: &App, in_force: &InForce, session: SessionRow, listed: &[Li
         error: None,
         answered_at: None,
         wrote_at: None,
+        pending_for,
         worktree_gone: live.is_some() && item.worktree.as_ref().is_some_and(|worktree| !git::is_linked(worktree)),
         attached: false,
     };
     if let Some(transcript) = (session.phase() == Phase::Confirmed).then(|| transcript_of(&conversation)).flatten() {
-        read_transcript(&mut watched, &transcript, &session, tx.meta()?.sign_in.lost_since().is_some());
+        let signed_out = tx.meta()?.accounts[session.agent].sign_in.lost_since().is_some();
+        read_transcript(agent, &mut watched, &transcript, &session, signed_out);
     }
     let messages = tx.messages(item.id)?;
     let mut followed = followed::gather(tx, &item, &pulls, &messages)?;
     let trace = followed::unanswered(&messages, in_force.confirm_timeout).map(|(delivery, unanswered)| {
         let within = |id: &str, offset| {
-            transcript_of(id).map_or(Trace::Absent, |file| transcript::trace(&file, offset, &delivery.marker))
+            transcript_of(id).map_or(Trace::Absent, |file| agent.trace(&file, offset, &delivery.marker))
         };
         let mut found = within(&delivery.conversation, delivery.offset);
         if conversation != delivery.conversation {
@@ -142,16 +177,34 @@ fn see(tx: &Tx, app: &App, in_force: &InForce, session: SessionRow, listed: &[Li
             (trace != Trace::Answered).then_some(Unanswered { seen: trace == Trace::Seen, ..unanswered });
         trace
     });
-    followed.session = Some(watched.clone());
-    Ok(Seen { live: live.cloned(), session, item, facts, watched, followed, trace, record, conversation })
+    (followed.agent, followed.session) = (session.agent, Some(watched.clone()));
+    Ok(Seen {
+        live: live.cloned(),
+        session,
+        item,
+        facts,
+        watched,
+        followed,
+        trace,
+        record,
+        conversation,
+        node: node.map(|(name, _)| name),
+    })
 }
 
-fn read_transcript(watched: &mut Watched, transcript: &Path, session: &SessionRow, signed_out: bool) {
+fn read_transcript(
+    agent: &dyn Agent,
+    watched: &mut Watched,
+    transcript: &Path,
+    session: &SessionRow,
+    signed_out: bool,
+) {
     let busy = watched.report.as_ref().is_some_and(|report| report.status == Status::Busy);
-    watched.wrote_at = busy.then(|| transcript::written_at(transcript)).flatten();
+    watched.wrote_at =
+        busy.then(|| agent.files_of(transcript).iter().filter_map(|file| modified_at(file)).max()).flatten();
     // A busy session's responses matter only if an answer would lift something.
     let wanted = !busy || watched.limit.is_some() || signed_out;
-    if let Some(responses) = wanted.then(|| transcript::responses(transcript)) {
+    if let Some(responses) = wanted.then(|| agent.responses(transcript)) {
         let resumed_at = (session.mode == Mode::Resume).then_some(session.claimed_at);
         (watched.limit, watched.error) = (responses.limit(watched.limit, resumed_at), responses.error(resumed_at));
         watched.answered_at = if let Some(Response::Answered(at)) = responses.last { at } else { None };
@@ -159,6 +212,15 @@ fn read_transcript(watched: &mut Watched, transcript: &Path, session: &SessionRo
 }
 
 impl Seen {
+    /// An agent without a registry is listed from its start, and perhaps as its wrapper.
+    fn is(&self, live: &Live, app: &App, in_force: &InForce) -> bool {
+        let is_below_pane = || {
+            self.session.hosted().is_some_and(|hosted| app.processes.distance(&hosted.pane, live.process.pid).is_some())
+        };
+        [self.live.as_ref().map(|own| &own.process), self.session.agent_process()].contains(&Some(&live.process))
+            || (live.agent == self.session.agent && is_sighted(&self.session, in_force) && is_below_pane())
+    }
+
     pub fn activity(&self, policy: &Policy, now: Timestamp) -> Option<Activity> {
         self.followed.activity(&policy.for_repo(&self.item.repo), now)
     }
@@ -172,12 +234,7 @@ impl Machine {
 
     /// The live sessions that are not ours, each with the directory that it works in, if that is known.
     pub fn others(&self) -> impl Iterator<Item = (&Process, Option<PathBuf>)> {
-        let is_ours = |live: &Live| {
-            let agents =
-                self.sessions.iter().flat_map(|seen| [seen.live.as_ref().map(|it| &it.process), seen.session.agent()]);
-            agents.flatten().any(|agent| *agent == live.process)
-        };
-        self.live.iter().filter(move |live| !is_ours(live)).map(|Live { process, entry }| {
+        self.others.iter().map(|Live { process, entry, .. }| {
             (
                 process,
                 entry
@@ -189,7 +246,7 @@ impl Machine {
     }
 
     /// A live session, ours or not, that works in this directory or below it.
-    fn session_in(&self, directory: &Path) -> Option<&Process> {
+    fn session_in(&self, directory: &Path) -> Option<&Live> {
         let directory = directory.canonicalize().ok()?;
         let inside = |live: &&Live| {
             let places = [
@@ -201,7 +258,7 @@ impl Machine {
                 .flatten()
                 .any(|place| place.canonicalize().is_ok_and(|place| place.starts_with(&directory)))
         };
-        self.live.iter().find(inside).map(|live| &live.process)
+        self.live.iter().find(inside)
     }
 
     /// Refuses while any live session, ours or not, may be in the item's worktree. No `--force` passes this.
@@ -213,9 +270,14 @@ impl Machine {
                 worktree.display()
             )));
         }
-        self.session_in(worktree).map_or(Ok(()), |session| {
-            Err(Error::refused(format!("a Claude session (pid {}) is running in {}", session.pid, worktree.display()))
-                .with_hint("end it first"))
+        self.session_in(worktree).map_or(Ok(()), |Live { agent, process, .. }| {
+            Err(Error::refused(format!(
+                "a {} session (pid {}) is running in {}",
+                agent.words().short_name,
+                process.pid,
+                worktree.display()
+            ))
+            .with_hint("end it first"))
         })
     }
 

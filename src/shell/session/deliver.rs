@@ -1,6 +1,5 @@
 //! Takes the steps that the core finds due for items whose work has begun, apart from ending a session.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -15,12 +14,11 @@ use crate::core::item::lifecycle::{Event, Mode};
 use crate::core::notify::event::News;
 use crate::core::reason::{Cause, Reason};
 use crate::core::snapshot::Snapshot;
-use crate::shell::adapters::agent::claude::inbox;
+use crate::shell::adapters::agent::{Entry, Message, Sent};
 use crate::shell::adapters::os::crash;
-use crate::shell::adapters::state::Wake;
 use crate::shell::adapters::store::{ItemRow, Relaunch, Tx};
 use crate::shell::app::{App, InForce};
-use crate::shell::error::Result;
+use crate::shell::error::{Error, Result};
 
 /// The steps that have to wait for tmux or for a session.
 #[derive(Default)]
@@ -96,7 +94,9 @@ fn announce(tx: &Tx, snapshot: &Snapshot, mut item: ItemRow, notice: Notice) -> 
             News::LeftToUser { reason: notice.to_string(), url }
         }
         Notice::OverBudget => {
-            let causes = Reason(Cause::OverBudget(snapshot.overspends().into()));
+            let causes = Reason(Cause::OverBudget(
+                snapshot.overspends(tx.open_session(item.id)?.map_or(item.agent, |session| session.agent)),
+            ));
             News::LeftToUser { reason: format!("{notice}: {causes}"), url }
         }
     };
@@ -111,25 +111,36 @@ pub fn send(app: &App, in_force: &InForce, id: ItemId) -> Result<()> {
     // In doubt, only the user's own words go.
     let attached = app.host().is_attached(&session.host_name()).unwrap_or(true);
     crash::point("deliver.before_record");
-    let Some((inbox, text)) = app.store.write(|tx| record(tx, app, in_force, id, attached))? else { return Ok(()) };
+    let Some(Outgoing { to, text, marker }) = app.store.write(|tx| record(tx, app, in_force, id, attached))? else {
+        return Ok(());
+    };
     crash::point("deliver.before_send");
-    let sent = inbox.ok_or_else(|| "the session has no inbox".to_owned());
-    let sent = sent.and_then(|inbox| inbox::send(&inbox, &text).map_err(|error| error.to_string()));
+    let binary = app.config.agent(session.agent, None).binary;
+    let file = app.state.session_files(&session.attempt).with_added_extension(&marker);
+    let to = to.ok_or_else(|| Error::failed("the session has no inbox"));
+    let sent = to.and_then(|to| match session.has_a_job() {
+        true => app.state.job_files(&session.attempt).post(&text).map(|()| Sent::ToTheSession),
+        false => in_force.agents[session.agent].send(Message { to: &to, text: &text, binary: &binary, file: &file }),
+    });
     crash::point("deliver.after_send");
-    app.state.wake(Wake::Look);
-    // It stays handed over, and goes by a resume once it has failed to show in the transcript.
-    let Err(reason) = sent else { return Ok(()) };
-    app.store.write(|tx| tx.log_outcome("message.sent", "failed", tx.item(id)?.about(), json!({"reason": reason})))
+    app.change(|tx| match sent {
+        Ok(Sent::ToTheSession) => Ok(()),
+        Ok(Sent::ToTheConversation) => messages::note_kept(tx, id, &marker),
+        // It stays handed over, and goes by a resume once it has failed to show in the transcript.
+        Err(error) => {
+            tx.log_outcome("message.sent", "failed", tx.item(id)?.about(), json!({"reason": error.to_string()}))
+        }
+    })
 }
 
-/// Decides again, and stores the delivery. Returns the session's inbox and the text for it.
-pub fn record(
-    tx: &Tx,
-    app: &App,
-    in_force: &InForce,
-    id: ItemId,
-    attached: bool,
-) -> Result<Option<(Option<PathBuf>, String)>> {
+pub struct Outgoing {
+    to: Option<Entry>,
+    pub text: String,
+    marker: String,
+}
+
+/// Decides again, and stores the delivery.
+pub fn record(tx: &Tx, app: &App, in_force: &InForce, id: ItemId, attached: bool) -> Result<Option<Outgoing>> {
     let Some((seen, Some(Step::Send(parcel)))) = observe::step_of(tx, app, in_force, id, attached)? else {
         return Ok(None);
     };
@@ -138,7 +149,7 @@ pub fn record(
     }
     // What the transcript shows of earlier deliveries must be stored before there is a newer one.
     seen.trace.map_or(Ok(()), |trace| messages::advance(tx, &seen.item, trace))?;
-    let delivery = messages::delivery(tx, in_force, &seen.item, &seen.conversation, true);
-    let text = messages::hand_over(tx, app, in_force, &seen.item, &parcel, &delivery)?;
-    Ok(Some((seen.live.and_then(|live| live.entry?.inbox), text)))
+    let delivery = messages::delivery(tx, in_force, &seen.item, seen.session.agent, &seen.conversation, true);
+    let text = messages::hand_over(tx, app, in_force, &seen.item, seen.session.agent, &parcel, &delivery)?;
+    Ok(Some(Outgoing { to: seen.live.and_then(|live| live.entry), text, marker: delivery.marker }))
 }

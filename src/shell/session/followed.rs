@@ -23,6 +23,7 @@ pub fn gather(tx: &Tx, item: &ItemRow, pulls: &[PullRequest], messages: &[Messag
         issue: item.issue,
         title: item.title.clone(),
         state: item.state,
+        agent: item.agent,
         kept: item.kept,
         held_since: item.held_since,
         unwanted: item.unwanted,

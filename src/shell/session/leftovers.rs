@@ -20,9 +20,14 @@ pub const GRACE: Duration = Duration::from_secs(5);
 /// The session's live processes, apart from its pane and the caller.
 pub fn find(session: &SessionRow) -> Vec<Process> {
     let Some(hosted) = session.hosted() else { return Vec::new() };
-    let roots: Vec<&Process> = [&hosted.pane].into_iter().chain(&hosted.worker).chain(session.registered()).collect();
+    below(&hosted.pane, hosted.worker.iter().chain(session.registered()), &session.attempt)
+}
+
+/// `pane` is whichever process has started the worker, and `workers` are those known to be the session's.
+pub fn below<'a>(pane: &'a Process, workers: impl IntoIterator<Item = &'a Process>, attempt: &str) -> Vec<Process> {
+    let roots: Vec<&Process> = [pane].into_iter().chain(workers).collect();
     // Nothing that is older than the pane can be its work.
-    let listed: Vec<Listed> = process::started_since(&hosted.pane).collect();
+    let listed: Vec<Listed> = process::started_since(pane).collect();
     let is_root = |one: &Listed| roots.contains(&&one.process);
     // What the session itself was given says nothing against a process that has inherited it.
     let is_new = |one: &Listed, name: &str| {
@@ -30,7 +35,7 @@ pub fn find(session: &SessionRow) -> Vec<Process> {
         one.variable(name).is_some_and(|value| !given(value))
     };
     let role = |one: &Listed| {
-        let marked = one.variable(SESSION_VARIABLE).map(|mark| mark == session.attempt.as_str());
+        let marked = one.variable(SESSION_VARIABLE).map(|mark| mark == attempt);
         match marked {
             _ if is_root(one) => Role::Root,
             Some(false) => Role::Foreign,
@@ -46,7 +51,7 @@ pub fn find(session: &SessionRow) -> Vec<Process> {
     let table: BTreeMap<u32, Lineage> =
         listed.iter().map(|one| (one.process.pid, Lineage { parent: one.parent, role: role(one) })).collect();
     let processes = listed.iter().map(|one| &one.process);
-    let others = processes.filter(|&one| *one != hosted.pane && one.pid != std::process::id());
+    let others = processes.filter(|&one| one != pane && one.pid != std::process::id());
     others.filter(|one| started_by_session(&table, one.pid)).cloned().collect()
 }
 
@@ -57,9 +62,13 @@ fn began_in_worktree(one: &Listed) -> bool {
 
 /// Returns once they are gone, or have outlasted SIGKILL.
 pub fn end(session: &SessionRow) {
+    end_all(|| find(session));
+}
+
+pub fn end_all(find: impl Fn() -> Vec<Process>) {
     // A supervisor that is ended may have started its next program a moment before.
     for grace in [GRACE].into_iter().chain([Duration::from_millis(100); 9]) {
-        let processes = find(session);
+        let processes = find();
         if processes.is_empty() || !process::end(&processes, grace) {
             return;
         }

@@ -6,11 +6,13 @@
 use serde_json::json;
 use uuid::Uuid;
 
+use crate::core::agent::AgentKind;
 use crate::core::feedback::followed::{Memory, Notice};
 use crate::core::feedback::message::{Body, Delivery, Progress, Trace};
 use crate::core::feedback::piece::PieceId;
 use crate::core::feedback::step::Parcel;
 use crate::core::feedback::wording::{self, Sources};
+use crate::core::ids::ItemId;
 use crate::core::item::issue::PullState;
 use crate::core::notify::event::News;
 use crate::shell::adapters::store::{ItemRow, MessageRow, Tx};
@@ -18,8 +20,15 @@ use crate::shell::app::{App, InForce};
 use crate::shell::error::Result;
 
 /// A delivery to this conversation, beginning now.
-pub fn delivery(tx: &Tx, in_force: &InForce, item: &ItemRow, conversation: &str, by_inbox: bool) -> Delivery {
-    let transcript = item.worktree.as_deref().and_then(|worktree| in_force.claude.transcript(worktree, conversation));
+pub fn delivery(
+    tx: &Tx,
+    in_force: &InForce,
+    item: &ItemRow,
+    agent: AgentKind,
+    conversation: &str,
+    by_inbox: bool,
+) -> Delivery {
+    let transcript = in_force.transcript(agent, item, conversation);
     let offset = transcript.and_then(|file| file.metadata().ok()).map_or(0, |file| file.len());
     Delivery {
         marker: Uuid::new_v4().simple().to_string(),
@@ -27,6 +36,7 @@ pub fn delivery(tx: &Tx, in_force: &InForce, item: &ItemRow, conversation: &str,
         by_inbox,
         conversation: conversation.into(),
         offset,
+        kept: false,
     }
 }
 
@@ -36,6 +46,7 @@ pub fn hand_over(
     app: &App,
     in_force: &InForce,
     item: &ItemRow,
+    agent: AgentKind,
     parcel: &Parcel,
     delivery: &Delivery,
 ) -> Result<String> {
@@ -64,8 +75,21 @@ pub fn hand_over(
     let merged = pull.is_none() && tx.pull_requests(item.id)?.iter().any(|pull| pull.state == PullState::Merged);
     let remote = &app.remotes(&tx.repo(&item.repo)?).fetch;
     let sources =
-        Sources { pull: pull.as_ref(), remarks: &remarks, remote, may_push: in_force.level.may_push(), merged };
+        Sources { agent, pull: pull.as_ref(), remarks: &remarks, remote, may_push: in_force.level.may_push(), merged };
     Ok(wording::message(&tells, &parcel.round, parcel.nudge, &sources, &delivery.marker))
+}
+
+/// The agent has taken the delivery with this marker into a queue that outlasts its session.
+pub fn note_kept(tx: &Tx, item: ItemId, marker: &str) -> Result<()> {
+    for mut row in tx.messages(item)? {
+        if let Progress::Handed(delivery) = &mut row.progress
+            && delivery.marker == marker
+        {
+            delivery.kept = true;
+            tx.save(&row)?;
+        }
+    }
+    Ok(())
 }
 
 /// Stores how far the newest delivery has come.

@@ -3,6 +3,7 @@
 pub mod census;
 pub mod deliver;
 pub mod followed;
+mod job;
 pub mod launch;
 mod leftovers;
 pub mod messages;

@@ -5,16 +5,16 @@ use std::sync::Arc;
 
 use super::census::{self, Machine, Seen};
 use super::{followed, reconcile};
-use crate::core::budget::Spending;
+use crate::core::agent::PerAgent;
 use crate::core::feedback::step::{Step, follow};
 use crate::core::ids::{ItemId, RepoName};
 use crate::core::item::activity::hold_after;
 use crate::core::item::issue::{PullRequest, PullState};
-use crate::core::item::lifecycle::State;
+use crate::core::item::lifecycle::{Mode, State};
 use crate::core::safety::blocker::{Blocker, Obstacle};
-use crate::core::snapshot::{Arrival, OpenSession, Queued, Repo, Snapshot, Unfinished};
+use crate::core::snapshot::{Account, Arrival, OpenSession, Queued, Repo, Snapshot, Unfinished};
 use crate::shell::adapters::os::clock;
-use crate::shell::adapters::store::{ItemRow, Meta, QueuedRow, RepoRow, Tx};
+use crate::shell::adapters::store::{AccountRow, ItemRow, Meta, QueuedRow, RepoRow, Tx};
 use crate::shell::app::{App, InForce};
 use crate::shell::error::Result;
 use crate::shell::worktree::blockers::{self, Rechecked};
@@ -34,7 +34,7 @@ pub struct Observation {
 /// Looks at everything as it is now, changes nothing, and hands it to `then` inside the same transaction.
 pub fn now<T>(app: &App, then: impl FnOnce(&Tx, InForce, Observation) -> Result<T>) -> Result<T> {
     let in_force = app.in_force()?;
-    let rechecked = blockers::recheck(app, &in_force.claude, &app.store.read(|tx| tx.blocked_repos())?);
+    let rechecked = blockers::recheck(app, &in_force, &app.store.read(|tx| tx.blocked_repos())?);
     reconcile::preview(app, &in_force, |tx, machine| {
         then(tx, in_force.clone(), observe(tx, &in_force, machine, &rechecked)?)
     })
@@ -99,14 +99,15 @@ fn begun(
 ) -> Result<Snapshot> {
     let mut repos: Vec<Repo> = rows.iter().map(|row| repo(row, in_force, rechecked)).collect();
     let indexes = indexes(rows);
-    let (mut usage_limit_until, mut sign_in) = (meta.usage_limit_until, meta.sign_in);
+    let mut accounts = meta.accounts.clone();
     for Seen { item, session, watched, followed, .. } in &machine.sessions {
         let (repo, done) = (&mut repos[indexes[&item.repo]], item.state == State::Done);
         repo.sessions.push(OpenSession { item: item.id, presence: watched.presence, kept: item.kept, done });
         repo.followed.extend((!item.simulated && !in_force.level.rehearses()).then(|| followed.clone()));
         // With what nobody has reconciled yet, so that the answer is true with the daemon down.
-        usage_limit_until = hold_after(usage_limit_until, session.usage_limit(), watched.limit);
-        sign_in = sign_in.after(watched);
+        let account = &mut accounts[session.agent];
+        account.usage_limit_until = hold_after(account.usage_limit_until, session.usage_limit(), watched.limit);
+        account.sign_in = account.sign_in.after(watched);
     }
     for item in
         tx.begun_items()?.iter().filter(|item| machine.session_of(item.id).is_none() && !in_force.level.rehearses())
@@ -117,14 +118,21 @@ fn begun(
         now: tx.now,
         local_time: clock::local_time(tx.now),
         policy: in_force.policy.clone(),
-        spending: Spending { costs: tx.recent_costs()?, allowances: meta.allowances.latest() },
+        costs: tx.recent_costs()?,
         paused_since: meta.paused_since,
-        usage_limit_until,
-        signed_out_since: sign_in.lost_since(),
+        accounts: PerAgent::from_fn(|agent| account(&accounts[agent])),
         census: machine.census.clone(),
-        backoff: meta.strikes.backoff.clone(),
         repos,
     })
+}
+
+fn account(row: &AccountRow) -> Account {
+    Account {
+        usage_limit_until: row.usage_limit_until,
+        signed_out_since: row.sign_in.lost_since(),
+        backoff: row.strikes.backoff.clone(),
+        allowances: row.allowances.latest(),
+    }
 }
 
 fn repo(row: &RepoRow, in_force: &InForce, rechecked: &Rechecked) -> Repo {
@@ -150,6 +158,7 @@ fn queued(item: QueuedRow) -> Queued {
         created_at: item.created_at,
         labels: item.labels,
         held_since: item.held_since,
+        agent: item.relaunch.as_ref().filter(|relaunch| relaunch.mode == Mode::Resume).map(|_| item.agent),
         arrival: match item.relaunch {
             Some(relaunch) => Arrival::Relaunch { requested_at: relaunch.requested_at, faulted: relaunch.faulted },
             None if item.dispatched => Arrival::Retried,

@@ -6,7 +6,7 @@ use std::{fs, thread};
 use serde_json::json;
 
 use super::census::{self, Machine, Seen};
-use super::{launch, leftovers, messages, requests};
+use super::{job, launch, leftovers, messages, requests};
 use crate::core::feedback::message::{Body, Progress, Trace};
 use crate::core::item::activity::{Doing, hold_after};
 use crate::core::item::backoff::Failure;
@@ -33,6 +33,8 @@ pub enum Chore {
     ReportStuck(SessionRow),
     /// See whether this session's wrapper exits or starts another agent, and end the session if it does neither.
     AwaitWrapper(SessionRow),
+    /// End the job of this session, whose pane is gone, and record how it ended.
+    SettleJob(SessionRow),
     /// End what this closed session left running. Unlike the others, it is handed out only once.
     EndLeftovers(SessionRow),
 }
@@ -101,6 +103,7 @@ fn bring_in_line(tx: &Tx, app: &App, in_force: &InForce, machine: Machine) -> Re
             Finding::Registered => launch::confirm(tx, &mut session, seen.live.clone().map(|live| live.process))?,
             Finding::Restarted => restarted(tx, seen, session)?,
             Finding::AgentGone => chores.push(Chore::AwaitWrapper(session)),
+            Finding::JobUnattended => chores.push(Chore::SettleJob(session)),
             Finding::Ended(exit) => {
                 chores.push(Chore::EndLeftovers(session.clone()));
                 ended(tx, app, seen, session, exit)?;
@@ -135,7 +138,10 @@ fn note_limit(tx: &Tx, seen: &Seen, session: &mut SessionRow) -> Result<()> {
     if earlier == now {
         return Ok(());
     }
-    tx.update_meta(|meta| meta.usage_limit_until = hold_after(meta.usage_limit_until, earlier, now))?;
+    tx.update_meta(|meta| {
+        let until = &mut meta.accounts[session.agent].usage_limit_until;
+        *until = hold_after(*until, earlier, now);
+    })?;
     match now {
         Some(limit) => tx.announce(about, News::UsageLimit { until: instant(limit.until()) }),
         None => tx.log("usage_limit.lifted", about, json!({"reason": "the model answered again"})),
@@ -144,9 +150,9 @@ fn note_limit(tx: &Tx, seen: &Seen, session: &mut SessionRow) -> Result<()> {
 
 fn note_sign_in(tx: &Tx, seen: &Seen) -> Result<()> {
     let (before, after) = tx.update_meta(|meta| {
-        let before = meta.sign_in;
-        meta.sign_in = before.after(&seen.watched);
-        (before.lost_since().is_some(), meta.sign_in.lost_since().is_some())
+        let sign_in = &mut meta.accounts[seen.session.agent].sign_in;
+        let before = std::mem::replace(sign_in, sign_in.after(&seen.watched));
+        (before.lost_since().is_some(), sign_in.lost_since().is_some())
     })?;
     if before == after {
         return Ok(());
@@ -208,12 +214,15 @@ fn ended(tx: &Tx, app: &App, seen: &Seen, mut session: SessionRow, exit: Exit) -
         }
         Aftermath::Event(event) => {
             let own_exit = || Failure::new(format!("the worker {exit}"), output).to_string();
-            let why = session.ending.map_or_else(own_exit, |ending| ending.to_string());
+            item.follow_up.may_be_alive |= exit.proves_no_death();
+            let why =
+                session.ending.filter(|_| !exit.proves_no_death()).map_or_else(own_exit, |ending| ending.to_string());
             item.dispatched = true;
             let outdid_resend = session.ending == Some(Ending::Resend) && seen.trace > Some(Trace::Absent);
+            let left_in_its_queue = tx.messages(item.id)?.iter().any(|row| row.progress.awaits_a_resume());
             messages::take_back(tx, &item, event == Event::Finished)?;
-            // The message arrived just as the session was being ended, so it has yet to act on it.
-            if outdid_resend {
+            // The conversation has a message that no turn has acted on.
+            if outdid_resend || left_in_its_queue {
                 tx.add_message(item.id, Body::Nudge, Progress::Waiting, false)?;
             }
             launch::close(
@@ -237,6 +246,10 @@ impl Chore {
             Self::Recover(session) => launch::recover(app, session),
             Self::ReportStuck(session) => report_stuck(app, session),
             Self::AwaitWrapper(session) => await_wrapper(app, session),
+            Self::SettleJob(session) if job::settle(&app.state, session, leftovers::GRACE)? => {
+                all(app, &app.in_force()?)
+            }
+            Self::SettleJob(_) => Ok(()),
             Self::EndLeftovers(session) => {
                 leftovers::end_after_pane(session);
                 Ok(())

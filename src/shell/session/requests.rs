@@ -12,7 +12,6 @@ use crate::core::item::activity::Report;
 use crate::core::item::request::Request;
 use crate::core::notify::event::News;
 use crate::core::notify::quote::quote;
-use crate::shell::adapters::agent::claude::requests;
 use crate::shell::adapters::store::{LogFilter, Tx};
 use crate::shell::app::{App, InForce};
 use crate::shell::error::Result;
@@ -20,15 +19,15 @@ use crate::shell::error::Result;
 /// How far apart a dialog and the helper that holds its request may come and go.
 const LAG: Duration = Duration::from_secs(2);
 
-fn asking(seen: &Seen) -> Option<&Report> {
-    seen.watched.report.as_ref().filter(|report| requests::is_asking(report))
+fn asking<'a>(in_force: &InForce, seen: &'a Seen) -> Option<&'a Report> {
+    let requests = in_force.agents[seen.session.agent].requests()?;
+    seen.watched.report.as_ref().filter(|report| requests.is_asking(report))
 }
 
-fn at_a_glance(app: &App, in_force: &InForce, seen: &Seen) -> Vec<Request> {
-    let held = requests::answerable(&app.state.session_files(&seen.session.attempt));
-    let transcript = || in_force.claude.transcript(seen.item.worktree.as_deref()?, &seen.conversation);
-    let unheld = || requests::unheld(&transcript()?, seen.session.claimed_at);
-    if held.is_empty() { unheld().into_iter().collect() } else { held }
+fn at_a_glance(app: &App, in_force: &InForce, Seen { session, item, conversation, .. }: &Seen) -> Vec<Request> {
+    let Some(requests) = in_force.agents[session.agent].requests() else { return Vec::new() };
+    let transcript = in_force.transcript(session.agent, item, conversation);
+    requests.pending(&app.state.session_files(&session.attempt), transcript.as_deref(), session.claimed_at)
 }
 
 /// Oldest first. Just after `answered_at`, or after the session began to wait, it may take a moment to be sure.
@@ -36,7 +35,7 @@ pub fn pending(app: &App, in_force: &InForce, id: ItemId, answered_at: Option<Ti
     let began = Instant::now();
     loop {
         let machine = app.store.read(|tx| census::look(tx, app, in_force))?;
-        let Some((seen, report)) = machine.session_of(id).and_then(|seen| Some((seen, asking(seen)?))) else {
+        let Some((seen, report)) = machine.session_of(id).and_then(|seen| Some((seen, asking(in_force, seen)?))) else {
             return Ok(Vec::new());
         };
         let found = at_a_glance(app, in_force, seen);
@@ -51,7 +50,7 @@ pub fn pending(app: &App, in_force: &InForce, id: ItemId, answered_at: Option<Ti
 
 /// The request that it waits for now, and that in a line, with secrets blanked.
 pub fn oldest(app: &App, in_force: &InForce, seen: &Seen) -> Option<(Request, String)> {
-    let request = asking(seen).and_then(|_| at_a_glance(app, in_force, seen).into_iter().next())?;
+    let request = asking(in_force, seen).and_then(|_| at_a_glance(app, in_force, seen).into_iter().next())?;
     let quoted = quote(&request, |text| Secrets::of(&app.config.repo(&seen.item.repo).env).redact(text));
     Some((request, quoted))
 }
@@ -67,7 +66,7 @@ pub fn news(
     told: bool,
 ) -> Result<Option<News>> {
     let plain = (!told).then(|| News::NeedsYou { reason: reason.clone(), request: None, since: None });
-    let Some(&Report { since, .. }) = asking(seen) else { return Ok(plain) };
+    let Some(&Report { since, .. }) = asking(in_force, seen) else { return Ok(plain) };
     let filter = LogFilter { item: Some(seen.item.id), action: Some(News::NEEDS_YOU.into()), ..LogFilter::default() };
     let last = tx.newest_records(&filter, 1)?.pop().and_then(|record| record.news());
     if told && matches!(last, Some(News::NeedsYou { request: Some(_), since: quoted, .. }) if quoted == since) {

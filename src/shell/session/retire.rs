@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::census::Seen;
 pub use super::leftovers::GRACE;
-use super::{leftovers, observe};
+use super::{job, leftovers, observe};
 use crate::core::feedback::step::Step;
 use crate::core::ids::ItemId;
 use crate::core::item::reconcile::{Ending, Life};
@@ -56,11 +56,13 @@ pub fn intend(tx: &Tx, app: &App, in_force: &InForce, session: &SessionRow, atta
 
 pub fn retire(app: &App, in_force: &InForce, item: ItemId) -> Result<()> {
     let Some(session) = app.store.read(|tx| tx.open_session(item))? else { return Ok(()) };
-    let Some((hosted, worker)) = session.hosted().zip(session.agent()) else { return Ok(()) };
+    let Some((hosted, worker)) = session.hosted().zip(session.agent_process()) else { return Ok(()) };
+    // A pane passes the signal on to the cluster.
+    let (signalled, grace) = if session.has_a_job() { (&hosted.pane, job::GRACE) } else { (worker, GRACE) };
     // An earlier release's pane neither marks nor ends them, and once it is gone nothing tells whose they were.
     let started = leftovers::find(&session);
     if session.ending == Some(Ending::Cancel) {
-        end_tree(&session);
+        end_tree(app, &session);
     } else {
         let attached = match app.host().is_attached(&session.host_name()) {
             Ok(attached) => attached,
@@ -74,15 +76,15 @@ pub fn retire(app: &App, in_force: &InForce, item: ItemId) -> Result<()> {
         }
         crash::point("retire.before_signal");
         // Storing the intent took time, so idleness is read once more, with `keep` locked out until the signal is sent.
-        if app.store.write(|tx| Ok(intend(tx)?.then(|| process::signal(worker, Signal::TERM))))?.is_none() {
+        if app.store.write(|tx| Ok(intend(tx)?.then(|| process::signal(signalled, Signal::TERM))))?.is_none() {
             return Ok(());
         }
         crash::point("retire.after_signal");
     }
-    if process::wait_until_gone(std::slice::from_ref(worker), GRACE) {
+    if process::wait_until_gone(std::slice::from_ref(worker), grace) {
         // Only its pane's end frees the slot, and a wrapper around the worker may still be keeping that.
         if !process::wait_until_gone(std::slice::from_ref(&hosted.pane), GRACE) {
-            end_tree(&session);
+            end_tree(app, &session);
         }
         process::end(&started, GRACE);
         return Ok(());
@@ -103,7 +105,10 @@ fn survived(app: &App, session: &SessionRow, why: &str) -> Result<()> {
 }
 
 /// Ends all of a session's processes. The pane is spared so that it can record the exit, and then goes by itself.
-pub fn end_tree(session: &SessionRow) {
+pub fn end_tree(app: &App, session: &SessionRow) {
+    if session.has_a_job() {
+        return job::end(&app.state, session);
+    }
     let Some(hosted) = session.hosted() else { return };
     let pane = std::slice::from_ref(&hosted.pane);
     // More than once, because a pane that has only just started may not have had a worker the first time.

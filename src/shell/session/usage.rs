@@ -1,15 +1,17 @@
 //! Counts what sessions have used. A transcript may be huge, so only `Traces` is for the thread that decides.
 
+use std::collections::BTreeSet;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::census::Machine;
+use crate::core::agent::AgentKind;
 use crate::core::ids::ItemId;
 use crate::core::item::reconcile::Phase;
-use crate::core::usage::{Conversation, Entry, LiveFigures, Usage, Used};
-use crate::shell::adapters::agent::claude::usage;
+use crate::core::usage::{Allowances, Conversation, Entry, LiveFigures, Usage, Used};
 use crate::shell::adapters::agent::figures::FiguresFile;
+use crate::shell::adapters::agent::{Agent, lines};
 use crate::shell::adapters::store::{ItemRow, SessionRow, Tx};
 use crate::shell::app::{App, InForce};
 use crate::shell::error::{Context, Result};
@@ -26,16 +28,20 @@ impl Traces {
     pub fn of(app: &App, in_force: &InForce, machine: &Machine) -> Self {
         let running = machine.sessions.iter().filter(|seen| seen.session.phase() == Phase::Confirmed);
         let files = running.flat_map(|seen| {
-            files_of(in_force, &seen.item, &seen.conversation).into_iter().chain([figures_of(app, &seen.session).0])
+            files_of(in_force, seen.session.agent, &seen.item, &seen.conversation).into_iter().chain([figures_of(
+                app,
+                &seen.session,
+            )
+            .0])
         });
         let found = files.filter_map(|file| file.metadata().ok());
         Self(found.filter_map(|file| Some((file.len(), file.modified().ok()?))).collect())
     }
 }
 
-fn files_of(in_force: &InForce, item: &ItemRow, conversation: &str) -> Vec<PathBuf> {
-    let transcript = in_force.claude.transcript(item.worktree.as_deref().unwrap_or(Path::new("")), conversation);
-    transcript.map(|transcript| usage::files(&transcript)).unwrap_or_default()
+fn files_of(in_force: &InForce, agent: AgentKind, item: &ItemRow, conversation: &str) -> Vec<PathBuf> {
+    let transcript = in_force.transcript(agent, item, conversation);
+    transcript.map(|transcript| in_force.agents[agent].files_of(&transcript)).unwrap_or_default()
 }
 
 fn figures_of(app: &App, session: &SessionRow) -> FiguresFile {
@@ -51,21 +57,24 @@ pub fn read_all(app: &App, in_force: &InForce) -> Result<()> {
 fn read_item(app: &App, in_force: &InForce, id: ItemId) -> Result<()> {
     let (item, sessions, mut conversations) =
         app.store.read(|tx| Ok((tx.item(id)?, tx.sessions_of(id)?, tx.conversations(id)?)))?;
-    let figures: Vec<_> = sessions.iter().map(|session| (session.id, figures_of(app, session).read())).collect();
+    let figures: Vec<_> = sessions.iter().map(|session| (session, figures_of(app, session).read())).collect();
     let reported = figures.iter().flat_map(|(_, figures)| figures.costs.keys());
     for name in sessions.iter().map(|session| &session.conversation).chain(reported) {
         conversations.entry(name.clone()).or_default();
     }
-    let meter = Meter { app, item: id, subscribed: figures.iter().any(|(_, figures)| figures.is_subscribed()) };
+    let subscribed = figures.iter().any(|(_, figures)| figures.is_subscribed());
+    let meter = |kind| Meter { app, item: id, kind, agent: &in_force.agents[kind], subscribed };
     let mut outcome = Ok(());
     // The transcripts first: only what a session's final figure leaves out is carried over to the next.
-    for (name, conversation) in conversations {
-        for file in files_of(in_force, &item, &name) {
-            outcome = outcome.and(meter.read_file(&name, &conversation, &file));
+    for kind in sessions.iter().map(|session| session.agent).collect::<BTreeSet<_>>() {
+        for (name, conversation) in &conversations {
+            for file in files_of(in_force, kind, &item, name) {
+                outcome = outcome.and(meter(kind).read_file(name, conversation, &file));
+            }
         }
     }
     app.store.write(|tx| {
-        figures.iter().try_for_each(|(session, figures)| meter.take_figures(tx, *session, figures))?;
+        figures.iter().try_for_each(|(session, figures)| meter(session.agent).take_figures(tx, session.id, figures))?;
         match sessions.last() {
             Some(last) if !last.is_open() => tx.stop_metering(last),
             _ => Ok(()),
@@ -77,6 +86,8 @@ fn read_item(app: &App, in_force: &InForce, id: ItemId) -> Result<()> {
 struct Meter<'a> {
     app: &'a App,
     item: ItemId,
+    kind: AgentKind,
+    agent: &'a dyn Agent,
     subscribed: bool,
 }
 
@@ -86,7 +97,8 @@ impl Meter<'_> {
         let key = file.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let mut bookmark = conversation.bookmarks.get(&key).cloned();
         loop {
-            let batch = match usage::read(file, bookmark.as_ref()) {
+            let batch = match lines::read(file, bookmark.as_ref(), |line, modified| self.agent.usage_in(line, modified))
+            {
                 // It has been removed or cut short just now.
                 Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::UnexpectedEof) => return Ok(()),
                 read => read.context(format_args!("cannot read the usage in {}", file.display()))?,
@@ -107,20 +119,26 @@ impl Meter<'_> {
     }
 
     fn count(&self, tx: &Tx, conversation: &mut Conversation, entries: &[Entry]) -> Result<()> {
-        let mut added = Vec::new();
+        let (mut added, mut allowances) = (Vec::new(), Allowances::default());
         for Entry { at, used } in entries {
             let mut usage = Usage { subscribed: self.subscribed, ..Usage::default() };
             match used {
                 Used::Response { id, tokens } => usage.tokens = tx.count_response(self.item, id, *tokens)?,
                 Used::Total(usd) => usage.cost = conversation.tally.take_final(*usd),
+                Used::Allowances(windows) => allowances.merge(&Allowances::seen(*at, windows)),
             }
             added.push((*at, usage));
         }
+        self.take_allowances(tx, &allowances)?;
         tx.add_usage(self.item, &added)
     }
 
+    fn take_allowances(&self, tx: &Tx, allowances: &Allowances) -> Result<()> {
+        tx.update_meta(|meta| meta.accounts[self.kind].allowances.merge(allowances))
+    }
+
     fn take_figures(&self, tx: &Tx, session: i64, figures: &LiveFigures) -> Result<()> {
-        tx.update_meta(|meta| meta.allowances.merge(&figures.allowances))?;
+        self.take_allowances(tx, &figures.allowances)?;
         figures.costs.iter().try_for_each(|(name, live)| {
             tx.update_conversation(self.item, name, |conversation| {
                 let cost = conversation.tally.take_live(session, live.usd);

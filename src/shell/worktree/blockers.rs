@@ -3,20 +3,26 @@
 use std::collections::BTreeMap;
 
 use super::ownership;
+use crate::core::agent::AgentKind;
 use crate::core::ids::RepoName;
+use crate::core::item::lifecycle::Mode;
 use crate::core::safety::blocker::{Blocker, Check, Obstacle, changed_files};
 use crate::core::safety::origin::{origin_matches, without_credentials};
 use crate::core::safety::remotes::Remotes;
-use crate::shell::adapters::agent::claude::ClaudeHome;
 use crate::shell::adapters::git::Git;
 use crate::shell::adapters::store::{About, AnomalyKind, ItemRow, RepoRow, Tx};
-use crate::shell::app::App;
+use crate::shell::app::{App, InForce};
 use crate::shell::error::Result;
 
-/// The first blocker. A fetch that fails leaves the last one to go by.
-pub fn check(app: &App, claude: &ClaudeHome, repo: &RepoRow, fetch: bool) -> Check {
+/// The first blocker of new work.
+pub fn check(app: &App, in_force: &InForce, repo: &RepoRow, fetch: bool) -> Check {
+    check_for(app, in_force, in_force.policy.for_repo(&repo.name).agent, repo, fetch)
+}
+
+/// A fetch that fails leaves the last one to go by.
+fn check_for(app: &App, in_force: &InForce, agent: AgentKind, repo: &RepoRow, fetch: bool) -> Check {
     let git = app.git(repo);
-    check_around_fetch(app, claude, repo, &git, |base| {
+    check_around_fetch(app, in_force, agent, repo, &git, |base| {
         let _ = fetch.then(|| git.fetch(base));
         Ok(())
     })
@@ -25,12 +31,13 @@ pub fn check(app: &App, claude: &ClaudeHome, repo: &RepoRow, fetch: bool) -> Che
 /// The first blocker. `fetch` gets the base branch, and runs just before the check that depends on it.
 pub fn check_around_fetch(
     app: &App,
-    claude: &ClaudeHome,
+    in_force: &InForce,
+    agent: AgentKind,
     repo: &RepoRow,
     git: &Git,
     fetch: impl FnOnce(&str) -> Result<(), String>,
 ) -> Check {
-    match approved_head(app, claude, repo, git, fetch) {
+    match approved_head(app, in_force, agent, repo, git, fetch) {
         Ok(Ok(_)) => Check::Clear,
         Ok(Err(obstacle)) => Check::Blocked(Blocker { repo: repo.name.clone(), obstacle }),
         Err(cause) => Check::Unknown(cause),
@@ -38,8 +45,8 @@ pub fn check_around_fetch(
 }
 
 /// The first blocker of the item's repository, or else of its own worktree.
-pub fn check_item(app: &App, claude: &ClaudeHome, repo: &RepoRow, item: &ItemRow, fetch: bool) -> Check {
-    match check(app, claude, repo, fetch) {
+pub fn check_item(app: &App, in_force: &InForce, mode: Mode, repo: &RepoRow, item: &ItemRow, fetch: bool) -> Check {
+    match check_for(app, in_force, item.agent_for(mode, &in_force.policy), repo, fetch) {
         Check::Clear => match ownership::blocker(app, &app.git(repo), repo, item) {
             Ok(blocker) => blocker.map_or(Check::Clear, Check::Blocked),
             Err(error) => Check::Unknown(error.to_string()),
@@ -52,7 +59,8 @@ pub fn check_item(app: &App, claude: &ClaudeHome, repo: &RepoRow, item: &ItemRow
 /// The outer error is why the checks could not be made.
 pub fn approved_head(
     app: &App,
-    claude: &ClaudeHome,
+    in_force: &InForce,
+    agent: AgentKind,
     repo: &RepoRow,
     git: &Git,
     fetch: impl FnOnce(&str) -> Result<(), String>,
@@ -78,14 +86,22 @@ pub fn approved_head(
     if !urls.contains_key(&push) {
         return Ok(Err(Obstacle::NoPushRemote { clone, remote: push }));
     }
-    if !claude.answers()?.trusts(&repo.clone) {
-        return Ok(Err(Obstacle::Untrusted { clone }));
+    let (settings, agent) = (app.config.agent(agent, Some(&repo.name)), &in_force.agents[agent]);
+    if !app.has_one_agent()
+        && let Err(missing) = settings.program()
+    {
+        return Ok(Err(Obstacle::AgentUnready { problem: missing.to_string() }));
+    }
+    if let Some(obstacle) = agent.obstacle(&settings, &repo.clone)? {
+        return Ok(Err(obstacle));
     }
     let base = app.base_branch(repo);
     fetch(&base)?;
     let head = git.fetched_head(&base).map_err(|error| error.to_string())?;
     let head = head.ok_or_else(|| format!("{remote}/{base} has not been fetched into {clone}"))?;
-    let files = changed_files(&repo.fingerprint, &git.fingerprint(&head).map_err(|error| error.to_string())?);
+    let found = git.fingerprint(&head, agent.guarded_files()).map_err(|error| error.to_string())?;
+    let mut files = changed_files(&repo.fingerprint, &found);
+    files.retain(|file| agent.guarded_files().contains(&file.as_str()));
     Ok(if files.is_empty() { Ok(head) } else { Err(Obstacle::SettingsChanged { remote, base, files }) })
 }
 
@@ -93,8 +109,8 @@ pub fn approved_head(
 pub type Rechecked = BTreeMap<RepoName, Option<Blocker>>;
 
 /// Call it outside a transaction: it may run git.
-pub fn recheck(app: &App, claude: &ClaudeHome, repos: &[RepoRow]) -> Rechecked {
-    let now = |repo: &RepoRow| match check(app, claude, repo, false) {
+pub fn recheck(app: &App, in_force: &InForce, repos: &[RepoRow]) -> Rechecked {
+    let now = |repo: &RepoRow| match check(app, in_force, repo, false) {
         Check::Clear => Some((repo.name.clone(), None)),
         Check::Blocked(blocker) => Some((repo.name.clone(), Some(blocker))),
         Check::Unknown(_) => None,

@@ -8,11 +8,11 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use jiff::{SignedDuration, Timestamp};
 
+use crate::core::agent::AgentKind;
 use crate::core::item::activity::{Report, Status};
 use crate::core::item::reconcile::{Life, Process};
-use crate::shell::adapters::agent::claude::ClaudeHome;
-use crate::shell::adapters::agent::claude::registry::Entry;
-use crate::shell::adapters::agent::processes::{Found, Live, Processes};
+use crate::shell::adapters::agent::processes::{Found, Processes};
+use crate::shell::adapters::agent::{Agent, Entry, Live};
 use crate::shell::adapters::store::SessionRow;
 
 const MORNING: Timestamp = Timestamp::constant(1_800_000_000, 0);
@@ -94,13 +94,13 @@ impl Computer {
 }
 
 impl Processes for Computer {
-    fn sessions(&self, _: &ClaudeHome, _: &Path) -> Result<Found, String> {
+    fn sessions(&self, agent: AgentKind, _: &dyn Agent, _: &Path) -> Result<Found, String> {
         let truth = self.truth();
-        let users = truth.users_sessions.iter().map(|process| Live { process: process.clone(), entry: None });
+        let users = truth.users_sessions.iter().map(|process| Live { agent, process: process.clone(), entry: None });
         let ours = truth.runs.iter().map(|run| Live {
+            agent,
             process: run.worker.clone(),
             entry: (run.report.clone().filter(|_| truth.sight == Sight::Registry)).map(|report| Entry {
-                process_started: crate::shell::adapters::os::process::stated_start(&run.worker),
                 conversation: None,
                 directory: None,
                 inbox: None,
@@ -112,10 +112,6 @@ impl Processes for Computer {
             Sight::Names => Ok(Found::ByName(ours.chain(users).collect(), ErrorKind::NotFound.into())),
             Sight::Blind => Err("the process table cannot be read".into()),
         }
-    }
-
-    fn entry(&self, _: &ClaudeHome, _: u32) -> Option<Entry> {
-        None
     }
 
     fn life(&self, process: &Process) -> Life {

@@ -84,9 +84,10 @@ impl Rig {
         app.processes = computer.clone();
         Arc::make_mut(&mut app.config).policy = outside.policy();
         app.store.write(|tx| (0..REPOS).try_for_each(|repo| onboard(tx, repo))).unwrap();
-        let claude = serde_json::from_value(serde_json::json!({"home": directory.path().join("home")})).unwrap();
+        let agents =
+            serde_json::from_value(serde_json::json!({"claude": {"home": directory.path().join("home")}})).unwrap();
         let mut rig = Self {
-            in_force: InForce { claude, ..app.in_force().unwrap() },
+            in_force: InForce { agents, ..app.in_force().unwrap() },
             app,
             computer,
             witness: Witness::default(),
@@ -296,7 +297,8 @@ impl Rig {
         let _ = fs::remove_file(self.app.state.launch_file(&session.attempt));
         let pane = self.computer.truth().spawn(None);
         let worker = self.computer.truth().spawn(Some(&pane));
-        let hosted = Hosted { pane: pane.clone(), worker: Some(worker.clone()), needs_you: false };
+        let hosted =
+            Hosted { pane: pane.clone(), worker: Some(worker.clone()), needs_you: false, place: Default::default() };
         let started = self.write(|tx| pane::take_attempt(tx, &self.app.state, session.id, hosted, true));
         self.launchers.retain(|launcher| launcher.attempt.session.id != session.id);
         if let Some(session) = started {
@@ -310,7 +312,7 @@ impl Rig {
         if run.report.is_none() {
             self.begin_turn(index);
             if noted && run.pane.is_some() {
-                self.write(|tx| pane::note_registration(tx, run.session.id, &run.worker));
+                self.write(|tx| pane::note_registration(tx, run.session.id, &run.worker, None));
             }
         }
     }

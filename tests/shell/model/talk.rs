@@ -128,7 +128,9 @@ impl Rig {
         let runs = self.computer.truth().runs.clone();
         for (index, run) in runs.iter().enumerate() {
             let item = run.session.item;
-            let Some((_, text)) = self.write(|tx| deliver::record(tx, &self.app, &self.in_force, item, false)) else {
+            let Some(deliver::Outgoing { text, .. }) =
+                self.write(|tx| deliver::record(tx, &self.app, &self.in_force, item, false))
+            else {
                 continue;
             };
             assert!(run.report.as_ref().is_some_and(|report| report.status == Status::Idle), "a turn was interrupted");

@@ -7,6 +7,7 @@ use proptest::prelude::{BoxedStrategy, Strategy};
 use proptest::sample::{select, subsequence};
 use strum::VariantArray;
 
+use crate::core::agent::AgentKind;
 use crate::core::budget::Usd;
 use crate::core::feedback::followed::{Followed, Memory, Notice, Unanswered};
 use crate::core::feedback::message::Outbox;
@@ -26,18 +27,24 @@ pub fn snapshots() -> impl Strategy<Value = Snapshot> {
     let kinds = || subsequence(Feedback::VARIANTS, 0..=3);
     let seconds = || sometimes(0.7, select(&[60, 120][..]));
     let settings = (sometimes(0.2, kinds()), sometimes(0.2, kinds()), weighted(0.5), [seconds(), seconds(), seconds()]);
-    (generate::snapshots(), settings, vec((0..3usize, followed()), 1..5)).prop_map(|(mut snapshot, settings, items)| {
-        let (policy, (deliver, own, trusts_bot, seconds)) = (&mut snapshot.policy, settings);
-        policy.feedback.deliver = deliver.unwrap_or_else(|| Feedback::VARIANTS.to_vec());
-        policy.feedback.trust.extend(trusts_bot.then(|| "lint[bot]".to_owned()));
-        (policy.feedback.max_rounds, policy.retire_idle_seconds, policy.budget.item_usd) = (3, 120, Some(Usd(10)));
-        [policy.release_idle_seconds, policy.nudge_idle_seconds, policy.release_stuck_seconds] = seconds;
-        policy.repos.values_mut().take(1).for_each(|section| section.feedback.clone_from(&own));
-        for ((index, item), issue) in items.into_iter().zip(1000..) {
-            add(&mut snapshot, index, Followed { item: ItemId(issue.into()), issue, ..item });
-        }
-        snapshot
-    })
+    (generate::snapshots(), settings, vec((0..3usize, generate::agent(), followed()), 1..5)).prop_map(
+        |(mut snapshot, settings, items)| {
+            let (policy, (deliver, own, trusts_bot, seconds)) = (&mut snapshot.policy, settings);
+            policy.feedback.deliver = deliver.unwrap_or_else(|| Feedback::VARIANTS.to_vec());
+            policy.feedback.trust.extend(trusts_bot.then(|| "lint[bot]".to_owned()));
+            (policy.feedback.max_rounds, policy.retire_idle_seconds, policy.budget.item_usd) = (3, 120, Some(Usd(10)));
+            [policy.release_idle_seconds, policy.nudge_idle_seconds, policy.release_stuck_seconds] = seconds;
+            policy.repos.values_mut().take(1).for_each(|section| section.feedback.clone_from(&own));
+            for ((index, agent, item), issue) in items.into_iter().zip(1000..) {
+                add(
+                    &mut snapshot,
+                    index,
+                    Followed { item: ItemId(issue.into()), issue, agent: agent.unwrap_or_default(), ..item },
+                );
+            }
+            snapshot
+        },
+    )
 }
 
 /// With the slot or the place in the queue that it holds.
@@ -46,7 +53,7 @@ fn add(snapshot: &mut Snapshot, index: usize, item: Followed) {
     let (repo, done) = (&mut snapshot.repos[index], item.state == State::Done);
     let slot = OpenSession { item: item.item, presence: Presence::Registered, kept: item.kept, done };
     repo.sessions.extend(item.session.is_some().then_some(slot));
-    let queued = Queued { issue: item.issue, ..Queued::relaunch(item.item, item.held_since, NOW) };
+    let queued = Queued { issue: item.issue, ..Queued::relaunch(item.item, item.agent, item.held_since, NOW) };
     repo.queue.extend((item.state == State::Ready).then_some(queued));
     repo.followed.push(item);
 }
@@ -96,6 +103,7 @@ fn session() -> impl Strategy<Value = Watched> {
             error: error.map(|kind| TurnError { at: NOW, kind, name: "an_error".into() }),
             answered_at: None,
             wrote_at: None,
+            pending_for: None,
             worktree_gone,
             attached,
         },
@@ -118,6 +126,7 @@ fn followed() -> BoxedStrategy<Followed> {
             let (state, [kept, held, halted, unread, green]) = (other.unwrap_or(Active), switches);
             let is_live = matches!(state, Active | Dispatching | Done);
             Followed {
+                agent: AgentKind::default(),
                 item: ItemId(0),
                 issue: 0,
                 title: String::new(),

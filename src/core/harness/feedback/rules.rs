@@ -83,7 +83,7 @@ impl Case<'_> {
         let own = self.item.cost.zip(self.snapshot.policy.budget.item_usd);
         first(&[
             (own.is_some_and(|(cost, limit)| cost.0 >= limit.0), "its own budget"),
-            (is_over_budget(self.snapshot), "the machine's budget"),
+            (is_over_budget(self.snapshot, &self.snapshot.accounts[self.item.agent]), "the machine's budget"),
         ])
     }
 
@@ -92,12 +92,13 @@ impl Case<'_> {
         let Self { snapshot, repo, item } = self;
         let session = item.session.as_ref();
         let error = session.and_then(|session| session.error.as_ref());
-        let limited = snapshot.usage_limit_until.is_some_and(|until| until > snapshot.now);
+        let account = &snapshot.accounts[item.agent];
+        let limited = account.usage_limit_until.is_some_and(|until| until > snapshot.now);
         self.stops_everything().or(self.overspent()).or(first(&[
             (snapshot.paused_since.is_some(), "the pause"),
             (item.held_since.or(repo.held_since).is_some(), "a hold"),
             (limited && snapshot.policy.respect_usage_limit, "the usage limit"),
-            (snapshot.signed_out_since.is_some(), "being signed out"),
+            (account.signed_out_since.is_some(), "being signed out"),
             (session.is_none() && repo.blocker.is_some(), "a blocker"),
             (session.is_some_and(|session| session.attached), "someone attached"),
             (session.is_some_and(|session| session.worktree_gone), "a deleted worktree"),

@@ -3,17 +3,15 @@
 use std::path::Path;
 use std::time::Duration;
 
-use super::claude::ClaudeHome;
-use super::claude::registry::Entry;
+use super::{Agent, Live};
+use crate::core::agent::AgentKind;
 use crate::core::item::reconcile::{Life, Process};
 use crate::shell::adapters::os::process;
 use crate::shell::adapters::os::subprocess::ATTEMPT_VARIABLE;
 
 pub trait Processes: Send + Sync {
     /// Every live session, whoever started it, or why they cannot be counted.
-    fn sessions(&self, claude: &ClaudeHome, worker: &Path) -> Result<Found, String>;
-    /// The registry's entry under this pid, which may have outlived its process.
-    fn entry(&self, claude: &ClaudeHome, pid: u32) -> Option<Entry>;
+    fn sessions(&self, kind: AgentKind, agent: &dyn Agent, binary: &Path) -> Result<Found, String>;
     fn life(&self, process: &Process) -> Life;
     /// How many generations `pid` is below `root`.
     fn distance(&self, root: &Process, pid: u32) -> Option<usize>;
@@ -24,12 +22,8 @@ pub trait Processes: Send + Sync {
 pub struct ThisMachine;
 
 impl Processes for ThisMachine {
-    fn sessions(&self, claude: &ClaudeHome, worker: &Path) -> Result<Found, String> {
-        live_sessions(claude, worker)
-    }
-
-    fn entry(&self, claude: &ClaudeHome, pid: u32) -> Option<Entry> {
-        claude.entry(pid)
+    fn sessions(&self, kind: AgentKind, agent: &dyn Agent, binary: &Path) -> Result<Found, String> {
+        live_sessions(kind, agent, binary)
     }
 
     fn life(&self, process: &Process) -> Life {
@@ -52,40 +46,24 @@ impl Processes for ThisMachine {
     }
 }
 
-#[derive(Clone, Debug)]
-pub struct Live {
-    pub process: Process,
-    /// None if it cannot be parsed, or there is no registry.
-    pub entry: Option<Entry>,
-}
-
 pub enum Found {
+    /// In the agent's registry, or in whichever way is as sure for an agent that has none.
     InRegistry(Vec<Live>),
     /// The registry could not be read, for this cause.
     ByName(Vec<Live>, std::io::Error),
 }
 
 /// Every live session, whoever started it, or why they cannot be counted.
-pub fn live_sessions(claude: &ClaudeHome, worker: &Path) -> Result<Found, String> {
+pub fn live_sessions(kind: AgentKind, agent: &dyn Agent, binary: &Path) -> Result<Found, String> {
     let by_name = |cause| {
-        let processes = process::named(&worker.file_name().unwrap_or_default().to_string_lossy())?;
-        Ok(Found::ByName(processes.into_iter().map(|process| Live { process, entry: None }).collect(), cause))
+        let processes = process::named(&binary.file_name().unwrap_or_default().to_string_lossy())?;
+        Ok(Found::ByName(
+            processes.into_iter().map(|process| Live { agent: kind, process, entry: None }).collect(),
+            cause,
+        ))
     };
-    let found = process::readable().and_then(|()| registered(claude).map(Found::InRegistry).or_else(by_name));
+    let found = process::readable().and_then(|()| agent.sessions(binary).map(Found::InRegistry).or_else(by_name));
     found.map_err(|error| format!("the process table cannot be read ({error}); {}", process::ADVICE))
-}
-
-/// The registry's entries whose processes live.
-pub fn registered(claude: &ClaudeHome) -> std::io::Result<Vec<Live>> {
-    let mut live = Vec::new();
-    for pid in claude.registered_pids()? {
-        let Some(process) = process::find(pid)? else { continue };
-        let entry = claude.entry(pid);
-        if entry.as_ref().is_none_or(|entry| entry.belongs_to(&process)) {
-            live.push(Live { process, entry });
-        }
-    }
-    Ok(live)
 }
 
 /// The entry nearest below one of `roots`. A deeper one is a session that ours has started as a tool.

@@ -11,7 +11,9 @@ use toml::de::{DeTable, DeValue};
 use super::rules::{self, forge_of, option_name};
 use super::value::{Problem, Value};
 use super::{Config, TokenSource, keys, written};
+use crate::core::agent::AgentKind;
 use crate::core::forge::ForgeKind;
+use crate::core::item::job::Place;
 use crate::core::text::{counted, one_line};
 use crate::shell::adapters::os::files::read_past;
 use crate::shell::error::{Error, Result};
@@ -154,12 +156,26 @@ fn conflicts(config: &Config, document: &Value) -> Vec<Problem> {
         problems.push(Problem::new(at, "both token_env and token_file are set; keep one").under(section));
     }
     if let Some(args) = entry(document, "worker", "args")
-        && config.worker_args.iter().any(|arg| option_name(arg) == "--model")
-        && (config.model.is_some() || config.repos.values().any(|repo| repo.model.is_some()))
+        && config.agents[AgentKind::Claude].args.iter().any(|arg| option_name(arg) == "--model")
+        && (config.agents[AgentKind::Claude].model.is_some() || config.repos.values().any(|repo| repo.model.is_some()))
     {
         let problem = Problem::new(args.span().start, "remove --model: the key `model` sets it");
         problems.push(problem.under("args").under("worker"));
     }
+    let stranded = |agent: AgentKind, place: Place, at: usize| {
+        let problem = format_args!("{agent} cannot run on Slurm; set `place = \"local\"`, or another `agent`");
+        (place != Place::Local && !agent.runs_on_a_cluster()).then(|| Problem::new(at, problem))
+    };
+    let global = entry(document, "worker", "place")
+        .and_then(|place| stranded(config.policy.agent, config.place, place.span().start));
+    let sections = document.get_ref().get("repos").and_then(|repos| repos.get_ref().as_table()).into_iter().flatten();
+    let own = sections.filter(|_| global.is_none()).filter_map(|(key, _)| {
+        let name = key.get_ref().parse().ok()?;
+        let problem = stranded(config.policy.for_repo(&name).agent, config.repo(&name).place, key.span().start)?;
+        Some(problem.under(key.get_ref()).under("repos"))
+    });
+    problems.extend(own);
+    problems.extend(global.map(|problem| problem.under("place").under("worker")));
     problems
 }
 
@@ -226,10 +242,10 @@ impl BaseDirs {
         let directory = file.parent().unwrap_or(file);
         let absolute = |path: &Path| directory.join(self.expand(path)).components().collect::<PathBuf>();
         let is_bare = |program: &Path| !program.as_os_str().as_encoded_bytes().contains(&b'/');
-        let Config { paths, repos, forge, worker_binary, notifications, .. } = config;
+        let Config { paths, repos, forge, agents, notifications, .. } = config;
         let mut all = vec![&mut paths.repo_root, &mut paths.worktree_root, &mut paths.state_dir];
         all.extend(repos.values_mut().filter_map(|repo| repo.path.as_mut()));
-        all.extend(Some(worker_binary).filter(|program| !is_bare(program)));
+        all.extend(agents.values_mut().map(|agent| &mut agent.binary).filter(|program| !is_bare(program)));
         if let TokenSource::File(path) = &mut forge.token {
             all.push(path);
         }

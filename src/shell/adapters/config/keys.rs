@@ -9,11 +9,13 @@ use super::rules;
 use super::settings::{Config, RepoSection, Step};
 use super::token::written_token;
 use super::value::{
-    Checked, Value, all, choice, count, duration, expected, flag, line, list, number, quoted, refuse, refuse_naming,
-    seconds, table, under,
+    Checked, Value, all, argument, choice, count, duration, expected, flag, line, list, number, quoted, refuse,
+    refuse_naming, seconds, table, under,
 };
+use crate::core::agent::AgentKind::{self, Claude, Codex};
 use crate::core::forge::ForgeKind;
 use crate::core::ids::RepoName;
+use crate::core::item::job::Place;
 use crate::core::notify::event::EventKind;
 use crate::core::policy::{EffectLevel, Feedback, Order, RepoOverrides};
 
@@ -80,10 +82,21 @@ const SECTIONS: &[(&str, &Keys<Config>)] = &[
         "max_rounds" => c.policy.feedback.max_rounds = count(v)?,
     }),
     ("worker", keys! { |c, v|
-        "binary" => c.worker_binary = rules::path(v)?,
+        "binary" => c.agents[Claude].binary = rules::path(v)?,
         "permission_mode" => c.permission_mode = rules::permission_mode(v)?,
-        "args" => c.worker_args = list(v, rules::worker_arg)?,
-        "model" => c.model = Some(rules::model(v)?),
+        "args" => c.agents[Claude].args = list(v, rules::worker_arg)?,
+        "model" => c.agents[Claude].model = Some(rules::model(v)?),
+        "agent" => c.policy.agent = choice(v, &AgentKind::ALL, AgentKind::key)?,
+        "place" => c.place = choice(v, Place::VARIANTS, Into::into)?,
+    }),
+    // An argument that would undo a launch is found when one is due, so that it holds no other agent's items.
+    ("codex", keys! { |c, v|
+        "binary" => c.agents[Codex].binary = rules::path(v)?,
+        "args" => c.agents[Codex].args = list(v, |v| argument(v).map(str::to_owned))?,
+        "model" => c.agents[Codex].model = Some(rules::model(v)?),
+    }),
+    ("slurm", keys! { |c, v|
+        "args" => c.slurm_args = list(v, rules::slurm_arg)?,
     }),
     ("hooks", keys! { |c, v|
         "post_create" => c.post_create = list(v, step)?,
@@ -125,6 +138,8 @@ const REPO: &Keys<Repo> = keys! { |r, v|
     "nudge_idle_seconds" => r.policy.nudge_idle_seconds = Some(seconds(v)?),
     "release_stuck_seconds" => r.policy.release_stuck_seconds = Some(seconds(v)?),
     "feedback" => r.policy.feedback = Some(feedback(v)?),
+    "agent" => r.policy.agent = Some(choice(v, &AgentKind::ALL, AgentKind::key)?),
+    "place" => r.launch.place = Some(choice(v, Place::VARIANTS, Into::into)?),
     "permission_mode" => r.launch.permission_mode = Some(rules::permission_mode(v)?),
     "model" => r.launch.model = Some(rules::model(v)?),
     "post_create" => r.launch.post_create = Some(list(v, step)?),

@@ -18,6 +18,7 @@ use crate::core::budget::Usd;
 use crate::core::forge::ForgeKind;
 use crate::core::hours::Span;
 use crate::core::safety::remotes::Remote;
+use crate::shell::adapters::host::slurm;
 use crate::shell::adapters::http::is_loopback;
 
 const PERMISSION_MODES: [&str; 7] =
@@ -182,9 +183,21 @@ pub fn option_name(argument: &str) -> &str {
 }
 
 pub fn worker_arg(value: &Value) -> Checked<String> {
+    unreserved(value, &RESERVED_OPTIONS, option_name)
+}
+
+pub fn slurm_arg(value: &Value) -> Checked<String> {
+    // A short option may run into its value, as in `-N2`.
+    unreserved(value, &slurm::RESERVED_OPTIONS, |text| match text.get(..2) {
+        Some(short) if short.starts_with('-') && short != "--" => short,
+        _ => option_name(text),
+    })
+}
+
+fn unreserved(value: &Value, reserved: &[(&[&str], &str)], name: fn(&str) -> &str) -> Checked<String> {
     let text = argument(value)?;
-    let option = option_name(text);
-    match RESERVED_OPTIONS.iter().find(|(options, _)| options.contains(&option)) {
+    let option = name(text);
+    match reserved.iter().find(|(options, _)| options.contains(&option)) {
         Some((_, why)) => refuse(value, format_args!("remove {option}: {why}")),
         None => Ok(text.to_owned()),
     }

@@ -8,10 +8,13 @@ use std::time::Duration;
 
 use super::forge::ForgeSettings;
 use super::written::Written;
+use crate::core::agent::{AgentKind, PerAgent};
 use crate::core::ids::RepoName;
+use crate::core::item::job::Place;
 use crate::core::notify::event::EventKind;
 use crate::core::policy::{EffectLevel, Policy};
 use crate::core::safety::remotes::Remote;
+use crate::shell::adapters::agent::AgentSettings;
 use crate::shell::error::Error;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,19 +25,25 @@ pub struct Config {
     pub forge: ForgeSettings,
     pub paths: Paths,
     pub daemon: DaemonSettings,
-    /// A bare name, to be looked for on `PATH`, or an absolute path.
-    pub worker_binary: PathBuf,
-    pub worker_args: Vec<String>,
+    pub(super) agents: PerAgent<AgentSection>,
+    pub slurm_args: Vec<String>,
     pub cleanup_on_issue_close: bool,
     pub notifications: NotificationSettings,
     pub web: WebSettings,
     /// What is wrong with the file, if this only stands in for it.
     pub problem: Option<Error>,
     pub(super) written: Written,
+    pub(super) place: Place,
     pub(super) permission_mode: &'static str,
-    pub(super) model: Option<String>,
     pub(super) post_create: Vec<Step>,
     pub(super) repos: BTreeMap<RepoName, RepoSection>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) struct AgentSection {
+    pub binary: PathBuf,
+    pub args: Vec<String>,
+    pub model: Option<String>,
 }
 
 /// All absolute.
@@ -77,8 +86,7 @@ pub struct RepoSettings {
     pub base_branch: Option<String>,
     pub remote: Option<Remote>,
     pub push_remote: Option<Remote>,
-    pub permission_mode: String,
-    pub model: Option<String>,
+    pub place: Place,
     pub post_create: Vec<Step>,
     pub env: BTreeMap<String, String>,
 }
@@ -92,6 +100,7 @@ pub(super) struct RepoSection {
     pub push_remote: Option<Remote>,
     pub permission_mode: Option<&'static str>,
     pub model: Option<String>,
+    pub place: Option<Place>,
     pub post_create: Option<Vec<Step>>,
     pub env: BTreeMap<String, String>,
 }
@@ -132,8 +141,9 @@ impl Config {
                 effect_level: EffectLevel::Live,
                 replay_max_bytes: 64 << 20,
             },
-            worker_binary: "claude".into(),
-            worker_args: Vec::new(),
+            agents: PerAgent::from_fn(|agent| AgentSection { binary: agent.key().into(), ..AgentSection::default() }),
+            slurm_args: Vec::new(),
+            place: Place::default(),
             cleanup_on_issue_close: false,
             notifications: NotificationSettings {
                 events: Vec::new(),
@@ -145,15 +155,33 @@ impl Config {
             problem: None,
             written: Written::new(),
             permission_mode: "auto",
-            model: None,
             post_create: Vec::new(),
             repos: BTreeMap::new(),
         }
     }
 
+    /// Whether any session would run on the cluster.
+    pub fn uses_a_cluster(&self) -> bool {
+        self.repos.values().filter_map(|own| own.place).chain([self.place]).any(|place| place != Place::Local)
+    }
+
     /// The repositories that have a section.
     pub fn sections(&self) -> Vec<RepoName> {
         self.repos.keys().cloned().collect()
+    }
+
+    /// A repository's own `model` is the default agent's, like that under `[worker]`.
+    pub fn agent(&self, kind: AgentKind, repo: Option<&RepoName>) -> AgentSettings {
+        let (AgentSection { binary, args, model }, own) =
+            (self.agents[kind].clone(), repo.and_then(|name| self.repos.get(name)));
+        AgentSettings {
+            kind,
+            binary,
+            args,
+            model: own.filter(|_| kind.is_default()).and_then(|own| own.model.clone()).or(model),
+            permission_mode: own.and_then(|own| own.permission_mode).unwrap_or(self.permission_mode),
+            env: own.map(|own| own.env.clone()).unwrap_or_default(),
+        }
     }
 
     /// The global settings, with those of the repository's own section in their place.
@@ -164,8 +192,7 @@ impl Config {
             base_branch: own.base_branch,
             remote: own.remote,
             push_remote: own.push_remote,
-            permission_mode: own.permission_mode.unwrap_or(self.permission_mode).to_owned(),
-            model: own.model.or_else(|| self.model.clone()),
+            place: own.place.unwrap_or(self.place),
             post_create: own.post_create.unwrap_or_else(|| self.post_create.clone()),
             env: own.env,
         }

@@ -6,10 +6,14 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 
 use super::file::{self, BaseDirs};
+use super::settings::AgentSection;
 use super::settings::{DaemonSettings, Paths, RepoSettings, WebSettings};
 use super::*;
+use crate::core::agent::AgentKind::{Claude, Codex};
+use crate::core::agent::PerAgent;
 use crate::core::board::ProjectRef;
 use crate::core::forge::ForgeKind;
+use crate::core::item::job::Place;
 use crate::core::notify::event::EventKind;
 use crate::core::policy::{EffectLevel, Feedback, Order, Policy, RepoOverrides};
 use crate::core::safety::remotes::Remote;
@@ -114,7 +118,9 @@ fn every_global_key_reaches_its_setting() {
         r#"
         github = { author = "a", label = "b c", api_base = "https://h.example/api/v3/", timeout_seconds = 1, token_env = "T" }
         paths = { repo_root = "~", worktree_root = "./trees/", state_dir = "/s" }
-        worker = { binary = "~/bin/w", permission_mode = "plan", args = ["--add-dir", "x"], model = "m" }
+        worker = { binary = "~/bin/w", permission_mode = "plan", args = ["--add-dir", "x"], model = "m", place = "slurm" }
+        codex = { binary = "./c", args = ["--search"], model = "n" }
+        slurm.args = ["-p", "build"]
         hooks.post_create = [{ run = "a" }, { run = "b", timeout = 9 }, { copy = "./.env" }, { link = "data/" }]
         cleanup.on_issue_close = true
         budget = { daily_usd = 50, usage_percent = 80, item_usd = 2.5 }
@@ -181,8 +187,15 @@ fn every_global_key_reaches_its_setting() {
             effect_level: EffectLevel::NoRemote,
             replay_max_bytes: 5 << 20,
         },
-        worker_binary: "/home/me/bin/w".into(),
-        worker_args: vec!["--add-dir".into(), "x".into()],
+        agents: PerAgent::from_fn(|agent| match agent {
+            Claude => AgentSection {
+                binary: "/home/me/bin/w".into(),
+                args: vec!["--add-dir".into(), "x".into()],
+                model: Some("m".into()),
+            },
+            Codex => AgentSection { binary: "/conf/c".into(), args: vec!["--search".into()], model: Some("n".into()) },
+        }),
+        slurm_args: vec!["-p".into(), "build".into()],
         cleanup_on_issue_close: true,
         notifications: NotificationSettings {
             events: vec![EventKind::NeedsYou],
@@ -192,7 +205,7 @@ fn every_global_key_reaches_its_setting() {
         },
         web: WebSettings { bind: "::1".parse().unwrap(), port: 0, allowed_hosts: vec!["box.example".into()] },
         permission_mode: "plan",
-        model: Some("m".into()),
+        place: Place::Slurm,
         post_create: vec![run("a", 300), run("b", 9), Step::Copy(".env".into()), Step::Link("data".into())],
         repos: [].into(),
     };
@@ -206,12 +219,11 @@ fn a_section_overrides_the_globals_for_its_repository_in_any_case() {
     let config = parse(every_key()).unwrap();
     let name = "Owner/NAME".parse().unwrap();
     let expected = RepoSettings {
-        path: Some("/home/me/work/name".into()),
+        path: Some("/home/me/code/name".into()),
         base_branch: Some("develop".into()),
         remote: Some(Remote("upstream".into())),
         push_remote: Some(Remote("mine".into())),
-        permission_mode: "acceptEdits".into(),
-        model: Some("sonnet".into()),
+        place: Place::Slurm,
         post_create: vec![
             Step::Copy(".env".into()),
             Step::Run { command: "npm ci".into(), timeout: Duration::from_secs(300) },
@@ -220,6 +232,7 @@ fn a_section_overrides_the_globals_for_its_repository_in_any_case() {
     };
     assert_eq!(config.repo(&name), expected);
     let expected = RepoOverrides {
+        agent: Some(Claude),
         max_sessions: Some(2),
         priority: Some(10),
         wait_for_merge: Some(true),
@@ -233,8 +246,31 @@ fn a_section_overrides_the_globals_for_its_repository_in_any_case() {
         feedback: Some(vec![Feedback::Checks]),
     };
     assert_eq!(config.policy.repos[&name], expected);
-    let other = config.repo(&"o/other".parse().unwrap());
-    assert_eq!((other.path, other.model.as_deref(), other.permission_mode.as_str()), (None, Some("opus"), "auto"));
+    let of = |agent, name: &str| {
+        let settings = config.agent(agent, Some(&name.parse().unwrap()));
+        (settings.model.unwrap(), settings.permission_mode)
+    };
+    assert_eq!(
+        [of(Claude, "owner/name"), of(Claude, "o/other")],
+        [("sonnet".into(), "acceptEdits"), ("opus".into(), "auto")]
+    );
+    assert_eq!(of(Codex, "owner/name").0, "name");
+    assert_eq!(config.repo(&"o/other".parse().unwrap()).path, None);
+}
+
+#[test]
+fn codex_on_a_cluster_and_an_argument_that_would_undo_a_job_are_refused() {
+    for (text, expected) in [
+        ("worker = { agent = 'codex', place = 'slurm' }", "worker.place: Codex cannot run on Slurm"),
+        ("worker.place = 'slurm'\nrepos.'o/a'.agent = 'codex'", "Codex cannot run on Slurm"),
+        ("worker.agent = 'codex'\nrepos.'o/a'.place = 'slurm'", "Codex cannot run on Slurm"),
+        ("slurm.args = ['-N2']", "remove -N"),
+        ("slurm.args = ['--job-name=mine']", "remove --job-name"),
+    ] {
+        let found = problems(format!("{AUTHOR}{text}"));
+        assert!(found.contains(expected) && found.contains("1 problem"), "{found}");
+    }
+    assert!(sound("worker.place = 'slurm'\nrepos.'o/a' = { agent = 'codex', place = 'local' }").uses_a_cluster());
 }
 
 #[test]
@@ -248,9 +284,9 @@ fn friendly_spellings_are_understood() {
     assert_eq!(sound("dispatch.hours = 'Sat, Sun'").policy, sound("dispatch.hours = ['sat,sun 00:00-24:00']").policy);
     assert_eq!(sound("budget.daily_usd = 1_000").policy, sound("budget.daily_usd = 1_000.00").policy);
     assert_eq!(sound("web.bind = 'localhost'").web.bind.to_string(), "127.0.0.1");
-    assert_eq!(sound("worker.binary = 'claude-2'").worker_binary, Path::new("claude-2"));
-    assert_eq!(sound("worker.binary = './claude'").worker_binary, Path::new("/conf/claude"));
-    assert_eq!(sound("worker.args = ['--model', 'opus']").worker_args, ["--model", "opus"]);
+    assert_eq!(sound("worker.binary = 'claude-2'").agents[Claude].binary, Path::new("claude-2"));
+    assert_eq!(sound("worker.binary = './claude'").agents[Claude].binary, Path::new("/conf/claude"));
+    assert_eq!(sound("worker.args = ['--model', 'opus']").agents[Claude].args, ["--model", "opus"]);
     assert_eq!(sound("github.token_file = 'ghp_work.txt'").forge.token, TokenSource::File("/conf/ghp_work.txt".into()));
     assert_eq!(parse(format!("\u{feff}{}", every_key().replace('\n', "\r\n"))).unwrap(), parse(every_key()).unwrap());
 }
@@ -419,7 +455,10 @@ fn the_starter_loads_whatever_it_is_given() {
     let worker = Path::new("/o'd \"d\" \\ é/claude");
     let config = parse(starter("octo", 4, &ForgeSettings::at("http://127.0.0.1:1").unwrap(), Some(worker))).unwrap();
     assert_eq!(config.policy.max_concurrent_sessions, 4);
-    assert_eq!((config.forge.api_base.as_str(), config.worker_binary.as_path()), ("http://127.0.0.1:1", worker));
+    assert_eq!(
+        (config.forge.api_base.as_str(), config.agents[Claude].binary.as_path()),
+        ("http://127.0.0.1:1", worker)
+    );
     let recommended =
         "dispatch = { release_idle_seconds = 120, nudge_idle_seconds = 120, release_stuck_seconds = 1800 }
                        feedback.deliver = ['checks', 'conflicts', 'reviews']";

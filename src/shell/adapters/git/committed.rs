@@ -10,8 +10,6 @@ use super::program::Call;
 use super::remote::network_limit;
 use super::{Git, GitError, Result};
 
-/// The files through which a repository makes Claude Code run something unasked.
-const FINGERPRINTED: [&str; 3] = [".claude/settings.json", ".claude/settings.local.json", ".mcp.json"];
 const SIZE_LIMIT: usize = 1 << 20;
 /// As many as Linux follows.
 const LINK_LIMIT: usize = 40;
@@ -22,21 +20,22 @@ impl Git {
         let objects = Objects { git: self };
         match objects.follow(&objects.root(commit)?, path)?.end {
             End::File(id) => objects.blob(&id, path).map(Some),
-            End::Nothing | End::Elsewhere => Ok(None),
+            End::Nothing | End::Folder(_) | End::Elsewhere => Ok(None),
         }
     }
 
-    /// A digest for each settings file that is there. It is made of object ids, which a partial clone knows without
-    /// downloading the files.
-    pub fn fingerprint(&self, commit: &str) -> Result<BTreeMap<String, String>> {
+    /// A digest for each of the files that is there, or folder if its path ends in a slash. It is made of object ids,
+    /// which a partial clone knows without downloading the files.
+    pub fn fingerprint(&self, commit: &str, paths: &[&str]) -> Result<BTreeMap<String, String>> {
         let objects = Objects { git: self };
         let root = objects.root(commit)?;
         let mut digests = BTreeMap::new();
-        for path in FINGERPRINTED {
+        for &path in paths {
             let Route { mut through, end } = objects.follow(&root, path)?;
             match end {
-                End::Nothing => continue,
                 End::File(id) => through.push(id),
+                End::Folder(id) if path.ends_with('/') => through.push(id),
+                End::Nothing | End::Folder(_) => continue,
                 End::Elsewhere => {}
             }
             digests.insert(path.to_owned(), hex::encode(Sha256::digest(through.join(" "))));
@@ -53,6 +52,7 @@ struct Route {
 
 enum End {
     File(String),
+    Folder(String),
     Nothing,
     /// A link or a submodule leads to something that the commit does not hold, but a worktree might.
     Elsewhere,
@@ -72,7 +72,7 @@ impl Objects<'_> {
         let mut ahead = names(path.as_bytes(), false);
         let (mut entered, mut through) = (Vec::<String>::new(), Vec::new());
         let end = loop {
-            let Some((name, linked)) = ahead.pop() else { break End::Nothing };
+            let Some((name, linked)) = ahead.pop() else { break entered.pop().map_or(End::Nothing, End::Folder) };
             if name == b".." {
                 match entered.pop() {
                     Some(_) => continue,

@@ -42,7 +42,7 @@ impl Git {
 
     /// Fetches an item's branch, and advances its worktree if the core finds that safe. None if the worktree now
     /// lacks nothing that the remote has on that branch.
-    pub fn catch_up(&self, worktree: &Path, branch: &str) -> Result<Option<Divergence>> {
+    pub fn catch_up(&self, worktree: &Path, branch: &str, guarded: &[&str]) -> Result<Option<Divergence>> {
         let (turn, remote) = (self.write_turn()?, &self.remotes.push);
         if self.fetch_from(remote, Some(branch), None, network_limit()?)?.is_err() {
             return Ok(None);
@@ -58,7 +58,7 @@ impl Git {
         if behind == 0 {
             return Ok(None);
         }
-        let settings = changed_files(&self.fingerprint(&from)?, &self.fingerprint(&to)?);
+        let settings = changed_files(&self.fingerprint(&from, guarded)?, &self.fingerprint(&to, guarded)?);
         let why = match judge_catch_up(&self.checkout_facts(worktree, remote, branch, Some(&from), &to)?, settings) {
             Err(skip) => skip,
             Ok(()) => match self.advance(worktree, &to) {

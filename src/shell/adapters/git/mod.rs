@@ -24,6 +24,7 @@ mod removal;
 pub mod tests;
 mod work;
 mod worktree;
+mod written;
 
 use std::cell::OnceCell;
 use std::fs::{self, File};

@@ -4,6 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 use std::{fs, io, mem, ptr, thread};
 
@@ -57,6 +58,12 @@ pub fn began_at(process: &Process, stated: &str) -> bool {
     }
 }
 
+/// Whether a registry's name for a machine's pids is surely not ours. A form that is not understood may be.
+pub fn is_another_pid_domain(stated: &str) -> bool {
+    static OWN: LazyLock<Option<String>> = LazyLock::new(pid_domain);
+    (stated.starts_with("linux:") || stated == "darwin") && OWN.as_ref().is_some_and(|own| own != stated)
+}
+
 /// Its start, as a registry would state it: by the tick where that is known, and otherwise by the date.
 pub fn stated_start(process: &Process) -> Option<String> {
     let date = || Timestamp::from_second(table::start_time(process)?.try_into().ok()?).ok();
@@ -104,7 +111,6 @@ pub fn arguments(process: &Process) -> Vec<OsString> {
 }
 
 /// The regular files that it holds open, by their real paths. The portable code runs a program for this, and waits.
-#[cfg_attr(not(test), allow(dead_code))]
 pub fn open_files(process: &Process) -> Vec<PathBuf> {
     let mut files = table::open_files(process.pid);
     let is_same = life(process) == Life::Alive;

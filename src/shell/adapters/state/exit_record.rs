@@ -9,7 +9,7 @@ use crate::shell::adapters::os::files::replace_file;
 use crate::shell::adapters::state::{StateDir, Wake};
 use crate::shell::error::{Context, Result};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ExitRecord {
     pub exit: Exit,
     /// Whether the worker had been in the registry.
@@ -19,6 +19,11 @@ pub struct ExitRecord {
 }
 
 impl ExitRecord {
+    /// Of a worker that is not known to have registered.
+    pub fn bare(exit: Exit, last_lines: String) -> Self {
+        Self { exit, registered: false, conversation: None, last_lines }
+    }
+
     pub fn read(state: &StateDir, attempt: &str) -> Option<Self> {
         serde_json::from_slice(&std::fs::read(state.exit_record(attempt)).ok()?).ok()
     }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{StateDir, Wake};
 use crate::core::ids::RepoName;
 use crate::core::policy::{EffectLevel, Policy};
-use crate::shell::adapters::agent::claude::ClaudeHome;
+use crate::shell::adapters::agent::Agents;
 use crate::shell::adapters::os::files::replace_file;
 use crate::shell::error::{Context, Result};
 
@@ -30,7 +30,8 @@ pub struct Heartbeat {
     pub sections: Vec<RepoName>,
     pub confirm_timeout_seconds: u64,
     pub registry: PathBuf,
-    pub claude: ClaudeHome,
+    #[serde(flatten)]
+    pub agents: Agents,
 }
 
 impl Heartbeat {
@@ -92,7 +93,7 @@ mod tests {
     use super::*;
 
     fn beat() -> Heartbeat {
-        let claude: ClaudeHome = serde_json::from_str(r#"{"home": "/home/octo"}"#).unwrap();
+        let agents = serde_json::from_str(r#"{"claude": {"home": "/home/octo"}}"#).unwrap();
         let snapshot = crate::Snapshot::from_json(include_str!("../../../../tests/fixtures/snapshot-v1.json")).unwrap();
         Heartbeat {
             schema: 1,
@@ -105,8 +106,8 @@ mod tests {
             policy: snapshot.policy,
             sections: Vec::new(),
             confirm_timeout_seconds: 45,
-            registry: claude.registry(),
-            claude,
+            registry: "/home/octo/.claude/sessions".into(),
+            agents,
         }
     }
 

@@ -13,6 +13,7 @@ use crate::core::ids::ItemId;
 use crate::shell::error::{Context, Error, Result};
 
 const ITEM_PREFIX: &str = "item-";
+const PIDS_PREFIX: &str = "pids-";
 
 /// Held by the one daemon of a state directory.
 ///
@@ -62,16 +63,24 @@ impl StateDir {
         try_lock(&self.locks().join(format!("{ITEM_PREFIX}{item}")))
     }
 
-    /// Removes the files of the items' locks that nobody holds. Call it in a write transaction: a process of an
+    /// Removes the files of the items' and the pids' locks that nobody holds. Call it in a write transaction: a process of an
     /// earlier release opens and locks a file within one, and would not notice that the file had been removed.
     pub fn sweep_locks(&self) {
         let files = fs::read_dir(self.locks()).into_iter().flatten().flatten();
-        for file in files.filter(|file| file.file_name().to_string_lossy().starts_with(ITEM_PREFIX)) {
+        let is_passing = |name: &str| name.starts_with(ITEM_PREFIX) || name.starts_with(PIDS_PREFIX);
+        for file in files.filter(|file| is_passing(&file.file_name().to_string_lossy())) {
             if let Ok(Some(_held)) = try_lock(&file.path()) {
                 let _ = fs::remove_file(file.path());
             }
         }
     }
+}
+
+/// Reserves the run of pids that this one is in, among all the machines that share `locks`. None if another has it.
+pub fn lock_pids(locks: &Path, pid: u32) -> Result<Option<ItemLock>> {
+    /// A wrapper starts the agent a few pids later.
+    const RUN: u32 = 64;
+    try_lock(&locks.join(format!("{PIDS_PREFIX}{}", pid / RUN)))
 }
 
 fn try_lock(path: &Path) -> Result<Option<ItemLock>> {

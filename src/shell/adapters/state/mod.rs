@@ -2,8 +2,10 @@
 
 mod exit_record;
 mod heartbeat;
+mod job_files;
 mod locks;
 mod published;
+mod sighting;
 mod wake;
 
 use std::fs::{self, DirBuilder, Permissions};
@@ -14,8 +16,10 @@ use sha2::{Digest, Sha256};
 
 pub use self::exit_record::ExitRecord;
 pub use self::heartbeat::Heartbeat;
-pub use self::locks::ItemLock;
+pub use self::job_files::{JobFiles, NodeReport};
+pub use self::locks::{ItemLock, lock_pids};
 pub use self::published::{Published, Setting, Settings};
+pub use self::sighting::Sighting;
 pub use self::wake::{Call, ReloadRequest, Wake};
 use crate::shell::error::{Context, Error, Result};
 
@@ -67,6 +71,10 @@ impl StateDir {
     /// How the path of each file of this attempt begins. They are removed once it is over.
     pub fn session_files(&self, attempt: &str) -> PathBuf {
         self.sessions().join(attempt)
+    }
+
+    pub fn job_files(&self, attempt: &str) -> JobFiles {
+        JobFiles(self.session_files(attempt))
     }
 
     pub fn launch_file(&self, attempt: &str) -> PathBuf {

@@ -81,7 +81,11 @@ fn read_what_format_2_added(tx: &Tx) {
 fn read_the_usage_of_format_3(tx: &Tx) {
     whole_column::<Conversation>(tx, "conversations", "counted");
     let used = tx.usage_since(Timestamp::MIN).unwrap();
-    assert!(used.cost.is_some() && used.subscribed && !tx.meta().unwrap().allowances.is_empty());
+    assert!(
+        used.cost.is_some()
+            && used.subscribed
+            && !tx.meta().unwrap().accounts[Default::default()].allowances.is_empty()
+    );
 }
 
 #[test]
@@ -150,12 +154,16 @@ fn a_released_migration_is_never_edited() {
 
 #[test]
 fn the_newest_fixture_has_a_value_in_every_column_and_every_stored_word() {
-    const WORDS: [(&str, &str, &str); 18] = [
+    const WORDS: [(&str, &str, &str); 22] = [
         ("items", "state", "ready dispatching active awaiting_review interrupted failed done abandoned"),
         ("sessions", "mode", "dispatch resume restart"),
         ("sessions", "phase", "claimed revoked started confirmed simulated"),
         ("sessions", "ending", "cancel retire release stuck resend"),
-        ("sessions", "exit", "code signal unrecorded"),
+        ("sessions", "exit", "code signal unrecorded node_lost"),
+        ("sessions", "agent", "claude codex"),
+        ("sessions", "place", "local slurm"),
+        ("items", "agent", "claude codex"),
+        ("meta", "value", "other_agents"),
         ("pull_requests", "state", "open merged closed"),
         ("messages", "body", "tell nudge round comments check conflict remark"),
         ("messages", "progress", "waiting handed seen answered"),

@@ -7,11 +7,13 @@ use serde::{Deserialize, Serialize};
 
 use super::column::{json_columns, table, values, word_columns};
 use super::{About, AnomalyKind, Tx};
+use crate::core::agent::AgentKind;
 use crate::core::feedback::followed::Memory;
 use crate::core::ids::{IssueRef, ItemId, RepoName};
 use crate::core::item::issue::{BlockedBy, Issue};
 use crate::core::item::lifecycle::{self, Event, Situation, State};
 use crate::core::notify::event::News;
+use crate::core::policy::Policy;
 use crate::core::safety::blocker::FailedOn;
 use crate::core::safety::cleanup;
 use crate::core::usage::Usage;
@@ -57,6 +59,8 @@ table!(
         pub follow_up: Memory,
         /// Of all its sessions.
         pub usage: Usage,
+        /// That of `conversation`.
+        pub agent: AgentKind,
     }
 );
 
@@ -73,6 +77,7 @@ table!(
         pub dispatched: bool,
         pub held_since: Option<Timestamp>,
         pub relaunch: Option<Relaunch>,
+        pub agent: AgentKind,
     }
 );
 
@@ -116,8 +121,32 @@ impl ItemRow {
         }
     }
 
+    /// A conversation keeps its agent, and a new one has its repository's.
+    pub fn agent_for(&self, mode: Mode, policy: &Policy) -> AgentKind {
+        if mode == Mode::Resume && self.conversation.is_some() { self.agent } else { policy.for_repo(&self.repo).agent }
+    }
+
+    /// That of the launch which it waits for, or else of its last conversation.
+    pub fn next_agent(&self, policy: &Policy) -> AgentKind {
+        let unasked = if self.state == State::Ready { Mode::Dispatch } else { Mode::Resume };
+        self.agent_for(self.relaunch.as_ref().map_or(unasked, |relaunch| relaunch.mode), policy)
+    }
+
     pub fn is_relaunched_for_messages(&self) -> bool {
         self.relaunch.as_ref().is_some_and(|relaunch| relaunch.for_messages)
+    }
+
+    /// Refuses while its last session may still be at work, where nothing here can see it.
+    pub fn require_no_stray(&self) -> Result<()> {
+        if !self.follow_up.may_be_alive {
+            return Ok(());
+        }
+        let verb = if self.state.is_terminal() { "reset" } else { "resume" };
+        Err(Error::refused(format!(
+            "the last session of {} was lost with its node or its job, and may still be alive",
+            self.mention()
+        ))
+        .with_hint(format!("once you know that it is not, run `robot-army {verb} {} --force`", self.id)))
     }
 
     pub fn is_unfinished(&self) -> bool {
@@ -169,6 +198,7 @@ impl Tx<'_> {
             unwanted: false,
             follow_up: Memory::default(),
             usage: Usage::default(),
+            agent: AgentKind::default(),
         };
         item.id = ItemId(self.append(&item)?);
         let (issue, to, reason) = (item.issue, item.state, item.failure.clone());

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Tx;
 use super::column::{json_columns, values};
+use crate::core::agent::PerAgent;
 use crate::core::forge::{ForgeKind, Limits};
 use crate::core::item::activity::SignIn;
 use crate::core::item::backoff::Strikes;
@@ -15,13 +16,8 @@ use crate::shell::error::Result;
 #[serde(default)]
 pub struct Meta {
     pub paused_since: Option<Timestamp>,
-    pub usage_limit_until: Option<Timestamp>,
-    #[serde(skip_serializing_if = "SignIn::is_untried")]
-    pub sign_in: SignIn,
-    #[serde(skip_serializing_if = "Allowances::is_empty")]
-    pub allowances: Allowances,
-    /// Workers that exited before registering.
-    pub strikes: Strikes,
+    #[serde(flatten)]
+    pub accounts: PerAgent<AccountRow>,
     pub last_poll: Option<Timestamp>,
     #[serde(rename = "github")]
     pub limits: Limits,
@@ -29,6 +25,26 @@ pub struct Meta {
     pub pass_digest: Option<String>,
     /// The id of the last log record that notifications have considered.
     pub notified_through: i64,
+}
+
+/// What is known of one agent.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct AccountRow {
+    pub usage_limit_until: Option<Timestamp>,
+    #[serde(skip_serializing_if = "SignIn::is_untried")]
+    pub sign_in: SignIn,
+    #[serde(skip_serializing_if = "Allowances::is_empty")]
+    pub allowances: Allowances,
+    /// Workers that exited before registering.
+    pub strikes: Strikes,
+}
+
+impl Meta {
+    /// Every agent gets a try now.
+    pub fn end_waits(&mut self) {
+        self.accounts.values_mut().for_each(|account| account.strikes.end_wait());
+    }
 }
 
 json_columns!(Meta, ForgeKind);

@@ -33,7 +33,7 @@ pub use self::history::{Load, RecordedPass, Sample};
 pub use self::items::{ItemRow, QueuedRow, Relaunch};
 pub use self::log::{About, LogFilter, LogRow, Source};
 pub use self::messages::MessageRow;
-pub use self::meta::Meta;
+pub use self::meta::{AccountRow, Meta};
 pub use self::repos::{BoardSought, PollFailure, RepoRow};
 pub use self::sessions::{Closed, Hosted, Registration, SessionRow, Stage};
 use crate::shell::error::{Error, Result};

@@ -4,8 +4,10 @@ use jiff::Timestamp;
 
 use super::Tx;
 use super::column::{Row, get, json_columns, values, word_columns};
+use crate::core::agent::AgentKind;
 use crate::core::ids::ItemId;
 use crate::core::item::activity::Limit;
+use crate::core::item::job::Place;
 use crate::core::item::lifecycle::{Mode, Situation, Slot, State};
 use crate::core::item::reconcile::{Ending, Exit, Phase, Process};
 use crate::shell::adapters::store::ItemRow;
@@ -17,6 +19,7 @@ pub struct SessionRow {
     pub item: ItemId,
     /// Unique, and never reused: it names the launch's files and marks its processes.
     pub attempt: String,
+    pub agent: AgentKind,
     pub mode: Mode,
     /// The item's state before the claim.
     pub origin: State,
@@ -49,6 +52,7 @@ pub struct Hosted {
     pub worker: Option<Process>,
     /// Whether the user has been told, so that they are told once.
     pub needs_you: bool,
+    pub place: Place,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -107,6 +111,11 @@ impl SessionRow {
         if let Stage::Started(hosted) | Stage::Confirmed(hosted, _) = &self.stage { Some(hosted) } else { None }
     }
 
+    /// Whether its agent runs as a job on a cluster. Its worker here only submits that, and lends it the terminal.
+    pub fn has_a_job(&self) -> bool {
+        self.hosted().is_some_and(|hosted| hosted.place != Place::Local)
+    }
+
     pub fn registered(&self) -> Option<&Process> {
         if let Stage::Confirmed(_, registration) = &self.stage { registration.process.as_ref() } else { None }
     }
@@ -116,13 +125,13 @@ impl SessionRow {
     }
 
     /// The process that is the agent, as far as that is known.
-    pub fn agent(&self) -> Option<&Process> {
+    pub fn agent_process(&self) -> Option<&Process> {
         self.registered().or_else(|| self.hosted()?.worker.as_ref())
     }
 }
 
 json_columns!(Process, Limit, Exit);
-word_columns!(Phase, Ending);
+word_columns!(AgentKind, Place, Phase, Ending);
 
 impl Row for SessionRow {
     const TABLE: &str = "sessions";
@@ -130,18 +139,20 @@ impl Row for SessionRow {
     const COLUMNS: &[&str] = &[
         "id", "item", "attempt", "mode", "origin", "forced", "claimed_at", "phase", "phase_since", "conversation",
         "comment_due", "ending", "pane", "worker", "needs_you", "registered", "usage_limit", "closed_at", "exit", "failure",
+        "agent", "place",
     ];
 
     fn read(row: &rusqlite::Row) -> rusqlite::Result<Self> {
         let hosted = || -> rusqlite::Result<_> {
             let needs_you = get(row, "needs_you")?;
-            Ok(Hosted { pane: get(row, "pane")?, worker: get(row, "worker")?, needs_you })
+            Ok(Hosted { pane: get(row, "pane")?, worker: get(row, "worker")?, needs_you, place: get(row, "place")? })
         };
         let (exit, failure) = (get(row, "exit")?, get(row, "failure")?);
         Ok(Self {
             id: get(row, "id")?,
             item: get(row, "item")?,
             attempt: get(row, "attempt")?,
+            agent: get(row, "agent")?,
             mode: get(row, "mode")?,
             origin: get(row, "origin")?,
             forced: get(row, "forced")?,
@@ -177,7 +188,9 @@ impl Row for SessionRow {
             self.usage_limit(),
             closed.map(|closed| closed.at),
             closed.and_then(|closed| closed.exit),
-            closed.and_then(|closed| closed.failure.clone())
+            closed.and_then(|closed| closed.failure.clone()),
+            self.agent,
+            hosted.map(|hosted| hosted.place).unwrap_or_default()
         ]
         .into()
     }

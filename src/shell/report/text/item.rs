@@ -55,6 +55,8 @@ impl Report for Show {
             ("activity", activity),
             ("asked for", item.asked_for.as_ref().map(plain)),
             ("branch", item.branch.as_ref().map(plain)),
+            ("agent", (!item.agent.is_default()).then(|| plain(item.agent))),
+            ("node", item.node.as_ref().map(plain)),
             ("worktree", item.worktree.as_ref().map(|worktree| plain(worktree.display()))),
             ("used", item.usage.words().map(plain)),
             ("only here", (!work.is_empty()).then(|| plain(work.join("; ") + forced))),

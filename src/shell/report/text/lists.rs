@@ -2,7 +2,7 @@
 
 use super::status::item_row;
 use super::{BAD, BOLD, DIM, GOOD, PLAIN, Text, WAITING, cell, plain};
-use crate::shell::ops::doctor::{CheckStatus, Checkup};
+use crate::core::checkup::{CheckStatus, Checkup};
 use crate::shell::ops::tidy::Cleanup;
 use crate::shell::report::{Anomalies, Health, Holds, Items, LogRecord, Report, Repos};
 

@@ -10,12 +10,15 @@ use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
 use signal_hook::iterator::Signals;
 
 use crate::core::item::reconcile::{Exit, Life, Process};
-use crate::shell::adapters::agent::claude::ClaudeHome;
-use crate::shell::adapters::agent::processes::{self, ThisMachine};
+use crate::shell::adapters::agent::{Entry, Observer};
 use crate::shell::adapters::os::process;
+use crate::shell::error::{Context, Error, Result};
 
 /// How long after a shim's exit the agent that it left running may take to register.
 const SHIM_PATIENCE: Duration = Duration::from_secs(5);
+/// Between two looks.
+const PAUSE: Duration = Duration::from_millis(500);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
 
 /// From now on these signals spare the pane, and arrive here.
 pub fn catch_signals() -> io::Result<Receiver<i32>> {
@@ -25,8 +28,14 @@ pub fn catch_signals() -> io::Result<Receiver<i32>> {
     Ok(caught)
 }
 
+/// From now on whatever the worker starts stays below this process, which is returned.
+pub fn become_a_parent() -> Result<Process> {
+    process::adopt_orphans().context("cannot adopt the worker's orphans")?;
+    process::find(std::process::id()).ok().flatten().ok_or_else(|| Error::failed("the process table cannot be read"))
+}
+
 pub struct Watch<'a> {
-    pub claude: &'a ClaudeHome,
+    pub observer: Box<dyn Observer + 'a>,
     pub pane: &'a Process,
     pub worker: Option<&'a Process>,
     /// The process that registered last.
@@ -35,11 +44,17 @@ pub struct Watch<'a> {
 }
 
 impl Watch<'_> {
-    /// Returns once both the worker and the agent are gone. `registered` is called when the first agent appears.
-    pub fn until_exit(&mut self, child: &Child, signals: &Receiver<i32>, registered: impl FnOnce(&Process)) -> Exit {
-        let (began, mut registered) = (Instant::now(), Some(registered));
+    /// Returns once both the worker and the agent are gone. `saw` is told of each look that finds the agent.
+    pub fn until_exit(
+        &mut self,
+        child: &Child,
+        signals: &Receiver<i32>,
+        mut saw: impl FnMut(&Process, Option<Entry>),
+    ) -> Exit {
+        let began = Instant::now();
         let mut exited: Option<(Exit, Instant)> = None;
         loop {
+            let looked = Instant::now();
             // Before the reaping, so that an agent which is seen to be gone has had its exit collected.
             let agent_lives = self.agent.as_ref().is_some_and(|agent| process::life(agent) == Life::Alive);
             let (exits, has_children) = reap();
@@ -49,11 +64,11 @@ impl Watch<'_> {
             if let Some((exit, _)) = exited.and(self.agent.as_ref()).and_then(|agent| exit_of(agent.pid)) {
                 return exit;
             }
-            if let Some(agent) = self.agent.as_ref().filter(|_| agent_lives) {
-                let entry = self.claude.entry(agent.pid).filter(|entry| entry.belongs_to(agent));
-                self.conversation = entry.and_then(|entry| entry.conversation).or(self.conversation.take());
-            } else if let Some(agent) = self.newly_registered() {
-                registered.take().into_iter().for_each(|registered| registered(&agent));
+            if let Some(agent) = self.agent.clone().filter(|_| agent_lives).or_else(|| self.newly_registered()) {
+                let entry = self.observer.entry(&agent);
+                self.conversation =
+                    entry.as_ref().and_then(|entry| entry.conversation.clone()).or(self.conversation.take());
+                saw(&agent, entry);
                 self.agent = Some(agent);
             } else if let Some((exit, at)) = exited {
                 let may_register =
@@ -63,16 +78,17 @@ impl Watch<'_> {
                 }
             }
             let eager = self.agent.is_none() && began.elapsed() < Duration::from_secs(10);
-            self.act_on(signals.recv_timeout(Duration::from_millis(if eager { 10 } else { 500 })).ok());
+            // Some agents are costly to look for.
+            let pause = if eager { (looked.elapsed() * 5).clamp(SHORTEST_PAUSE, PAUSE) } else { PAUSE };
+            self.act_on(signals.recv_timeout(pause).ok());
         }
     }
 
     /// A later agent counts only below the worker, which has started it again. An orphan was the first one's tool.
-    fn newly_registered(&self) -> Option<Process> {
+    fn newly_registered(&mut self) -> Option<Process> {
         let root = if self.agent.is_none() { self.pane } else { self.worker? };
         (process::life(root) == Life::Alive).then_some(())?;
-        let live = processes::registered(self.claude).ok()?;
-        processes::nearest(&ThisMachine, [root], &live).map(|live| live.process.clone())
+        self.observer.find(root)
     }
 
     fn act_on(&self, caught: Option<i32>) {

@@ -20,9 +20,10 @@ pub fn take_due_comments(tx: &Tx) -> Result<Vec<SessionRow>> {
 pub fn post_comment(app: &App, forge: &Forge, session: &SessionRow) -> Result<()> {
     let item = app.store.read(|tx| tx.item(session.item))?;
     let body = format!(
-        "robot-army started a Claude Code session for this issue.\n\n\
+        "robot-army started a {} session for this issue.\n\n\
          - Host: `{}`\n- Session: `{}`\n- Branch: `{}`\n\n\
          Join it on that host with `robot-army attach {}`.\n\n{OWN_MARK}",
+        session.agent,
         rustix::system::uname().nodename().to_string_lossy(),
         session.conversation,
         item.branch.as_deref().unwrap_or_default(),

@@ -5,12 +5,15 @@
 
 mod attend;
 mod comment;
+pub mod node;
 pub mod pane;
 mod prepare;
 mod prompt;
 mod record;
+mod relay;
 pub(super) mod secrets;
 mod start;
+mod worker;
 mod worktree;
 
 pub use self::comment::{post_comment, take_due_comments};

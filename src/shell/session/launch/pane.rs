@@ -4,7 +4,6 @@
 //! It needs no daemon and no configuration, so all of that happens whatever has become of the launcher.
 
 use std::ffi::OsString;
-use std::io::{self, PipeReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 use std::time::Duration;
@@ -13,21 +12,26 @@ use std::{env, fs, thread};
 use crossbeam_channel::Receiver;
 use serde::{Deserialize, Serialize};
 
-use super::attend::{Watch, catch_signals};
+use super::attend::{Watch, become_a_parent, catch_signals};
 use super::secrets::Secrets;
-use super::{abort, called_off, confirm};
+use super::worker::Worker;
+use super::{abort, called_off, confirm, relay};
 use crate::core::forge::ForgeKind;
+use crate::core::item::job::Place;
 use crate::core::item::lifecycle::Mode;
 use crate::core::item::reconcile::{Exit, Phase, Process};
-use crate::shell::adapters::agent::claude::ClaudeHome;
+use crate::shell::adapters::agent::Live;
 use crate::shell::adapters::host::own_servers::OwnServers;
+use crate::shell::adapters::host::slurm::Job;
 use crate::shell::adapters::host::tmux::Host;
 use crate::shell::adapters::os::suspended::Suspended;
-use crate::shell::adapters::os::{crash, memory, process};
-use crate::shell::adapters::state::{ExitRecord, StateDir, Wake};
+use crate::shell::adapters::os::{crash, memory, subprocess};
+use crate::shell::adapters::state::{ExitRecord, Sighting, StateDir, Wake};
 use crate::shell::adapters::store::{Hosted, SessionRow, Source, Stage, Store, Tx};
-use crate::shell::error::{Context, Error, Result};
-use crate::shell::session::leftovers;
+use crate::shell::error::{Context, Result};
+use crate::shell::session::{job, leftovers};
+
+const FIRST_DEADLINE: Duration = Duration::from_secs(30);
 
 /// All that a pane is told. Only its owner can read it, and the pane deletes it first thing.
 #[derive(Serialize, Deserialize)]
@@ -39,12 +43,12 @@ pub struct LaunchFile {
     pub forge: ForgeKind,
     #[serde(default)]
     pub respect_usage_limit: bool,
-    pub claude: ClaudeHome,
-    pub program: PathBuf,
-    pub arguments: Vec<String>,
+    pub place: Place,
+    /// On a cluster, the program that submits the job.
+    pub(super) worker: Worker,
+    /// The arguments of a short run of its program, which must succeed first.
+    pub first: Option<Vec<String>>,
     pub environment: Vec<(OsString, OsString)>,
-    pub directory: PathBuf,
-    pub prompt: String,
     pub(super) secrets: Secrets,
 }
 
@@ -56,16 +60,15 @@ pub fn run(file: &Path) -> Result<()> {
     let state = StateDir::open(&launch.state_dir)?;
     let store = Store::open_beside(&state.database(), launch.source, launch.forge, || state.daemon_pid())?;
     let signals = catch_signals().context("cannot handle signals")?;
-    process::adopt_orphans().context("cannot adopt the worker's orphans")?;
-    let me = process::find(std::process::id()).ok().flatten();
-    let me = me.ok_or_else(|| Error::failed("the process table cannot be read"))?;
-    let prompt = feed(launch.prompt.clone()).context("cannot pass the prompt on")?;
+    let me = become_a_parent()?;
     let configured = launch.environment.iter().find(|(name, _)| name == OwnServers::VARIABLE);
     let servers = OwnServers::make(configured.map(|(_, value)| &**value)).context("cannot make a folder for tmux")?;
-    let suspended = Suspended::fork(command(&launch, prompt, &servers)).context("cannot start a process")?;
+    let mut command = launch.worker.command().context("cannot pass the prompt on")?;
+    launch.equip(&mut command).env(OwnServers::VARIABLE, servers.path());
+    let suspended = Suspended::fork(command).context("cannot start a process")?;
     let worker = suspended.process.clone();
     crash::point("pane.before_start");
-    let hosted = Hosted { pane: me.clone(), worker, needs_you: false };
+    let hosted = Hosted { pane: me.clone(), worker, needs_you: false, place: launch.place };
     let Some(session) =
         store.write(|tx| take_attempt(tx, &state, launch.session, hosted, launch.respect_usage_limit))?
     else {
@@ -73,19 +76,27 @@ pub fn run(file: &Path) -> Result<()> {
         return Ok(());
     };
     crash::point("pane.after_start");
-    let record = match suspended.release() {
-        Ok(worker) => Pane { launch: &launch, state: &state, session: &session, me }.attend(store, &worker, &signals),
-        Err(error) => ExitRecord {
-            exit: Exit::Code(127),
-            registered: false,
-            conversation: None,
-            last_lines: format!(
-                "{} could not be run in {}: {error}",
-                launch.program.display(),
-                launch.directory.display()
-            ),
-        },
-    };
+    let pane = Pane { launch: &launch, state: &state, session: &session, me };
+    let job = session.has_a_job().then(|| Job::of(&session.attempt, launch.environment.iter().cloned()));
+    let mut record =
+        match (launch.run_first().and_then(|()| suspended.release().map_err(|error| error.to_string())), &job) {
+            (Ok(worker), None) => pane.attend(store, &worker, &signals),
+            (Ok(mut submitter), Some(job)) => {
+                // Whoever reconciles confirms it, from what is relayed.
+                drop(store);
+                memory::release_freed();
+                relay::until_exit(&state, &session, job, &mut submitter, &signals);
+                let Some(record) = job::conclude(job, &state.job_files(&session.attempt), None) else { return Ok(()) };
+                record
+            }
+            (Err(error), _) => ExitRecord::bare(Exit::Code(127), launch.worker.cannot_run(error)),
+        };
+    if record.last_lines.is_empty() && (!record.registered || matches!(record.exit, Exit::Code(1..=128 | 193..))) {
+        record.last_lines = Host::new(state.tmux_socket()).last_lines(&session.host_name());
+    }
+    record.last_lines = launch.secrets.redact(record.last_lines);
+    let is_job_left = |job: &Job| !job.cancel() && record.exit != Exit::NeverRan && state.sessions().is_dir();
+    let mut job = job.filter(is_job_left);
     crash::point("pane.before_exit_record");
     // On a full disk the pane stays, and with it the knowledge of how the worker ended.
     while let Err(error) = record.write(&state, &session.attempt) {
@@ -97,6 +108,11 @@ pub fn run(file: &Path) -> Result<()> {
     crash::point("pane.after_exit_record");
     // Only now, since the record has handed the slot on.
     leftovers::end(&session);
+    // A job that ends while its controller is down is still running when that is back.
+    while job.is_some() {
+        thread::sleep(Duration::from_secs(5));
+        job = job.filter(is_job_left);
+    }
     Ok(())
 }
 
@@ -122,33 +138,35 @@ pub fn take_attempt(
 }
 
 /// Confirms the attempt, unless someone who reconciles has been quicker.
-pub fn note_registration(tx: &Tx, id: i64, process: &Process) -> Result<()> {
+pub fn note_registration(tx: &Tx, id: i64, process: &Process, conversation: Option<String>) -> Result<()> {
     let mut session = tx.session(id)?;
     if session.is_open() && session.phase() == Phase::Started {
+        session.conversation = conversation.unwrap_or(session.conversation);
         confirm(tx, &mut session, Some(process.clone()))?;
     }
     Ok(())
 }
 
-fn command(launch: &LaunchFile, prompt: PipeReader, servers: &OwnServers) -> Command {
-    let mut command = Command::new(&launch.program);
-    command.args(&launch.arguments).current_dir(&launch.directory).stdin(prompt);
-    command.env_clear().envs(launch.environment.iter().cloned()).env("PWD", &launch.directory);
-    command.env(OwnServers::VARIABLE, servers.path());
-    for name in Host::TERMINAL_VARIABLES {
-        match env::var_os(name) {
-            Some(value) => command.env(name, value),
-            None => command.env_remove(name),
-        };
+impl LaunchFile {
+    /// Gives it the session's environment, and this terminal's.
+    fn equip<'a>(&self, command: &'a mut Command) -> &'a mut Command {
+        command.env_clear().envs(self.environment.iter().cloned()).env("PWD", &self.worker.directory);
+        for name in Host::TERMINAL_VARIABLES {
+            match env::var_os(name) {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        command
     }
-    command
-}
 
-/// A worker that exits without reading its prompt is reported by its exit.
-fn feed(prompt: String) -> io::Result<PipeReader> {
-    let (reader, mut writer) = io::pipe()?;
-    thread::Builder::new().spawn(move || writer.write_all(prompt.as_bytes()))?;
-    Ok(reader)
+    fn run_first(&self) -> Result<(), String> {
+        let Some(arguments) = &self.first else { return Ok(()) };
+        let mut command = Command::new(&self.worker.program);
+        self.equip(&mut command).args(arguments).current_dir(&self.worker.directory);
+        let done = subprocess::run(&mut command, FIRST_DEADLINE).map_err(|error| error.to_string())?;
+        if done.status.success() { Ok(()) } else { Err(done.last_words()) }
+    }
 }
 
 struct Pane<'a> {
@@ -161,27 +179,33 @@ struct Pane<'a> {
 impl Pane<'_> {
     fn attend(self, store: Store, child: &Child, signals: &Receiver<i32>) -> ExitRecord {
         crash::point("pane.after_spawn");
-        let claude = &self.launch.claude;
-        let mut watch = Watch { claude, pane: &self.me, worker: self.session.agent(), agent: None, conversation: None };
-        let exit = watch.until_exit(child, signals, |agent| self.confirm(store, agent));
+        let (worker, mut store, mut published) = (&self.launch.worker, Some(store), None);
+        let (agent, observer) = (worker.agent(), worker.agent().observer(&worker.program));
+        let mut watch =
+            Watch { observer, pane: &self.me, worker: self.session.agent_process(), agent: None, conversation: None };
+        let exit = watch.until_exit(child, signals, |process, entry| {
+            let live = Live { agent: worker.agent, process: process.clone(), entry };
+            if agent.registry().is_none() {
+                Sighting { live: Some(live.clone()), ..Sighting::default() }.publish(
+                    self.state,
+                    &self.session.attempt,
+                    &mut published,
+                );
+            }
+            store.take().into_iter().for_each(|store| self.confirm(store, &live));
+        });
         // A new conversation has a transcript only if the session got as far as its prompt, however briefly.
         let registered = watch.agent.is_some()
             || (self.session.mode != Mode::Resume
-                && claude.transcript(&self.launch.directory, &self.session.conversation).is_some());
-        let wanted = !registered || matches!(exit, Exit::Code(1..=128 | 193..));
-        let last_lines = wanted.then(|| Host::new(self.state.tmux_socket()).last_lines(&self.session.host_name()));
-        ExitRecord {
-            exit,
-            registered,
-            conversation: watch.conversation,
-            last_lines: self.launch.secrets.redact(last_lines.unwrap_or_default()),
-        }
+                && agent.transcript(&worker.directory, &self.session.conversation).is_some());
+        ExitRecord { exit, registered, conversation: watch.conversation, last_lines: String::new() }
     }
 
-    fn confirm(&self, store: Store, agent: &Process) {
+    fn confirm(&self, store: Store, live: &Live) {
         crash::point("pane.before_confirm");
         // Failing to write must not cost the session its pane. Whoever reconciles next finds the same facts.
-        let _ = store.write(|tx| note_registration(tx, self.session.id, agent));
+        let conversation = live.entry.as_ref().and_then(|entry| entry.conversation.clone());
+        let _ = store.write(|tx| note_registration(tx, self.session.id, &live.process, conversation));
         self.state.wake(Wake::Look);
         // Half of what the pane holds is the database's, and it may now wait for hours.
         drop(store);

@@ -23,13 +23,11 @@ use crate::shell::session::census;
 use crate::shell::tracker::identity::{self, ReadError};
 use crate::shell::worktree::blockers;
 
-const MCP_SERVERS: &str = ".mcp.json";
-
 pub struct Prepared {
     pub worktree: PathBuf,
     pub prompt: String,
-    /// Whether the worktree's `.mcp.json` is the very one that the user approved.
-    pub approved_mcp_servers: bool,
+    /// The guarded files that the worktree holds just as the user approved them.
+    pub approved: Vec<&'static str>,
 }
 
 impl From<GitError> for Stop {
@@ -58,7 +56,7 @@ impl Launcher<'_> {
         }
         let git = app.git(&repo).for_attempt(&attempt.session.attempt);
         crash::point("launch.before_fetch");
-        let head = self.approved_head(&attempt.item, &repo, &git)?;
+        let head = self.approved_head(attempt, &repo, &git)?;
         crash::point("launch.after_fetch");
         if !in_force.level.makes_worktrees() {
             return Ok(None);
@@ -96,11 +94,14 @@ impl Launcher<'_> {
             how_to_open,
         };
         let prompt = self.prompt(attempt, &git, &head, &brief, &read, &worktree)?;
-        let approved =
-            repo.fingerprint.contains_key(MCP_SERVERS).then(|| git.file_at(&head, MCP_SERVERS)).transpose()?;
-        let approved_mcp_servers =
-            approved.is_some_and(|approved| approved == std::fs::read(worktree.join(MCP_SERVERS)).ok());
-        Ok(Some(Prepared { worktree, prompt, approved_mcp_servers }))
+        let mut approved = Vec::new();
+        for &file in in_force.agents[attempt.session.agent].guarded_files() {
+            let committed =
+                repo.fingerprint.contains_key(file).then(|| git.file_at(&head, file)).transpose()?.flatten();
+            approved
+                .extend((committed.is_some() && committed == std::fs::read(worktree.join(file)).ok()).then_some(file));
+        }
+        Ok(Some(Prepared { worktree, prompt, approved }))
     }
 
     /// Stores what the issue says now, and returns it with its body if it may be worked on.
@@ -141,7 +142,7 @@ impl Launcher<'_> {
     }
 
     /// Checks the blockers, and gives the commit that passed them.
-    fn approved_head(self, item: &ItemRow, repo: &RepoRow, git: &Git) -> Result<String, Stop> {
+    fn approved_head(self, Attempt { item, session, .. }: &Attempt, repo: &RepoRow, git: &Git) -> Result<String, Stop> {
         let mut fetch_fault = None;
         // A new branch needs a name that the remote does not have yet.
         let prefix = item.branch.is_none().then(|| naming::branch_prefix(item.issue, item.simulated));
@@ -150,7 +151,7 @@ impl Launcher<'_> {
                 if self.in_force.level.makes_worktrees() { git.fetch_with(base, prefix.as_deref()) } else { Ok(()) };
             fetched.map_err(|error| fetch_fault.insert(error).to_string())
         };
-        match blockers::approved_head(self.app, &self.in_force.claude, repo, git, fetch) {
+        match blockers::approved_head(self.app, self.in_force, session.agent, repo, git, fetch) {
             Ok(head) => head.map_err(|obstacle| Stop::Blocked(Blocker { repo: repo.name.clone(), obstacle })),
             Err(cause) => Err(fetch_fault.map_or(Stop::Fault(Fault::Passing, Failure::new(cause, "")), Stop::from)),
         }

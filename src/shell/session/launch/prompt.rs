@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::{Attempt, Launcher};
+use crate::core::agent::HOUSE_RULES;
 use crate::core::feedback::message::{Body, Progress};
 use crate::core::feedback::piece::{Piece, PieceId};
 use crate::core::feedback::remark::Remark;
@@ -20,8 +21,6 @@ use crate::shell::adapters::store::{ItemRow, SessionRow, Tx};
 use crate::shell::app::{App, InForce};
 use crate::shell::error::{Error, Result};
 use crate::shell::session::{followed, messages};
-
-const HOUSE_RULES: &str = ".claude/robot-army.md";
 
 /// Most issues have none, which costs no request.
 pub fn comments_on(forge: &Forge, repo: &RepoName, issue: &Issue) -> Result<Vec<Remark>> {
@@ -69,8 +68,10 @@ pub fn take_messages(
         let counts = is_for_a_round && parcel.round.is_empty();
         tx.add_message(item.id, Body::Comments(comments), Progress::Waiting, counts)?;
     }
-    let delivery = messages::delivery(tx, in_force, &item, &session.conversation, false);
-    (!parcel.is_empty()).then(|| messages::hand_over(tx, app, in_force, &item, &parcel, &delivery)).transpose()
+    let delivery = messages::delivery(tx, in_force, &item, session.agent, &session.conversation, false);
+    (!parcel.is_empty())
+        .then(|| messages::hand_over(tx, app, in_force, &item, session.agent, &parcel, &delivery))
+        .transpose()
 }
 
 impl Launcher<'_> {
@@ -85,7 +86,8 @@ impl Launcher<'_> {
     ) -> Result<String, Stop> {
         let Attempt { session, item, message, .. } = attempt;
         let is_relaunch = session.mode != Mode::Dispatch;
-        let divergence = if is_relaunch { git.catch_up(worktree, brief.branch)? } else { None };
+        let guarded = self.in_force.agents[session.agent].guarded_files();
+        let divergence = if is_relaunch { git.catch_up(worktree, brief.branch, guarded)? } else { None };
         let (opening, comments) = match session.mode {
             Mode::Resume => (None, Vec::new()),
             Mode::Dispatch | Mode::Restart => {

@@ -4,12 +4,12 @@ use serde_json::json;
 use uuid::Uuid;
 
 use super::Attempt;
+use crate::core::agent::AgentKind;
 use crate::core::brakes::Brakes;
 use crate::core::item::backoff::{Blame, Failure, Fault, Strikes, needs_a_person};
 use crate::core::item::lifecycle::{Event, Mode, State};
 use crate::core::item::reconcile::{Exit, Phase, Process};
 use crate::core::item::stop::{SinceClaim, Start, Stop};
-use crate::core::policy::EffectLevel;
 use crate::core::reason::Holds;
 use crate::core::safety::blocker::FailedOn;
 use crate::shell::adapters::os::crash;
@@ -17,7 +17,7 @@ use crate::shell::adapters::state::StateDir;
 use crate::shell::adapters::store::{
     About, AnomalyKind, Closed, Hosted, ItemRow, Meta, Registration, SessionRow, Stage, Tx,
 };
-use crate::shell::app::App;
+use crate::shell::app::{App, InForce};
 use crate::shell::error::Result;
 use crate::shell::session::messages;
 use crate::shell::worktree::blockers;
@@ -27,12 +27,12 @@ pub fn claim(
     tx: &Tx,
     state: &StateDir,
     mut item: ItemRow,
-    level: EffectLevel,
+    in_force: &InForce,
     forced: bool,
 ) -> Result<Option<Attempt>> {
     let Some(lock) = state.lock_item(item.id)? else { return Ok(None) };
     let mode = item.relaunch.as_ref().map_or(Mode::Dispatch, |relaunch| relaunch.mode);
-    let (origin, comment_due) = (item.state, level.may_post() && !item.is_relaunched_for_messages());
+    let (origin, comment_due) = (item.state, in_force.level.may_post() && !item.is_relaunched_for_messages());
     if !tx.transition(&mut item, Event::Claimed, mode.name())? {
         return Ok(None);
     }
@@ -41,6 +41,7 @@ pub fn claim(
         id: 0,
         item: item.id,
         attempt: Uuid::new_v4().to_string(),
+        agent: item.agent_for(mode, &in_force.policy),
         mode,
         origin,
         forced,
@@ -62,7 +63,7 @@ pub fn claim(
 /// Why an attempt must not start after all.
 pub fn called_off(tx: &Tx, session: &SessionRow, respect_usage_limit: bool) -> Result<Option<Stop>> {
     let item = tx.item(session.item)?;
-    let (repo, Meta { paused_since, usage_limit_until, .. }) = (tx.repo(&item.repo)?, tx.meta()?);
+    let (repo, Meta { paused_since, accounts, .. }) = (tx.repo(&item.repo)?, tx.meta()?);
     let holds = Holds {
         item: item.held_since.map(|since| (item.id, since)),
         repo: repo.held_since.map(|since| (repo.name, since)),
@@ -77,7 +78,8 @@ pub fn called_off(tx: &Tx, session: &SessionRow, respect_usage_limit: bool) -> R
             now,
             paused_since,
             holds,
-            usage_limit_until,
+            agent: session.agent,
+            usage_limit_until: accounts[session.agent].usage_limit_until,
             respect_usage_limit,
         }),
     };
@@ -93,13 +95,18 @@ pub fn confirm(tx: &Tx, session: &mut SessionRow, process: Option<Process>) -> R
     session.enter(stage, tx.now);
     tx.save(session)?;
     messages::confirm_comments(tx, &item)?;
-    (item.dispatched, item.follow_up.asked_for) = (true, None);
+    (item.dispatched, item.follow_up.asked_for, item.follow_up.may_be_alive) = (true, None, false);
     let why = if item.simulated { "simulated" } else { "the worker registered" };
     tx.transition(&mut item, Event::Confirmed, why)?;
     tx.update_repo(&item.repo, |repo| repo.strikes = Strikes::default())?;
-    tx.update_meta(|meta| meta.strikes = Strikes::default())?;
+    let all_launch = tx.update_meta(|meta| {
+        meta.accounts[session.agent].strikes = Strikes::default();
+        meta.accounts.iter().all(|(_, account)| account.strikes.failing_since.is_none())
+    })?;
     tx.clear(AnomalyKind::LaunchFailing, About::Repo(&item.repo))?;
-    tx.clear(AnomalyKind::LaunchFailing, About::Machine)?;
+    if all_launch {
+        tx.clear(AnomalyKind::LaunchFailing, About::Machine)?;
+    }
     tx.clear(AnomalyKind::RelaunchFailed, item.about())?;
     tx.clear(AnomalyKind::LaunchUnconfirmed, item.about())
 }
@@ -110,7 +117,7 @@ pub fn close(tx: &Tx, state: &StateDir, session: &mut SessionRow, item: &mut Ite
     let _ = std::fs::remove_file(state.launch_file(&session.attempt));
     session.closed = Some(closed);
     if session.phase() == Phase::Confirmed {
-        item.conversation = Some(session.conversation.clone());
+        (item.agent, item.conversation) = (session.agent, Some(session.conversation.clone()));
     } else {
         session.comment_due = false;
     }
@@ -126,7 +133,8 @@ pub fn abort(tx: &Tx, state: &StateDir, mut session: SessionRow, stop: &Stop, ex
     close(tx, state, &mut session, &mut item, Closed { at: tx.now, exit, failure: Some(why.clone()) })?;
     messages::take_back(tx, &item, false)?;
     tx.log_outcome("launch.stopped", "failed", item.about(), json!({"reason": why}))?;
-    let struck = stop.strike(start).map(|(fault, failure)| strike(tx, &item, fault, failure)).transpose()?;
+    let struck =
+        stop.strike(start).map(|(fault, failure)| strike(tx, &item, session.agent, fault, failure)).transpose()?;
     let blame = stop.blame(struck, tx.repo(&item.repo)?.blocker.is_some());
     if let Stop::Blocked(blocker) = stop {
         blockers::record(tx, &item.repo, Some(blocker))?;
@@ -157,10 +165,10 @@ pub fn abort(tx: &Tx, state: &StateDir, mut session: SessionRow, stop: &Stop, ex
     tx.save(&item)
 }
 
-fn strike(tx: &Tx, item: &ItemRow, fault: Fault, why: &Failure) -> Result<Blame> {
+fn strike(tx: &Tx, item: &ItemRow, agent: AgentKind, fault: Fault, why: &Failure) -> Result<Blame> {
     let record = |strikes: &mut Strikes| (strikes.record(fault, why, tx.now), strikes.failing_since);
     let (about, (blame, since)) = match fault {
-        Fault::Worker => (About::Machine, tx.update_meta(|meta| record(&mut meta.strikes))?),
+        Fault::Worker => (About::Machine, tx.update_meta(|meta| record(&mut meta.accounts[agent].strikes))?),
         Fault::Passing | Fault::Preparation => {
             (About::Repo(&item.repo), tx.update_repo(&item.repo, |repo| record(&mut repo.strikes))?)
         }

@@ -67,6 +67,7 @@ impl Frame {
             let status = Status::of(tx, visit.app, &in_force, &seen)?;
             let stamps = status.items.iter().map(|item| Ok((item.id, Stamp::of(tx, item.id)?)));
             let is_limited = |until: &_| in_force.policy.respect_usage_limit && *until > tx.now;
+            let accounts = || seen.snapshot.accounts.iter().map(|(_, account)| account);
             let frame = Self {
                 stamps: stamps.collect::<Result<_>>()?,
                 status,
@@ -75,8 +76,12 @@ impl Frame {
                 follows_a_press: visit.said.is_some(),
                 reloadable: !visit.app.difference(&in_force).reloadable.is_empty(),
                 once: Uuid::new_v4(),
-                usage_limit_until: seen.snapshot.usage_limit_until.filter(is_limited).map(Time),
-                signed_out: seen.snapshot.signed_out_since.is_some(),
+                usage_limit_until: accounts()
+                    .filter_map(|account| account.usage_limit_until)
+                    .filter(is_limited)
+                    .max()
+                    .map(Time),
+                signed_out: accounts().any(|account| account.signed_out_since.is_some()),
                 forge_site: forge_site(visit.app.config.forge.api_base.as_str()),
             };
             Ok((frame, more(tx, in_force, &seen)?))

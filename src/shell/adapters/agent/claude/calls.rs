@@ -8,8 +8,7 @@ use serde_json::Value;
 
 use super::held::Asked;
 use super::json;
-use super::tail::lines_from_end;
-use super::transcript::RECENT;
+use crate::shell::adapters::agent::tail::{RECENT, lines_from_end};
 
 /// Little is written while a call waits, so it is among the last lines.
 const LINES: usize = 200;

@@ -1,34 +1,30 @@
-//! The arguments and environment of a worker. No prompt or secret is ever an argument.
+//! The arguments and environment of a worker.
 
 use std::collections::BTreeMap;
 use std::env;
 use std::ffi::{OsStr, OsString};
 
-use super::settings::Settings;
-use super::{CONFIG_VARIABLE, ClaudeHome};
+use super::settings::{Helper, Settings};
+use super::{CONFIG_VARIABLE, ClaudeHome, MCP_SERVERS};
+use crate::shell::adapters::agent::{Invocation, Launch};
+use crate::shell::adapters::os::process;
+use crate::shell::error::{Context, Result};
 
-pub struct Invocation<'a> {
-    pub conversation: &'a str,
-    pub resume: bool,
-    pub name: &'a str,
-    pub permission_mode: &'a str,
-    pub model: Option<&'a str>,
-    pub settings: Settings,
-    pub extra: &'a [String],
-}
-
-impl Invocation<'_> {
-    pub fn arguments(&self) -> Vec<String> {
-        let conversation = if self.resume { "--resume" } else { "--session-id" };
-        let mut arguments =
-            vec![conversation, self.conversation, "--name", self.name, "--permission-mode", self.permission_mode];
-        if let Some(model) = self.model {
-            arguments.extend(["--model", model]);
-        }
-        let settings = self.settings.json(self.permission_mode).to_string();
-        arguments.extend(["--settings", &settings]);
-        arguments.into_iter().map(str::to_owned).chain(self.extra.iter().cloned()).collect()
-    }
+pub fn invocation(home: &ClaudeHome, launch: Launch) -> Result<Invocation> {
+    let Launch { settings, conversation, resume, name, prompt, clone, worktree, approved, files, .. } = launch;
+    let program = process::installed_program().context("cannot find robot-army's own program")?;
+    let own = Settings {
+        helper: Helper { program, files: files.to_owned() },
+        accept_mcp_servers: approved.contains(&MCP_SERVERS),
+        status_line: home.status_line(clone, worktree, &settings.args),
+    };
+    let (mode, which) = (settings.permission_mode, if resume { "--resume" } else { "--session-id" });
+    let mut arguments = vec![which, conversation, "--name", name, "--permission-mode", mode];
+    arguments.extend(settings.model.iter().flat_map(|model| ["--model", model]));
+    let own = own.json(mode).to_string();
+    arguments.extend(["--settings", &own]);
+    let arguments = arguments.into_iter().map(str::to_owned).chain(settings.args.iter().cloned()).collect();
+    Ok(Invocation { arguments, environment: home.worker_environment(), input: Some(prompt), first: None })
 }
 
 /// What Claude Code sets for its tools. A session that inherits these may take itself for a child, and not register.
@@ -49,7 +45,7 @@ fn marks_nesting(name: &OsStr) -> bool {
 
 impl ClaudeHome {
     /// This process's environment for a worker that must register here.
-    pub fn worker_environment(&self) -> BTreeMap<OsString, OsString> {
+    fn worker_environment(&self) -> BTreeMap<OsString, OsString> {
         let mut variables: BTreeMap<_, _> = env::vars_os().filter(|(name, _)| !marks_nesting(name)).collect();
         if env::var_os("CLAUDECODE").is_some() && env::var_os("GIT_EDITOR").is_some_and(|editor| editor == "true") {
             variables.remove(OsStr::new("GIT_EDITOR"));

@@ -9,8 +9,9 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::held::{Asked, Held};
-use super::{ClaudeHome, json, requests, tools, transcript};
+use super::{ClaudeHome, json, tools, transcript};
 use crate::core::item::request::Answer;
+use crate::shell::adapters::agent::Requests;
 use crate::shell::error::{Context, Error, Result};
 
 /// It looks, and does not watch, since a network file system reports no changes.
@@ -27,7 +28,7 @@ pub fn run(files: &Path) -> Result<()> {
     let claude = ClaudeHome::from_environment()?;
     let held = Held { files, id: uuid::Uuid::new_v4().simple().to_string()[..12].to_owned() };
     let _lock = held.hold(&asked)?;
-    let shows_a_dialog = || claude.entry(session).is_some_and(|entry| requests::is_asking(&entry.report));
+    let shows_a_dialog = || claude.record(session).is_some_and(|record| claude.is_asking(&record.entry.report));
     if let Some(answer) = await_answer(&held, shows_a_dialog)? {
         let verdict = tools::verdict(&asked.tool, &asked.input, &answer);
         writeln!(io::stdout(), "{verdict}").context("cannot pass the answer on")?;

@@ -1,25 +1,20 @@
 //! Transcripts: whether a conversation can be resumed, how its last request went, what it last said, and whether a
 //! message arrived.
 
-use std::fs::{self, File};
-use std::io::{BufRead, BufReader, Seek, SeekFrom};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use serde_json::Value;
 
 use super::ClaudeHome;
-use super::tail::lines_from_end;
 use crate::core::feedback::message::Trace;
 use crate::core::item::activity::{ErrorKind, Limit, Response, Responses, TurnError};
-
-/// Only bookkeeping follows a refused request, so the end of the file is enough.
-const TAIL: u64 = 256 << 10;
-/// How far back what a session said is looked for. A few images or large files may have come since.
-pub(super) const RECENT: u64 = 8 << 20;
+use crate::shell::adapters::agent::lines;
+use crate::shell::adapters::agent::tail::{RECENT, TAIL, lines_from_end};
 
 impl ClaudeHome {
-    pub fn transcript(&self, directory: &Path, conversation: &str) -> Option<PathBuf> {
+    pub(super) fn find_transcript(&self, directory: &Path, conversation: &str) -> Option<PathBuf> {
         let (projects, file) = (self.directory().join("projects"), format!("{conversation}.jsonl"));
         let folder = directory.to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
         // Claude Code shortens a long folder name in a way of its own, so the others are searched too.
@@ -86,28 +81,12 @@ pub fn last_message(transcript: &Path) -> Option<String> {
     })
 }
 
-/// What has become of the message that holds `marker`. It reads from `offset` up to the first response to that.
 pub fn trace(transcript: &Path, offset: u64, marker: &str) -> Trace {
-    let file = File::open(transcript).and_then(|mut file| file.seek(SeekFrom::Start(offset)).map(|_| file));
-    let mut lines = file.into_iter().flat_map(|file| BufReader::new(file).split(b'\n').map_while(Result::ok));
     // A line of the type `queue-operation` holds the text too, and means only that it is queued.
-    let is_prompt = |line: Value| line["type"] == "user" || line["attachment"]["type"] == "queued_command";
-    if !lines.any(|line| String::from_utf8_lossy(&line).contains(marker) && parse(&line).is_some_and(is_prompt)) {
-        Trace::Absent
-    } else if lines.any(|line| parse(&line).is_some_and(|line| is_response(&line))) {
-        Trace::Answered
-    } else {
-        Trace::Seen
-    }
-}
-
-/// When the session or one of its subagents last wrote.
-pub fn written_at(transcript: &Path) -> Option<Timestamp> {
-    subagents(transcript).chain([transcript.to_owned()]).filter_map(|file| modified_at(&file)).max()
-}
-
-pub fn modified_at(file: &Path) -> Option<Timestamp> {
-    file.metadata().ok()?.modified().ok()?.try_into().ok()
+    let is_prompt = |line: &[u8]| {
+        parse(line).is_some_and(|line| line["type"] == "user" || line["attachment"]["type"] == "queued_command")
+    };
+    lines::trace(transcript, offset, marker, is_prompt, |line| parse(line).is_some_and(|line| is_response(&line)))
 }
 
 /// The transcripts of the session's subagents.

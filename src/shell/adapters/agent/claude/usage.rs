@@ -1,23 +1,15 @@
-//! Tokens and cost, as a conversation's files state them. Each file is read on from where the last read ended.
+//! Tokens and cost, as a conversation's files state them.
 
-use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
-use std::os::unix::fs::FileExt;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use serde::Deserialize;
-use sha2::{Digest, Sha256};
 
 use crate::core::budget::Usd;
-use crate::core::usage::{Bookmark, Entry, Tokens, Used};
+use crate::core::usage::{Entry, Tokens, Used};
+use crate::shell::adapters::agent::lines::digest;
 
-/// So many entries are handed over at a time, which keeps both memory and each transaction small.
-const BATCH: usize = 1000;
-/// No response is this long, so a longer line is skipped without being held.
-const LONGEST_LINE: u64 = 16 << 20;
-/// How many bytes before a bookmark tell the file from one that has replaced it.
-const DIGESTED: u64 = 4096;
 /// Of folders, below `subagents`.
 const DEEPEST: usize = 3;
 
@@ -37,47 +29,6 @@ fn collect(folder: &Path, depth: usize, files: &mut Vec<PathBuf>) {
             _ => {}
         }
     }
-}
-
-pub struct Batch {
-    pub entries: Vec<Entry>,
-    pub bookmark: Bookmark,
-    pub is_last: bool,
-}
-
-/// The entries that follow `from`, or the first ones if the file has been cut short or replaced since.
-pub fn read(path: &Path, from: Option<&Bookmark>) -> io::Result<Batch> {
-    let file = File::open(path)?;
-    let modified = Timestamp::try_from(file.metadata()?.modified()?).map_err(io::Error::other)?;
-    let still_holds = |from: &&Bookmark| bookmark(&file, from.offset).is_ok_and(|found| found == **from);
-    let mut offset = from.filter(still_holds).map_or(0, |from| from.offset);
-    let (mut reader, mut line, mut entries) = (BufReader::with_capacity(64 << 10, &file), Vec::new(), Vec::new());
-    reader.seek(SeekFrom::Start(offset))?;
-    let mut is_last = false;
-    while !is_last && entries.len() < BATCH {
-        line.clear();
-        let mut length = (&mut reader).take(LONGEST_LINE).read_until(b'\n', &mut line)?;
-        entries.extend(entry(&line, modified));
-        if length as u64 == LONGEST_LINE && !line.ends_with(b"\n") {
-            length += reader.skip_until(b'\n')?;
-        } else if !line.ends_with(b"\n") {
-            // It may still be being written, so the next read begins with it.
-            (length, is_last) = (0, true);
-        }
-        offset += length as u64;
-    }
-    Ok(Batch { entries, bookmark: bookmark(&file, offset)?, is_last })
-}
-
-fn bookmark(file: &File, offset: u64) -> io::Result<Bookmark> {
-    let length = offset.min(DIGESTED);
-    let mut before = vec![0; length as usize];
-    file.read_exact_at(&mut before, offset - length)?;
-    Ok(Bookmark { offset, digest: digest(&before) })
-}
-
-fn digest(bytes: &[u8]) -> String {
-    hex::encode(&Sha256::digest(bytes)[..8])
 }
 
 /// The little that matters of a line. The rest is passed over without being copied.
@@ -110,7 +61,7 @@ struct Counts {
     cache_creation_input_tokens: Option<u32>,
 }
 
-fn entry(bytes: &[u8], modified: Timestamp) -> Option<Entry> {
+pub fn entry(bytes: &[u8], modified: Timestamp) -> Option<Entry> {
     let line: Line = serde_json::from_slice(bytes).ok()?;
     let response = |Response { id, usage }| {
         let (counts, count) = (usage?, |count: Option<u32>| count.map_or(0, u64::from));
@@ -140,6 +91,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::shell::adapters::agent::lines::{self, LONGEST_LINE};
     use crate::shell::tests::fuzz;
 
     fn answer(id: &str) -> String {
@@ -151,7 +103,7 @@ mod tests {
         let (file, mut bookmark) = (tempfile::NamedTempFile::new().unwrap(), None);
         contents.map(|contents| {
             fs::write(&file, contents).unwrap();
-            let batch = read(file.path(), bookmark.as_ref()).unwrap();
+            let batch = lines::read(file.path(), bookmark.as_ref(), entry).unwrap();
             bookmark = Some(batch.bookmark);
             let id = |entry: Entry| if let Used::Response { id, .. } = entry.used { id } else { "$".into() };
             batch.entries.into_iter().map(id).collect()

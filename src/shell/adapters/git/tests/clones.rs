@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::GUARDED;
 use super::{BRANCH, World, assert_failed, assert_passing};
 use crate::core::safety::cleanup::WorkFacts;
 use crate::core::safety::remotes::Remote;
@@ -17,7 +18,7 @@ fn whole_life(options: &str, worktree_holds: &str) {
     );
     let start = world.publish("mkdir conf; echo '{}' > conf/settings.json; ln -s conf .claude");
     assert_eq!(start, world.sh("git -C upstream rev-parse HEAD"));
-    assert_eq!(Vec::from_iter(git.fingerprint(&start).unwrap().into_keys()), [".claude/settings.json"]);
+    assert_eq!(Vec::from_iter(git.fingerprint(&start, GUARDED).unwrap().into_keys()), [".claude/settings.json"]);
     assert_eq!(git.file_at(&start, ".claude/settings.json"), Ok(Some(b"{}\n".to_vec())));
     assert_eq!(git.fast_forward("main", &start).skipped, None);
     assert_eq!(world.in_clone("git rev-parse HEAD"), start);
@@ -121,7 +122,7 @@ fn a_fetch_tells_passing_faults_from_lasting_ones() {
 #[test]
 fn the_fingerprint_follows_what_would_be_read() {
     let world = World::new();
-    let after = |script| world.git.fingerprint(&world.publish(script)).unwrap();
+    let after = |script| world.git.fingerprint(&world.publish(script), GUARDED).unwrap();
     assert!(after("mkdir .claude; echo notes > .claude/notes").is_empty());
     let mut seen = vec![after("echo 1 > .claude/settings.json; echo 1 > real; ln -s src/../real .mcp.json")];
     assert_eq!(after("echo other > .claude/notes"), seen[0]);
@@ -149,7 +150,7 @@ fn a_partial_clone_is_fingerprinted_offline() {
     let world = World::cloned_with("--filter=blob:none");
     let start = world.publish("echo '{}' > .mcp.json");
     world.sh("mv upstream away");
-    assert_eq!(world.git.fingerprint(&start).unwrap().len(), 1);
+    assert_eq!(world.git.fingerprint(&start, GUARDED).unwrap().len(), 1);
     assert_passing(world.git.file_at(&start, ".mcp.json"), "promisor");
 }
 
@@ -162,4 +163,13 @@ fn only_a_file_of_modest_size_inside_the_commit_is_read() {
         assert_eq!(world.git.file_at(&start, path), Ok(None), "{path}");
     }
     assert_failed(world.git.file_at(&start, "big"), "over the limit of 1 MiB");
+}
+
+#[test]
+fn any_change_in_a_guarded_folder_changes_its_digest() {
+    let world = World::new();
+    let after = |script| world.git.fingerprint(&world.publish(script), &["rules/"]).unwrap();
+    let first = after("mkdir -p rules/deep; echo 1 > rules/deep/a");
+    assert_eq!((first.len(), &after("echo 1 > other")), (1, &first));
+    assert_ne!(after("echo 2 > rules/deep/a"), first);
 }

@@ -1,5 +1,6 @@
 //! The user's clone moves only when nothing of theirs is at stake.
 
+use super::GUARDED;
 use super::{BRANCH, World, assert_passing};
 use crate::shell::adapters::git::fast_forward::FastForward;
 
@@ -58,7 +59,7 @@ fn pushed_to(script: &str) -> World {
 #[test]
 fn a_worktree_catches_up_with_its_branch_and_is_left_alone_when_it_lacks_nothing() {
     let world = pushed_to("echo theirs > new");
-    let catch_up = || world.git.catch_up(&world.tree, BRANCH);
+    let catch_up = || world.git.catch_up(&world.tree, BRANCH, GUARDED);
     assert_eq!((catch_up(), world.in_tree("cat new; git status -s")), (Ok(None), "theirs".into()));
     let ahead = world.in_tree("git commit -q --allow-empty -m mine; touch draft; git rev-parse HEAD");
     assert_eq!(catch_up(), Ok(None));
@@ -85,7 +86,7 @@ fn a_worktree_that_cannot_safely_catch_up_is_told_why() {
         let state = || world.in_tree("git rev-parse HEAD; grep -r '' . | sort");
         world.in_tree(ours);
         let before = state();
-        let told = world.git.catch_up(&world.tree, BRANCH).unwrap().unwrap().to_string();
+        let told = world.git.catch_up(&world.tree, BRANCH, GUARDED).unwrap().unwrap().to_string();
         assert!(told.starts_with(&format!("origin/{BRANCH} has 1 commit that")) && told.contains(reason), "{told}");
         assert_eq!(state(), before, "{ours}");
     }

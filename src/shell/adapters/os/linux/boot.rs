@@ -1,3 +1,5 @@
+//! Which machine and boot this is.
+//!
 //! Linux counts a process's start from the boot, in clock ticks, so setting the clock does not change it.
 
 use std::fs;
@@ -20,5 +22,5 @@ pub fn time() -> Option<u64> {
 /// Where this process's pids have a meaning, in the form of Claude Code's registry.
 pub fn pid_domain() -> Option<String> {
     let (machine, namespace) = (fs::read_to_string("/etc/machine-id").ok()?, fs::read_link("/proc/self/ns/pid").ok()?);
-    Some(format!("linux:{}:{}", machine.trim(), namespace.display()))
+    (!machine.trim().is_empty()).then(|| format!("linux:{}:{}", machine.trim(), namespace.display()))
 }

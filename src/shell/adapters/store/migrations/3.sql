@@ -62,3 +62,9 @@ ALTER TABLE repos RENAME COLUMN github_id TO forge_id;
 ALTER TABLE items RENAME COLUMN github_id TO forge_id;
 ALTER TABLE repos ADD COLUMN remotes TEXT NOT NULL DEFAULT '{"fetch":"origin","push":"origin"}'; -- JSON
 
+-- The agent of a session, and of an item's last conversation.
+ALTER TABLE sessions ADD COLUMN agent TEXT NOT NULL DEFAULT 'claude';
+ALTER TABLE items ADD COLUMN agent TEXT NOT NULL DEFAULT 'claude';
+
+-- Where a session's agent runs.
+ALTER TABLE sessions ADD COLUMN place TEXT NOT NULL DEFAULT 'local';

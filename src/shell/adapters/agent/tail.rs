@@ -4,6 +4,10 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
+/// Only bookkeeping follows a refused request, so the end of a transcript is enough to find one.
+pub const TAIL: u64 = 256 << 10;
+/// How far back what a session said is looked for. A few images or large files may have come since.
+pub const RECENT: u64 = 8 << 20;
 const FIRST_READ: u64 = 32 << 10;
 
 /// The lines that lie wholly in the last `limit` bytes, newest first. It reads only as far as it is asked to go.

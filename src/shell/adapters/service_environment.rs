@@ -14,6 +14,9 @@ const PLAIN: &[&str] = &[
     "PATH",
     "LANG",
     CONFIG_VARIABLE,
+    "CODEX_HOME",
+    "SLURM_CONF",
+    "SLURM_CONF_SERVER",
     "XDG_CACHE_HOME",
     "XDG_CONFIG_DIRS",
     "XDG_CONFIG_HOME",
@@ -38,9 +41,10 @@ const PLAIN: &[&str] = &[
     "GOOGLE_APPLICATION_CREDENTIALS",
 ];
 const PROXIES: [&str; 3] = ["ALL_PROXY", "HTTP_PROXY", "HTTPS_PROXY"];
-const SECRETS: &[&str] = &["CLAUDE_CODE_CLIENT_KEY_PASSPHRASE", "CLAUDE_CODE_OAUTH_TOKEN"];
+const SECRETS: &[&str] = &["CLAUDE_CODE_CLIENT_KEY_PASSPHRASE", "CLAUDE_CODE_OAUTH_TOKEN", "CODEX_API_KEY"];
 /// How the names of a model provider's variables begin. One that is not known to be harmless counts as a secret.
-const PROVIDERS: [&str; 7] = ["ANTHROPIC_", "AWS_", "AZURE_", "CLOUD_ML_", "CLOUDSDK_", "GCLOUD_", "GOOGLE_CLOUD_"];
+const PROVIDERS: [&str; 8] =
+    ["ANTHROPIC_", "OPENAI_", "AWS_", "AZURE_", "CLOUD_ML_", "CLOUDSDK_", "GCLOUD_", "GOOGLE_CLOUD_"];
 const HARMLESS_ENDINGS: &[&str] = &[
     "_BUNDLE",
     "_CONFIG",
@@ -93,6 +97,8 @@ mod tests {
         );
         all(Treatment::Withhold, &["ANTHROPIC_BASE_URL=https://gateway?key=k", "ANTHROPIC_CUSTOM_HEADERS=X: k"]);
         all(Treatment::Withhold, &["AWS_SECRET_ACCESS_KEY=k", "AWS_NEW=k", "GOOGLE_APPLICATION_CREDENTIALS={}"]);
+        all(Treatment::Record, &["CODEX_HOME=/codex", "SLURM_CONF=/slurm.conf"]);
+        all(Treatment::Withhold, &["OPENAI_API_KEY=k"]);
         all(Treatment::Ignore, &["XDG_SESSION_ID=3", "CLAUDE_CODE_SESSION_ID=s", "EDITOR=vi"]);
     }
 }
