@@ -1,15 +1,28 @@
 # Each target installs the programs that it needs. Only Rust has to be there already, and for Gitea, micromamba or conda.
 
 CASES ?= 1000000
+MACOS = aarch64-apple-darwin
+# Every feature but `linux`, which would overrule `portable`.
+PORTABLE = portable,sandbox,harness,crash-points
 
-.PHONY: demo test install lint test-graphql test-browser test-gitea test-agents test-slurm laws bench docs tools
+.PHONY: demo test test-portable check-macos install lint test-graphql test-browser test-gitea test-agents test-slurm
+.PHONY: laws bench docs tools test-tools
 
 demo: tools
 	cargo run --locked -- demo
 
-test: tools
-	@scripts/ensure jq faketime git-lfs
+test: test-tools
 	cargo test --locked --all-features
+
+# The same tests, with the code that macOS runs in place of that for Linux.
+test-portable: test-tools
+	cargo test --locked --features $(PORTABLE)
+
+# Nothing is linked or run, so `true` can stand in for the C compiler, and Apple's SDK is not needed.
+check-macos: tools
+	@[ -d "$$(rustc --print target-libdir --target $(MACOS))" ] || rustup target add $(MACOS)
+	CC_aarch64_apple_darwin=true AR_aarch64_apple_darwin=true \
+		cargo clippy --locked --all-features --all-targets --target $(MACOS) --target-dir target/macos -- -D warnings
 
 install: tools
 	cargo install --locked --path .
@@ -60,3 +73,6 @@ docs: tools
 
 tools:
 	@scripts/ensure git tmux cc
+
+test-tools: tools
+	@scripts/ensure jq faketime git-lfs lsof ps python3

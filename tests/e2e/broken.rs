@@ -166,9 +166,11 @@ fn a_session_whose_clone_has_moved_needs_you() {
 fn with_no_daemon_a_launch_that_a_reboot_cut_short_is_not_shown_as_starting() {
     let world = World::with_issues(1);
     world.set_repo(APP, "post_create", json!([{"run": "touch ~/begun; sleep 600"}])).unwrap();
-    let _daemon = world.start_daemon().unwrap();
+    let daemon = world.start_daemon().unwrap();
     world.until("the step", || world.root().join("begun").exists());
     world.power_cut().unwrap();
+    // It shows as a zombie before its last thread has ended and let go of the item's lock. This waits for that.
+    drop(daemon);
     assert_eq!(
         (world.queue(), &world.get("capacity")["capacity"]["total"]),
         (vec!["octo/app#1 next".into()], &json!(0))

@@ -237,3 +237,21 @@ fn every_document_has_its_keys_with_no_token_no_request_and_no_reader() {
     }
     assert_eq!(world.github.requests().len(), requests);
 }
+
+#[test]
+fn on_a_mac_missing_programs_come_from_homebrew_once_xcodes_tools_are_there() {
+    let world = World::with(&[]);
+    let fake = |name: &str, script: &str| crate::support::executable(&world.bin().join(name), script);
+    fake("uname", "echo Darwin");
+    fake("id", "echo 501");
+    fake("brew", r#"echo "brew $*""#);
+    let ensure = || {
+        let mut ensure = world.tool(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/ensure"));
+        Ran::of(ensure.args(["tmux", "faketime", "npm", "systemd-analyze"]).env("PATH", world.bin())).unwrap()
+    };
+    fake("xcode-select", r#"[ "$1" = --install ] && echo asked"#);
+    let refused = ensure();
+    assert_eq!((refused.code, refused.stdout.as_str()), (1, "asked\n"));
+    fake("xcode-select", "true");
+    assert_eq!(ensure().success().unwrap().stdout, "brew install tmux libfaketime node\n");
+}

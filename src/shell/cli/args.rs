@@ -106,7 +106,7 @@ pub enum SetUp {
     Doctor,
     /// Print a configuration with every key and its default
     ExampleConfig,
-    /// Run the daemon as a systemd user service
+    /// Run the daemon as a service, under systemd or launchd
     #[command(subcommand)]
     Service(Service),
     /// Print a completion script
@@ -364,7 +364,7 @@ pub enum Helper {
 
 #[derive(Debug, Subcommand)]
 pub enum Service {
-    /// Write the unit, under which a restart leaves sessions running
+    /// Write the unit or agent, under which a restart leaves sessions running
     Install,
 }
 

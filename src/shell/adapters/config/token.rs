@@ -11,8 +11,8 @@ use url::Url;
 use crate::core::forge::ForgeKind;
 use crate::shell::adapters::http::is_loopback;
 use crate::shell::adapters::os::files::read_past;
+use crate::shell::adapters::os::service;
 use crate::shell::adapters::os::subprocess::{self, RunError};
-use crate::shell::adapters::os::systemd;
 use crate::shell::error::{Error, Result};
 
 pub const GITEA_VARIABLE: &str = "GITEA_TOKEN";
@@ -110,10 +110,10 @@ fn from_gh(mut gh: Command, api_base: &str) -> Result<String> {
         Ok(done) => {
             let said = String::from_utf8_lossy(&done.stderr).to_lowercase();
             let signs = ["keyring", "locked", "unlock", "dbus", "freedesktop", "secret service"];
-            systemd::runs_as_service() || signs.iter().any(|sign| said.contains(sign))
+            service::runs_as_service() || signs.iter().any(|sign| said.contains(sign))
         }
         Err(RunError::TimedOut { .. }) => true,
-        Err(RunError::Io(cause)) => cause.kind() != std::io::ErrorKind::NotFound && systemd::runs_as_service(),
+        Err(RunError::Io(cause)) => cause.kind() != std::io::ErrorKind::NotFound && service::runs_as_service(),
     };
     let why = match outcome {
         Ok(done) if done.status.success() => {

@@ -48,3 +48,14 @@ fn appears(socket: &Path, server: &Process, limit: Duration) -> bool {
     }
     is_there(socket)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_server_is_told_from_a_client_whether_or_not_it_can_rename_itself() {
+        let found = [("tmux: server", 70), ("tmux", 1), ("tmux: client", 1), ("tmux", 70), ("sh", 1)];
+        assert_eq!(found.map(|(name, parent)| is_server(name, parent)), [true, true, false, false, false]);
+    }
+}

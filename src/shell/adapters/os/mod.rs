@@ -8,12 +8,14 @@ pub mod console;
 pub mod crash;
 mod entry;
 pub mod files;
+pub mod launchd;
 #[cfg(target_os = "linux")]
 #[cfg_attr(all(feature = "portable", not(feature = "linux")), allow(unused))]
 mod linux;
 #[cfg_attr(all(target_os = "linux", any(feature = "linux", not(feature = "portable"))), allow(unused))]
 mod portable;
 pub mod process;
+pub mod service;
 pub mod subprocess;
 pub mod suspended;
 pub mod systemd;

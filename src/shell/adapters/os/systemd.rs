@@ -1,15 +1,9 @@
 //! Everything particular to systemd.
 
-use std::io::IsTerminal;
 use std::path::Path;
 use std::process::Command;
 
 use crate::core::forge::ForgeKind;
-
-/// Some terminals pass the variable on from the service that started them.
-pub fn runs_as_service() -> bool {
-    std::env::var_os("INVOCATION_ID").is_some() && !std::io::stderr().is_terminal()
-}
 
 /// Under systemd, the commands that start `program` outside our own cgroup, to be tried in order.
 pub fn in_own_scope(program: &str) -> Vec<Command> {

@@ -23,7 +23,7 @@ pub use self::sighting::Sighting;
 pub use self::wake::{Call, ReloadRequest, Wake};
 use crate::shell::error::{Context, Error, Result};
 
-/// A Unix socket's whole path has room for 107 bytes, and tmux needs some for its lock file's name.
+/// A Unix socket's whole path has room for 103 bytes on macOS, and tmux needs some for its lock file's name.
 const LONGEST_SOCKET_DIRECTORY: usize = 85;
 
 #[derive(Clone, Debug)]

@@ -14,6 +14,12 @@ use crate::core::forge::ForgeKind;
 use crate::core::text::one_line;
 use crate::shell::error::{Context, Error, Kind, Result};
 
+const RESTART: &str = if cfg!(target_os = "macos") {
+    "launchctl kickstart -k gui/$UID/local.robot-army"
+} else {
+    "systemctl --user restart robot-army"
+};
+
 /// `user_version` counts how many of these have been applied.
 pub const MIGRATIONS: [&str; 3] =
     [include_str!("migrations/1.sql"), include_str!("migrations/2.sql"), include_str!("migrations/3.sql")];
@@ -61,6 +67,8 @@ impl Store {
         // A waiting relaunch's message must not linger in a free page.
         connection.pragma_update(None, "secure_delete", "FAST").map_err(failed)?;
         connection.pragma_update(None, "synchronous", "FULL").map_err(failed)?;
+        // On macOS a plain fsync leaves the data in the drive's cache. Elsewhere this changes nothing.
+        connection.pragma_update(None, "fullfsync", true).map_err(failed)?;
         // The system caches the file too, and a page that is used again costs less than a new one.
         connection.pragma_update(None, "cache_size", CACHED_PAGES).map_err(failed)?;
         if version < MIGRATIONS.len() {
@@ -72,7 +80,9 @@ impl Store {
                     "the running daemon (pid {pid}) is of an earlier release, and {} cannot be upgraded under it",
                     file.display()
                 ))
-                .with_hint(format!("restart the daemon: `systemctl --user restart robot-army`, or `kill {pid}` and `robot-army run`. Its sessions go on")));
+                .with_hint(format!(
+                    "restart the daemon: `{RESTART}`, or `kill {pid}` and `robot-army run`. Its sessions go on"
+                )));
             }
             migrate(&mut connection, &MIGRATIONS).map_err(failed)?;
         }
