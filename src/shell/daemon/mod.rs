@@ -1,5 +1,7 @@
 //! The daemon. One thread decides, and sleeps until an event or a deadline; jobs do all that takes time.
 
+mod agenda;
+mod between_turns;
 mod idle;
 mod jobs;
 mod metering;
@@ -9,6 +11,7 @@ mod polling;
 mod reload;
 mod signals;
 mod turn;
+mod upkeep;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -19,11 +22,12 @@ use crossbeam_channel::Receiver;
 use jiff::Timestamp;
 use serde_json::json;
 
+use self::agenda::Deciding;
+use self::between_turns::Memory;
 use self::idle::IdleWatch;
 use self::jobs::{Event, Job, Jobs};
 use self::notify::Notifier;
 use self::polling::Polling;
-use self::turn::{Deciding, Memory};
 use crate::core::agent::AgentKind;
 use crate::core::text::counted;
 use crate::shell::adapters::config::Config;
