@@ -211,7 +211,7 @@ const RARE_ROWS: &str = "
     WHERE column1 NOT IN (SELECT kind FROM anomalies);
     UPDATE repos SET remotes = json_object('fetch', 'upstream', 'push', 'origin') WHERE name = 'octo/former';
     UPDATE sessions SET place = 'slurm', exit = json_quote('node_lost')
-    WHERE id = (SELECT min(id) FROM sessions WHERE phase = 'confirmed' AND closed_at IS NOT NULL);
+    WHERE id = (SELECT min(id) FROM sessions WHERE phase = 'confirmed' AND exit ->> 'code' = 0 AND ending IS NULL);
     UPDATE sessions SET agent = 'codex' WHERE item = (SELECT max(id) FROM items WHERE state = 'done');
     UPDATE items SET agent = 'codex' WHERE id = (SELECT max(id) FROM items WHERE state = 'done');
     UPDATE meta SET value = replace(value, ',\"last_poll\"', ',\"other_agents\":' || json_object('codex',

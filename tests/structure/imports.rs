@@ -7,7 +7,7 @@ use crate::names::{Names, Segments, modules};
 /// The children of a folder, each of which may import only those after it.
 const ORDERS: [(&str, &str); 2] = [
     ("shell", "cli web demo report daemon ops session worktree tracker app adapters error"),
-    ("shell::adapters", "config state git forge agent host webhook http os store"),
+    ("shell::adapters", "service_environment config state git forge agent host webhook http os store"),
 ];
 
 type Modules = BTreeMap<Segments, Names>;
