@@ -12,4 +12,5 @@ pub mod reconcile;
 pub mod requests;
 pub mod retire;
 pub mod said;
+mod seen;
 pub mod usage;

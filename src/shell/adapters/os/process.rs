@@ -165,12 +165,6 @@ pub fn matching(wanted: impl Fn(&str, u32) -> bool) -> impl Iterator<Item = Proc
     table::entries().filter(move |entry| wanted(&entry.name, entry.parent)).map(|entry| entry.process)
 }
 
-/// Every user's processes that have just this name.
-#[allow(dead_code)]
-pub fn with_name(name: &str) -> impl Iterator<Item = Process> {
-    matching(move |found, _| found == name)
-}
-
 /// The processes that were started with `name=value` in their environment.
 pub fn marked(name: &str, value: &str) -> Vec<Process> {
     let bears = |one: &Listed| one.process.pid != std::process::id() && one.variable(name) == Some(value.as_ref());

@@ -5,6 +5,7 @@
 
 mod attend;
 mod comment;
+mod launch_file;
 pub mod node;
 pub mod pane;
 mod prepare;

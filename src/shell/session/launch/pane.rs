@@ -3,21 +3,16 @@
 //!
 //! It needs no daemon and no configuration, so all of that happens whatever has become of the launcher.
 
-use std::ffi::OsString;
-use std::path::{Path, PathBuf};
-use std::process::{Child, Command};
+use std::path::Path;
+use std::process::Child;
 use std::time::Duration;
-use std::{env, fs, thread};
+use std::{fs, thread};
 
 use crossbeam_channel::Receiver;
-use serde::{Deserialize, Serialize};
 
 use super::attend::{Watch, become_a_parent, catch_signals};
-use super::secrets::Secrets;
-use super::worker::Worker;
+use super::launch_file::LaunchFile;
 use super::{abort, called_off, confirm, relay};
-use crate::core::forge::ForgeKind;
-use crate::core::item::job::Place;
 use crate::core::item::lifecycle::Mode;
 use crate::core::item::reconcile::{Exit, Phase, Process};
 use crate::shell::adapters::agent::Live;
@@ -25,32 +20,11 @@ use crate::shell::adapters::host::own_servers::OwnServers;
 use crate::shell::adapters::host::slurm::Job;
 use crate::shell::adapters::host::tmux::Host;
 use crate::shell::adapters::os::suspended::Suspended;
-use crate::shell::adapters::os::{crash, memory, subprocess};
+use crate::shell::adapters::os::{crash, memory};
 use crate::shell::adapters::state::{ExitRecord, Sighting, StateDir, Wake};
-use crate::shell::adapters::store::{Hosted, SessionRow, Source, Stage, Store, Tx};
+use crate::shell::adapters::store::{Hosted, SessionRow, Stage, Store, Tx};
 use crate::shell::error::{Context, Result};
 use crate::shell::session::{job, leftovers};
-
-const FIRST_DEADLINE: Duration = Duration::from_secs(30);
-
-/// All that a pane is told. Only its owner can read it, and the pane deletes it first thing.
-#[derive(Serialize, Deserialize)]
-pub struct LaunchFile {
-    pub state_dir: PathBuf,
-    pub session: i64,
-    pub source: Source,
-    #[serde(default)]
-    pub forge: ForgeKind,
-    #[serde(default)]
-    pub respect_usage_limit: bool,
-    pub place: Place,
-    /// On a cluster, the program that submits the job.
-    pub(super) worker: Worker,
-    /// The arguments of a short run of its program, which must succeed first.
-    pub first: Option<Vec<String>>,
-    pub environment: Vec<(OsString, OsString)>,
-    pub(super) secrets: Secrets,
-}
 
 pub fn run(file: &Path) -> Result<()> {
     crash::point("pane.before_reading");
@@ -77,43 +51,21 @@ pub fn run(file: &Path) -> Result<()> {
     };
     crash::point("pane.after_start");
     let pane = Pane { launch: &launch, state: &state, session: &session, me };
-    let job = session.has_a_job().then(|| Job::of(&session.attempt, launch.environment.iter().cloned()));
-    let mut record =
-        match (launch.run_first().and_then(|()| suspended.release().map_err(|error| error.to_string())), &job) {
-            (Ok(worker), None) => pane.attend(store, &worker, &signals),
-            (Ok(mut submitter), Some(job)) => {
-                // Whoever reconciles confirms it, from what is relayed.
-                drop(store);
-                memory::release_freed();
-                relay::until_exit(&state, &session, job, &mut submitter, &signals);
-                let Some(record) = job::conclude(job, &state.job_files(&session.attempt), None) else { return Ok(()) };
-                record
-            }
-            (Err(error), _) => ExitRecord::bare(Exit::Code(127), launch.worker.cannot_run(error)),
-        };
-    if record.last_lines.is_empty() && (!record.registered || matches!(record.exit, Exit::Code(1..=128 | 193..))) {
-        record.last_lines = Host::new(state.tmux_socket()).last_lines(&session.host_name());
-    }
-    record.last_lines = launch.secrets.redact(record.last_lines);
-    let is_job_left = |job: &Job| !job.cancel() && record.exit != Exit::NeverRan && state.sessions().is_dir();
-    let mut job = job.filter(is_job_left);
-    crash::point("pane.before_exit_record");
-    // On a full disk the pane stays, and with it the knowledge of how the worker ended.
-    while let Err(error) = record.write(&state, &session.attempt) {
-        if !state.sessions().is_dir() {
-            return Err(error);
+    match launch.run_first().and_then(|()| suspended.release().map_err(|error| error.to_string())) {
+        Ok(submitter) if session.has_a_job() => {
+            // Whoever reconciles confirms it, from what is relayed.
+            let_go(store);
+            pane.attend_job(submitter, &signals)
         }
-        thread::sleep(Duration::from_secs(1));
+        Ok(worker) => pane.finish(pane.attend(store, &worker, &signals)),
+        Err(error) => pane.finish(ExitRecord::bare(Exit::Code(127), launch.worker.cannot_run(error))),
     }
-    crash::point("pane.after_exit_record");
-    // Only now, since the record has handed the slot on.
-    leftovers::end(&session);
-    // A job that ends while its controller is down is still running when that is back.
-    while job.is_some() {
-        thread::sleep(Duration::from_secs(5));
-        job = job.filter(is_job_left);
-    }
-    Ok(())
+}
+
+/// Half of what a pane holds is the database's, and it may now wait for hours.
+fn let_go(store: Store) {
+    drop(store);
+    memory::release_freed();
 }
 
 /// The atomic step: the attempt is started, or it never will be.
@@ -147,28 +99,6 @@ pub fn note_registration(tx: &Tx, id: i64, process: &Process, conversation: Opti
     Ok(())
 }
 
-impl LaunchFile {
-    /// Gives it the session's environment, and this terminal's.
-    fn equip<'a>(&self, command: &'a mut Command) -> &'a mut Command {
-        command.env_clear().envs(self.environment.iter().cloned()).env("PWD", &self.worker.directory);
-        for name in Host::TERMINAL_VARIABLES {
-            match env::var_os(name) {
-                Some(value) => command.env(name, value),
-                None => command.env_remove(name),
-            };
-        }
-        command
-    }
-
-    fn run_first(&self) -> Result<(), String> {
-        let Some(arguments) = &self.first else { return Ok(()) };
-        let mut command = Command::new(&self.worker.program);
-        self.equip(&mut command).args(arguments).current_dir(&self.worker.directory);
-        let done = subprocess::run(&mut command, FIRST_DEADLINE).map_err(|error| error.to_string())?;
-        if done.status.success() { Ok(()) } else { Err(done.last_words()) }
-    }
-}
-
 struct Pane<'a> {
     launch: &'a LaunchFile,
     state: &'a StateDir,
@@ -177,7 +107,7 @@ struct Pane<'a> {
 }
 
 impl Pane<'_> {
-    fn attend(self, store: Store, child: &Child, signals: &Receiver<i32>) -> ExitRecord {
+    fn attend(&self, store: Store, child: &Child, signals: &Receiver<i32>) -> ExitRecord {
         crash::point("pane.after_spawn");
         let (worker, mut store, mut published) = (&self.launch.worker, Some(store), None);
         let (agent, observer) = (worker.agent(), worker.agent().observer(&worker.program));
@@ -186,11 +116,8 @@ impl Pane<'_> {
         let exit = watch.until_exit(child, signals, |process, entry| {
             let live = Live { agent: worker.agent, process: process.clone(), entry };
             if agent.registry().is_none() {
-                Sighting { live: Some(live.clone()), ..Sighting::default() }.publish(
-                    self.state,
-                    &self.session.attempt,
-                    &mut published,
-                );
+                let sighting = Sighting { live: Some(live.clone()), ..Sighting::default() };
+                sighting.publish(self.state, &self.session.attempt, &mut published);
             }
             store.take().into_iter().for_each(|store| self.confirm(store, &live));
         });
@@ -207,9 +134,43 @@ impl Pane<'_> {
         let conversation = live.entry.as_ref().and_then(|entry| entry.conversation.clone());
         let _ = store.write(|tx| note_registration(tx, self.session.id, &live.process, conversation));
         self.state.wake(Wake::Look);
-        // Half of what the pane holds is the database's, and it may now wait for hours.
-        drop(store);
-        memory::release_freed();
+        let_go(store);
         crash::point("pane.after_confirm");
+    }
+
+    fn attend_job(&self, mut submitter: Child, signals: &Receiver<i32>) -> Result<()> {
+        let Self { state, session, .. } = self;
+        let job = Job::of(&session.attempt, self.launch.environment.iter().cloned());
+        relay::until_exit(state, session, &job, &mut submitter, signals);
+        let Some(record) = job::conclude(&job, &state.job_files(&session.attempt), None) else { return Ok(()) };
+        // A job that ends while its controller is down is still running when that is back.
+        let mut is_left = !job.cancel() && record.exit != Exit::NeverRan;
+        self.finish(record)?;
+        while is_left && state.sessions().is_dir() {
+            thread::sleep(Duration::from_secs(5));
+            is_left = !job.cancel();
+        }
+        Ok(())
+    }
+
+    /// Records the exit, with the end of the screen if that may explain it, and ends what the session left running.
+    fn finish(&self, mut record: ExitRecord) -> Result<()> {
+        let Self { launch, state, session, .. } = self;
+        if record.last_lines.is_empty() && (!record.registered || matches!(record.exit, Exit::Code(1..=128 | 193..))) {
+            record.last_lines = Host::new(state.tmux_socket()).last_lines(&session.host_name());
+        }
+        record.last_lines = launch.secrets.redact(record.last_lines);
+        crash::point("pane.before_exit_record");
+        // On a full disk the pane stays, and with it the knowledge of how the worker ended.
+        while let Err(error) = record.write(state, &session.attempt) {
+            if !state.sessions().is_dir() {
+                return Err(error);
+            }
+            thread::sleep(Duration::from_secs(1));
+        }
+        crash::point("pane.after_exit_record");
+        // Only now, since the record has handed the slot on.
+        leftovers::end(session);
+        Ok(())
     }
 }
