@@ -158,9 +158,9 @@ fn a_lost_node_interrupts_its_item_which_only_force_launches_again() {
     cluster.eventually("the loss to be seen", || cluster.item(APP, 1)["state"] != "active");
     assert_eq!(cluster.item(APP, 1)["state"], "interrupted");
     cluster.until_nothing_is_left(&[]);
-    assert_says(cluster.ok("show 1").stdout, &["node", lost.0]);
-    cluster.refuses("resume 1", &[lost.0, "--force"]);
-    cluster.refuses("restart 1", &[lost.0, "--force"]);
+    assert_says(cluster.ok("show 1").stdout, &["lost with its node"]);
+    cluster.refuses("resume 1", &["may still be alive", "--force"]);
+    cluster.refuses("restart 1", &["may still be alive", "--force"]);
     // Whether these are refused or wait, neither may launch it.
     for line in [&["resume", "1", "--wait"][..], &["tell", "1", "Go on."]] {
         cluster.run(line).unwrap();
@@ -204,6 +204,75 @@ fn a_lost_controller_changes_nothing() {
     cluster.ok("cancel 1 --yes");
     cluster.until_nothing_is_left(&NODES);
     assert_eq!(cluster.starts(), [1]);
+}
+
+#[test]
+#[ignore = "needs Slurm"]
+fn what_ends_or_arrives_while_the_controller_is_away_is_seen_to_on_its_return() {
+    let Some(mut cluster) = Cluster::start() else { return };
+    cluster.set("daemon.max_concurrent_sessions", 3).unwrap();
+    open_issues(&cluster, 2);
+    let _daemon = cluster.start_daemon().unwrap();
+    let workers = [1, 2].map(|issue| cluster.until_working(issue));
+    cluster.kill_controller();
+    order(&workers[0], &Order::Exit(0));
+    cluster.open_issue(APP, "Meanwhile");
+    // It may not call a session ended that still runs.
+    if cluster.run(&["cancel", "2", "--yes"]).unwrap().code == 0 {
+        node_of(&workers[1]).run(format!("test ! -e /proc/{}", workers[1].pid()));
+    }
+    cluster.until_item(APP, 3, "title", "Meanwhile");
+    assert_ne!(cluster.slurm("squeue").code, 0);
+
+    cluster.start_controller();
+    cluster.until_item(APP, 1, "state", "awaiting_review");
+    cluster.run(&["cancel", "2", "--yes"]).unwrap();
+    cluster.until_item(APP, 2, "state", "interrupted");
+    cluster.until_working(3);
+    cluster.ok("cancel 3 --yes");
+    cluster.until_nothing_is_left(&NODES);
+    assert_eq!(cluster.starts(), [1; 3]);
+}
+
+#[test]
+#[ignore = "needs Slurm"]
+fn jobs_that_outlive_the_head_are_ended_before_their_items_go_on() {
+    let Some(cluster) = Cluster::start() else { return };
+    cluster.set("daemon.max_concurrent_sessions", 3).unwrap();
+    open_issues(&cluster, 2);
+    let _daemon = cluster.start_daemon().unwrap();
+    let [first, _] = [1, 2].map(|issue| cluster.until_working(issue));
+    open_issues(&cluster, 1);
+    cluster.until_jobs(&["PENDING", "RUNNING", "RUNNING"]);
+    cluster.ok("pause");
+    cluster.power_cut().unwrap();
+    cluster.until_jobs(&["PENDING", "RUNNING", "RUNNING"]);
+
+    let _daemon = cluster.start_daemon().unwrap();
+    cluster.until_item(APP, 1, "state", "interrupted");
+    node_of(&first).run(format!("test ! -e /proc/{}", first.pid()));
+    cluster.until_nothing_is_left(&NODES);
+    assert_eq!(cluster.starts(), [1, 1, 0]);
+    cluster.ok("hold 3");
+    cluster.ok("unpause");
+    cluster.ok("resume 1");
+    cluster.until_working(1);
+    assert_eq!((cluster.counted(), cluster.starts()), ([1, 1, 0], [2, 1, 0]));
+}
+
+#[test]
+#[ignore = "needs Slurm"]
+fn a_session_that_outlives_its_nodes_slurmd_is_not_started_beside_itself() {
+    let Some(cluster) = Cluster::with_node_timeout(20) else { return };
+    open_issues(&cluster, 1);
+    let _daemon = cluster.start_daemon().unwrap();
+    let worker = cluster.until_working(1);
+    let node = node_of(&worker);
+    node.run(format!("kill -KILL $(cat slurm/{}.pid)", node.0));
+    cluster.until_item(APP, 1, "state", "interrupted");
+    cluster.refuses("resume 1", &["may still be alive", "--force"]);
+    cluster.refuses("reset 1 --yes", &["may still be alive"]);
+    assert_eq!((cluster.counted(), cluster.starts()), ([0, 0, 0], [1]));
 }
 
 /// No job can run. The queue backs off with most of it left, for a reason that has these words of a cause and a fix.
@@ -254,7 +323,7 @@ fn arguments_that_slurm_refuses_are_explained_and_can_be_mended() {
 fn assert_unseen(cluster: &Cluster, path: &Path) {
     fs::create_dir_all(path).unwrap();
     cluster.hide(path);
-    assert_backs_off(cluster, &[path.to_str().unwrap(), "node", "share"]);
+    assert_backs_off(cluster, &[path.to_str().unwrap(), "every node", "same paths"]);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::{env, fs};
 
 use robot_army::sandbox::{Background, Order, Ran, Worker};
@@ -44,6 +45,13 @@ fn settings(node_timeout: u32) -> String {
     )
 }
 
+/// A power cut spares it, since it lacks the sandbox's mark.
+fn service(world: &World, program: &str) -> Command {
+    let mut command = world.tool(program);
+    command.env_remove("TMPDIR");
+    command
+}
+
 pub fn node_of(worker: &Worker) -> Machine<'_> {
     Machine(&worker.env["SLURMD_NODENAME"])
 }
@@ -69,7 +77,7 @@ impl Cluster {
         fs::write(&file, settings(seconds)).unwrap();
         world.set_variable("SLURM_CONF", &file);
         world.sh(r#"umask 077; head -c 64 /dev/urandom >"$1/key""#, &[&folder]);
-        let mut munged = world.tool("munged");
+        let mut munged = service(&world, "munged");
         munged.args(["--foreground", "--force", "--key-file=key", "--pid-file=munge.pid", "--seed-file=seed"]);
         let munge = world.spawn(munged.arg("--socket").arg(folder.join("munge")).current_dir(&folder)).unwrap();
         world.until("munge", || folder.join("munge").exists());
@@ -89,7 +97,7 @@ impl Cluster {
     }
 
     pub fn start_controller(&mut self) {
-        self.controller = Some(self.spawn(self.tool("slurmctld").arg("-D")).unwrap());
+        self.controller = Some(self.spawn(service(self, "slurmctld").arg("-D")).unwrap());
         self.eventually("the controller", || self.slurm("squeue").code == 0);
     }
 
