@@ -8,7 +8,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use self::model::{LAST_WORDS, Refusal};
-use self::rig::{Rig, processes};
+use self::rig::{Rig, processes, until_only_left};
 use crate::support::{APP, assert_says, list};
 
 const LIB: &str = "octo/lib";
@@ -43,7 +43,7 @@ fn whole_story(rig: &Rig, agent: &str) {
 
     rig.open_pull(APP, 1).unwrap();
     rig.until_item(APP, 1, "state", "awaiting_review");
-    rig.until_only_left(&before);
+    until_only_left(&before);
     assert_eq!(rig.counted(), [0, 0, 0]);
     rig.until_usage_is_counted();
 
@@ -120,7 +120,7 @@ fn cancel_ends_codex_and_all_that_it_runs() {
     rig.eventually("both commands", || processes().values().filter(|line| line.starts_with("sleep 700")).count() == 2);
     rig.until_item(APP, 1, "state", "active");
     rig.ok("cancel 1 --yes");
-    rig.until_only_left(&before);
+    until_only_left(&before);
     assert_eq!((&rig.item(APP, 1)["state"], rig.counted()), (&json!("interrupted"), [0, 0, 0]));
 
     rig.set_repo(APP, "agent", "claude").unwrap();

@@ -5,7 +5,7 @@ use std::ops::Deref;
 use std::path::PathBuf;
 use std::{env, fs};
 
-use robot_army::sandbox::{Background, Sandbox};
+use robot_army::sandbox::{Background, Sandbox, wait_for};
 use serde_json::{Value, json};
 
 use super::model::Model;
@@ -31,13 +31,26 @@ fn program(agent: &str) -> PathBuf {
     PathBuf::from(env::var_os("AGENTS").expect("AGENTS names their folder; run `make test-agents`")).join(agent)
 }
 
-/// The command line of each process on this machine, by pid.
+/// The command line of each live process on this machine, by pid. A pane that tmux has yet to reap has none.
 pub fn processes() -> BTreeMap<u32, String> {
     let described = |entry: fs::DirEntry| {
         let line = String::from_utf8_lossy(&fs::read(entry.path().join("cmdline")).ok()?).replace('\0', " ");
         Some((entry.file_name().to_str()?.parse().ok()?, line))
     };
-    fs::read_dir("/proc").unwrap().flatten().filter_map(described).collect()
+    fs::read_dir("/proc").unwrap().flatten().filter_map(described).filter(|(_, line)| !line.is_empty()).collect()
+}
+
+/// Waits until nothing runs that did not run `before`, except tmux.
+#[track_caller]
+pub fn until_only_left(before: &BTreeMap<u32, String>) {
+    let mut left = BTreeMap::new();
+    let is_tmux = |line: &str| line.split(' ').next().is_some_and(|program| program.ends_with("tmux"));
+    let ended = wait_for("the session's processes to end", || {
+        left = processes();
+        left.retain(|pid, line| !before.contains_key(pid) && !is_tmux(line));
+        left.is_empty().then_some(())
+    });
+    assert!(ended.is_ok(), "these are left: {left:#?}");
 }
 
 impl Rig {
@@ -115,16 +128,6 @@ impl Rig {
             let usage = &self.item(APP, 1)["usage"];
             let counted = ["input_tokens", "cache_read_tokens", "output_tokens"].map(|kind| usage[kind].clone());
             counted == self.model.tokens().map(Value::from)
-        });
-    }
-
-    /// Waits until nothing runs that did not run `before`, except tmux.
-    #[track_caller]
-    pub fn until_only_left(&self, before: &BTreeMap<u32, String>) {
-        self.eventually("the session's processes to end", || {
-            processes()
-                .iter()
-                .all(|(pid, line)| before.contains_key(pid) || line.split(' ').next().unwrap().ends_with("tmux"))
         });
     }
 }
