@@ -33,6 +33,8 @@ macro_rules! keys {
 
 /// Stands for the section of whichever forge is in use.
 const FORGE: &str = "the forge";
+/// Sections that are suggested only to someone who has nearly typed one.
+const UNUSUAL: [&str; 2] = ["codex", "slurm"];
 const REPO_HEADING: &str = "repos.\"owner/name\"";
 const STEP_TIMEOUT: Duration = Duration::from_secs(300);
 
@@ -183,8 +185,13 @@ pub fn read(config: &mut Config, document: &Value) -> Checked<()> {
                 None if name == "repos" => repos(config, value),
                 None => {
                     let (name, is_section) = (name.to_owned(), value.get_ref().is_table());
-                    let here = |forge| sections(forge).map(|(section, _)| section).chain(["repos"]).collect::<Vec<_>>();
-                    refuse_naming(key, move |forge| unknown(&name, is_section, &here(forge), forge))
+                    refuse_naming(key, move |forge| {
+                        let is_meant = |section: &&str| {
+                            !UNUSUAL.contains(section) || strsim::osa_distance(section, &name.to_lowercase()) <= 1
+                        };
+                        let here = sections(forge).map(|(section, _)| section).filter(is_meant).chain(["repos"]);
+                        unknown(&name, is_section, &here.collect::<Vec<_>>(), forge)
+                    })
                 }
             };
         under(name, checked)
