@@ -9,11 +9,13 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::rules::{self, forge_of, option_name};
+use super::settings::Paths;
 use super::value::{Problem, Value};
 use super::{Config, TokenSource, keys, written};
 use crate::core::agent::AgentKind;
 use crate::core::forge::ForgeKind;
 use crate::core::item::job::Place;
+use crate::core::settings::Key;
 use crate::core::text::{counted, one_line};
 use crate::shell::adapters::os::files::read_past;
 use crate::shell::error::{Error, Result};
@@ -101,6 +103,13 @@ pub fn parse(bytes: &[u8], file: &Path, dirs: &BaseDirs) -> Result<Config> {
         dirs.anchor(&mut alone, file);
         is_read && alone == defaults
     });
+    // Their defaults depend on who reads the file, so they are compared as what they come to.
+    let Paths { repo_root, worktree_root, state_dir } = &config.paths;
+    for (name, path) in [("repo_root", repo_root), ("worktree_root", worktree_root), ("state_dir", state_dir)] {
+        config
+            .written
+            .extend(path.to_str().map(|path| (Key::global("paths", name), toml::Value::from(path).to_string())));
+    }
     Ok(config)
 }
 

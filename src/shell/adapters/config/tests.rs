@@ -81,6 +81,22 @@ fn every_key_can_be_written_out_again_and_layout_is_no_difference() {
 }
 
 #[test]
+fn a_file_that_names_its_paths_says_the_same_from_any_home() {
+    let text = format!(
+        "{AUTHOR}paths = {{ repo_root = '/home/me/src', worktree_root = '/w', state_dir = '/state/robot-army' }}"
+    );
+    let elsewhere = BaseDirs { home: "/home/other".into(), state_home: None };
+    let theirs = file::parse(text.as_bytes(), Path::new("/conf/c.toml"), &elsewhere).unwrap();
+    assert_eq!(theirs.settings(), parse(&text).unwrap().settings());
+}
+
+#[test]
+fn a_section_that_is_unknown_is_not_answered_with_other_agents_and_places() {
+    assert!(!problems(format!("{AUTHOR}[colours]")).contains("codex"));
+    assert!(problems(format!("{AUTHOR}[codexx]")).contains("did you mean `codex`?"));
+}
+
+#[test]
 fn the_section_of_gitea_has_the_same_keys_and_no_boards() {
     let config =
         parse("[gitea]\nauthor = 'a'\nlabel = 'b'\napi_base = 'https://h.example/git/api/v1/'\ntoken_env = 'T'")
