@@ -70,6 +70,11 @@ impl AgentKind {
         }
     }
 
+    /// Whether a turn that met the usage limit goes on by itself once that resets.
+    pub fn outlasts_a_limit(self) -> bool {
+        self == Self::Claude
+    }
+
     /// Codex keeps databases in its home, which two machines cannot safely share.
     pub fn runs_on_a_cluster(self) -> bool {
         self == Self::Claude

@@ -1,5 +1,6 @@
 //! Against the real Claude Code and the real Codex. `make test-agents` installs them and runs these.
 
+mod codex_traps;
 mod model;
 mod rig;
 
@@ -173,7 +174,7 @@ fn assert_only_codex_waits(rig: &Rig, last: u32, words: &[&str]) {
 #[ignore = "needs the agents"]
 fn a_usage_limit_holds_only_codexs_items() {
     let Some(rig) = beside_claude() else { return };
-    rig.model.refuse(Some(Refusal::UsageLimit));
+    rig.model.refuse(Some(Refusal::UsageLimit { seconds: 3600 }));
     rig.open_issue(APP, "First");
     let _daemon = rig.start_daemon().unwrap();
     rig.until_item(APP, 1, "activity", "limited");

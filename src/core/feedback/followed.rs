@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::message::{Outbox, Trace};
+use super::message::{Kept, Outbox, Trace};
 use super::piece::{Piece, PieceId};
 use crate::core::agent::AgentKind;
 use crate::core::budget::Usd;
@@ -93,6 +93,8 @@ pub struct Memory {
     /// What its last session needed of the user when it was ended for that.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub asked_for: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kept: Option<Kept>,
     /// Until then robot-army and this item's sessions did not mark what they posted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unmarked_until: Option<Timestamp>,

@@ -44,6 +44,13 @@ pub struct Delivery {
     pub kept: bool,
 }
 
+/// Messages that wait again, and that a resume of the delivery's conversation will read without being sent them.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Kept {
+    pub delivery: Delivery,
+    pub messages: Vec<i64>,
+}
+
 /// What a transcript shows of a delivery.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -60,9 +67,9 @@ impl Progress {
         if let Self::Handed(delivery) | Self::Seen(delivery) = self { Some(delivery) } else { None }
     }
 
-    /// Whether only a resume of its conversation would now bring it to the agent.
-    pub fn awaits_a_resume(&self) -> bool {
-        matches!(self, Self::Handed(delivery) if delivery.kept)
+    /// Its delivery, while it is unread in a queue of the agent's.
+    pub fn kept(&self) -> Option<&Delivery> {
+        if let Self::Handed(delivery) = self { delivery.kept.then_some(delivery) } else { None }
     }
 
     /// Once the newest delivery to its session has come as far as `trace`.
@@ -79,7 +86,8 @@ impl Progress {
     /// A session that `finished` has read the prompt of its launch, whether or not it kept a transcript.
     pub fn after_session(&self, body: &Body, finished: bool, now: Timestamp) -> Option<Self> {
         match self {
-            Self::Handed(delivery) if !delivery.kept && (delivery.by_inbox || !finished) => {
+            Self::Handed(delivery) if delivery.kept && matches!(body, Body::Round(_)) => Some(Self::Answered(now)),
+            Self::Handed(delivery) if delivery.kept || delivery.by_inbox || !finished => {
                 matches!(body, Body::Tell(_) | Body::Nudge).then_some(Self::Waiting)
             }
             Self::Handed(_) | Self::Seen(_) => Some(Self::Answered(now)),

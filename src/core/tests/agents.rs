@@ -47,11 +47,12 @@ fn a_snapshot_with_a_second_agent_is_kept_whole_and_from_releases_that_would_mis
 }
 
 #[test]
-fn a_message_that_the_conversation_keeps_is_not_sent_again() {
-    let after = |kept| {
+fn the_users_words_wait_again_if_they_are_left_in_an_agents_queue_and_a_round_is_not_made_twice() {
+    let after = |kept, body| {
         let delivery =
-            Delivery { marker: "m".into(), at: at(0), by_inbox: true, conversation: "c".into(), offset: 0, kept };
-        Progress::Handed(delivery).after_session(&Body::Tell("hello".into()), true, at(9))
+            Delivery { marker: "m".into(), at: at(0), by_inbox: !kept, conversation: "c".into(), offset: 0, kept };
+        Progress::Handed(delivery).after_session(&body, true, at(9))
     };
-    assert_eq!([false, true].map(after), [Some(Progress::Waiting), Some(Progress::Answered(at(9)))]);
+    assert_eq!(after(true, Body::Tell("hello".into())), Some(Progress::Waiting));
+    assert_eq!([false, true].map(|kept| after(kept, Body::Round(Vec::new()))), [None, Some(Progress::Answered(at(9)))]);
 }

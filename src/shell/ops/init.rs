@@ -76,7 +76,11 @@ fn write_configuration(file: &Path, repo: &RepoName, api_base: Option<&str>, wor
     let absolute =
         |worker: PathBuf| if worker.components().count() > 1 { std::path::absolute(worker) } else { Ok(worker) };
     let worker = worker.map(absolute).transpose().context("--worker")?;
-    let kind = AgentKind::default();
+    // The agent that is named, or else the first that is installed.
+    let is_meant = |kind: &AgentKind| {
+        worker.as_ref().map_or_else(|| which::which(kind.key()).is_ok(), |worker| worker.ends_with(kind.key()))
+    };
+    let kind = AgentKind::ALL.into_iter().find(is_meant).unwrap_or_default();
     let found = processes::live_sessions(
         kind,
         &Agents::from_environment()?[kind],
@@ -89,7 +93,7 @@ fn write_configuration(file: &Path, repo: &RepoName, api_base: Option<&str>, wor
         let directory = file.parent().filter(|directory| !directory.as_os_str().is_empty()).unwrap_or(Path::new("."));
         fs::create_dir_all(directory)?;
         let mut new = tempfile::NamedTempFile::new_in(directory)?;
-        new.write_all(config::starter(&login, cap, &settings, worker.as_deref()).as_bytes())?;
+        new.write_all(config::starter(&login, cap, &settings, kind, worker.as_deref()).as_bytes())?;
         std::io::Result::Ok(new.persist_noclobber(file)?)
     };
     write().context(format_args!("cannot write {}", file.display()))?;

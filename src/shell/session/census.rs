@@ -9,8 +9,8 @@ use super::seen::see;
 use crate::core::agent::AgentKind;
 use crate::core::item::reconcile::Process;
 use crate::core::snapshot::Census;
-use crate::shell::adapters::agent::Live;
 use crate::shell::adapters::agent::processes::Found;
+use crate::shell::adapters::agent::{Agents, Live};
 use crate::shell::adapters::os::process;
 use crate::shell::adapters::store::{ItemRow, Tx};
 use crate::shell::app::{App, InForce};
@@ -25,14 +25,18 @@ pub struct Machine {
     /// Every live session, whoever started it.
     live: Vec<Live>,
     others: Vec<Live>,
+    /// Those that were looked for, each with its program.
+    programs: Vec<(AgentKind, PathBuf)>,
+    agents: Agents,
 }
 
 pub fn look(tx: &Tx, app: &App, in_force: &InForce) -> Result<Machine> {
     let (open, mut agents) = (tx.open_sessions()?, in_force.policy.agents());
     agents.extend(open.iter().map(|session| session.agent));
     let (mut listed, mut by_name, mut degraded, mut blind) = (Vec::new(), Vec::new(), Vec::new(), None);
-    for kind in agents {
-        match app.processes.sessions(kind, &in_force.agents[kind], &app.config.agent(kind, None).binary) {
+    let programs: Vec<_> = agents.into_iter().map(|kind| (kind, app.config.agent(kind, None).binary)).collect();
+    for &(kind, ref binary) in &programs {
+        match app.processes.sessions(kind, &in_force.agents[kind], binary) {
             Ok(Found::InRegistry(live)) => listed.extend(live),
             Ok(Found::ByName(live, _)) => {
                 by_name.extend(live);
@@ -52,7 +56,7 @@ pub fn look(tx: &Tx, app: &App, in_force: &InForce) -> Result<Machine> {
     };
     listed.append(&mut by_name);
     let others = listed.iter().filter(is_other).cloned().collect();
-    Ok(Machine { census, sessions, degraded, live: listed, others })
+    Ok(Machine { census, sessions, degraded, live: listed, others, programs, agents: in_force.agents.clone() })
 }
 
 impl Machine {
@@ -75,7 +79,7 @@ impl Machine {
     }
 
     /// A live session, ours or not, that works in this directory or below it.
-    fn session_in(&self, directory: &Path) -> Option<&Live> {
+    fn session_in(&self, directory: &Path) -> Option<(AgentKind, Process)> {
         let directory = directory.canonicalize().ok()?;
         let inside = |live: &&Live| {
             let places = [
@@ -87,7 +91,13 @@ impl Machine {
                 .flatten()
                 .any(|place| place.canonicalize().is_ok_and(|place| place.starts_with(&directory)))
         };
-        self.live.iter().find(inside)
+        let from_afar =
+            |(kind, binary): &(_, PathBuf)| Some((*kind, self.agents[*kind].at_work_in(binary, &directory)?));
+        self.live
+            .iter()
+            .find(inside)
+            .map(|live| (live.agent, live.process.clone()))
+            .or_else(|| self.programs.iter().find_map(from_afar))
     }
 
     /// Refuses while any live session, ours or not, may be in the item's worktree. No `--force` passes this.
@@ -99,7 +109,7 @@ impl Machine {
                 worktree.display()
             )));
         }
-        self.session_in(worktree).map_or(Ok(()), |Live { agent, process, .. }| {
+        self.session_in(worktree).map_or(Ok(()), |(agent, process)| {
             Err(Error::refused(format!(
                 "a {} session (pid {}) is running in {}",
                 agent.words().short_name,

@@ -125,7 +125,7 @@ pub fn send(app: &App, in_force: &InForce, id: ItemId) -> Result<()> {
     crash::point("deliver.after_send");
     app.change(|tx| match sent {
         Ok(Sent::ToTheSession) => Ok(()),
-        Ok(Sent::ToTheConversation) => messages::note_kept(tx, id, &marker),
+        Ok(Sent::ToTheConversation) => messages::note_kept(tx, id),
         // It stays handed over, and goes by a resume once it has failed to show in the transcript.
         Err(error) => {
             tx.log_outcome("message.sent", "failed", tx.item(id)?.about(), json!({"reason": error.to_string()}))

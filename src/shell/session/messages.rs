@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 use crate::core::agent::AgentKind;
 use crate::core::feedback::followed::{Memory, Notice};
-use crate::core::feedback::message::{Body, Delivery, Progress, Trace};
+use crate::core::feedback::message::{Body, Delivery, Kept, Progress, Trace};
 use crate::core::feedback::piece::PieceId;
 use crate::core::feedback::step::Parcel;
 use crate::core::feedback::wording::{self, Sources};
@@ -79,17 +79,39 @@ pub fn hand_over(
     Ok(wording::message(&tells, &parcel.round, parcel.nudge, &sources, &delivery.marker))
 }
 
-/// The agent has taken the delivery with this marker into a queue that outlasts its session.
-pub fn note_kept(tx: &Tx, item: ItemId, marker: &str) -> Result<()> {
+/// The agent has taken what was handed over last into a queue that outlasts its session.
+pub fn note_kept(tx: &Tx, item: ItemId) -> Result<()> {
     for mut row in tx.messages(item)? {
-        if let Progress::Handed(delivery) = &mut row.progress
-            && delivery.marker == marker
-        {
+        if let Progress::Handed(delivery) = &mut row.progress {
             delivery.kept = true;
             tx.save(&row)?;
         }
     }
     Ok(())
+}
+
+/// Hands over, without their text, the messages that this conversation has in its queue. Says whether there are any.
+pub fn hand_over_kept(tx: &Tx, item: ItemId, conversation: &str) -> Result<bool> {
+    let mut item = tx.item(item)?;
+    let Some(Kept { delivery, messages }) =
+        item.follow_up.kept.take_if(|kept| kept.delivery.conversation == conversation)
+    else {
+        return Ok(false);
+    };
+    tx.save(&item)?;
+    let handed = Progress::Handed(Delivery { at: tx.now, by_inbox: false, ..delivery });
+    let mut kept =
+        tx.messages(item.id)?.into_iter().filter(|row| row.progress == Progress::Waiting && messages.contains(&row.id));
+    kept.try_fold(false, |_, row| tx.save(&MessageRow { progress: handed.clone(), ..row }).map(|()| true))
+}
+
+/// Leaves a nudge that waits until the session can be sent one, or takes that back. It counts as none of the item's.
+pub fn set_wake_up(tx: &Tx, item: ItemId, wanted: bool) -> Result<()> {
+    match tx.messages(item)?.iter().find(|row| (&row.body, &row.progress) == (&Body::Nudge, &Progress::Waiting)) {
+        None if wanted => tx.add_message(item, Body::Nudge, Progress::Waiting, false),
+        Some(row) if !wanted && !row.counts => tx.delete_message(row),
+        _ => Ok(()),
+    }
 }
 
 /// Stores how far the newest delivery has come.
@@ -104,14 +126,29 @@ pub fn confirm_comments(tx: &Tx, item: &ItemRow) -> Result<()> {
     comments.try_for_each(|row| store(tx, item, Progress::Answered(tx.now), row))
 }
 
-/// Settles what was with a session that is over.
-pub fn take_back(tx: &Tx, item: &ItemRow, finished: bool) -> Result<()> {
-    tx.messages(item.id)?.into_iter().try_for_each(|row| {
-        match row.progress.after_session(&row.body, finished, tx.now) {
-            Some(progress) => store(tx, item, progress, row),
-            None => tx.delete_message(&row),
+/// Settles what was with a session that is over. The caller saves the item.
+pub fn take_back(tx: &Tx, item: &mut ItemRow, finished: bool) -> Result<()> {
+    for row in tx.messages(item.id)? {
+        let Some(progress) = row.progress.after_session(&row.body, finished, tx.now) else {
+            tx.delete_message(&row)?;
+            continue;
+        };
+        match row.progress.kept() {
+            Some(delivery) if progress == Progress::Waiting => {
+                item.follow_up.kept.take_if(|kept| kept.delivery.conversation != delivery.conversation);
+                item.follow_up
+                    .kept
+                    .get_or_insert(Kept { delivery: delivery.clone(), messages: Vec::new() })
+                    .messages
+                    .push(row.id);
+            }
+            // A round comes with the next resume, so there has to be one.
+            Some(_) => set_wake_up(tx, item.id, true)?,
+            None => {}
         }
-    })
+        store(tx, item, progress, row)?;
+    }
+    Ok(())
 }
 
 fn store(tx: &Tx, item: &ItemRow, progress: Progress, mut row: MessageRow) -> Result<()> {

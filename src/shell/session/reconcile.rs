@@ -142,6 +142,9 @@ fn note_limit(tx: &Tx, seen: &Seen, session: &mut SessionRow) -> Result<()> {
         let until = &mut meta.accounts[session.agent].usage_limit_until;
         *until = hold_after(*until, earlier, now);
     })?;
+    if !session.agent.outlasts_a_limit() {
+        messages::set_wake_up(tx, seen.item.id, now.is_some())?;
+    }
     match now {
         Some(limit) => tx.announce(about, News::UsageLimit { until: instant(limit.until()) }),
         None => tx.log("usage_limit.lifted", about, json!({"reason": "the model answered again"})),
@@ -219,10 +222,9 @@ fn ended(tx: &Tx, app: &App, seen: &Seen, mut session: SessionRow, exit: Exit) -
                 session.ending.filter(|_| !exit.proves_no_death()).map_or_else(own_exit, |ending| ending.to_string());
             item.dispatched = true;
             let outdid_resend = session.ending == Some(Ending::Resend) && seen.trace > Some(Trace::Absent);
-            let left_in_its_queue = tx.messages(item.id)?.iter().any(|row| row.progress.awaits_a_resume());
-            messages::take_back(tx, &item, event == Event::Finished)?;
-            // The conversation has a message that no turn has acted on.
-            if outdid_resend || left_in_its_queue {
+            messages::take_back(tx, &mut item, event == Event::Finished)?;
+            // The message arrived just as the session was being ended, so it has yet to act on it.
+            if outdid_resend {
                 tx.add_message(item.id, Body::Nudge, Progress::Waiting, false)?;
             }
             launch::close(

@@ -11,7 +11,7 @@ pub const LAST_WORDS: &str = "That is all done.";
 
 #[derive(Clone, Copy)]
 pub enum Refusal {
-    UsageLimit,
+    UsageLimit { seconds: i64 },
     SignedOut,
 }
 
@@ -91,6 +91,11 @@ impl Model {
 
     pub fn was_told(&self, text: &str) -> bool {
         self.state().requests.iter().any(|request| request.contains(text))
+    }
+
+    /// In the one request that has it most often.
+    pub fn times_told(&self, text: &str) -> usize {
+        self.state().requests.iter().map(|request| request.matches(text).count()).max().unwrap_or(0)
     }
 
     pub fn forget(&self) {
@@ -198,9 +203,9 @@ impl Shared {
 
 impl Refusal {
     fn response(self) -> Response {
-        let reset = Timestamp::now().as_second() + 3600;
         match self {
-            Self::UsageLimit => {
+            Self::UsageLimit { seconds } => {
+                let reset = Timestamp::now().as_second() + seconds;
                 Response::json(429, &json!({"error": {"type": "usage_limit_reached", "resets_at": reset}}))
                     .with("x-codex-primary-used-percent", 100)
                     .with("x-codex-primary-window-minutes", 300)

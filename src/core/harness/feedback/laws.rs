@@ -136,8 +136,7 @@ impl Trial<'_> {
         let goes = |holds: &dyn Fn(&Parcel) -> bool| self.takes(&Step::Relaunch) || self.sent().is_some_and(holds);
         require!(!told || case.stops_everything().is_some() || goes(&|parcel| parcel.tells), "is not told");
         require!(owed.is_empty() || case.stops_rounds().is_some() || goes(&holds_round), "does not get {owed:?}");
-        let can_launch =
-            case.snapshot.accounts[case.item.agent].signed_out_since.is_none() && case.repo.blocker.is_none();
+        let can_launch = case.snapshot.accounts[case.item.agent].signed_out_since.is_none() && !case.is_blocked();
         let may_be_owed =
             told || (case.overspent().is_none() && (case.item.unread || (can_launch && !owed.is_empty())));
         require!(!may_be_owed || !self.takes(&Step::Withdraw), "loses its place in the queue");
@@ -175,8 +174,7 @@ impl Trial<'_> {
         let (case, item) = (self.case, self.case.item);
         let Some(budget) = case.overspent().filter(|_| item.outbox.tells == 0) else { return Ok(()) };
         require!(!item.queued_for_messages || !self.plan.starts.contains(&item.item), "is started past {budget}");
-        let can_launch =
-            case.snapshot.accounts[case.item.agent].signed_out_since.is_none() && case.repo.blocker.is_none();
+        let can_launch = case.snapshot.accounts[case.item.agent].signed_out_since.is_none() && !case.is_blocked();
         if item.session.is_some() || case.stops_everything().is_some() || !can_launch || case.owed().is_empty() {
             return Ok(());
         }

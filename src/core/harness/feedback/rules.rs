@@ -87,6 +87,12 @@ impl Case<'_> {
         ])
     }
 
+    pub fn is_blocked(self) -> bool {
+        let policy = &self.snapshot.policy;
+        let agent = policy.repos.get(&self.repo.name).and_then(|own| own.agent).unwrap_or(policy.agent);
+        self.repo.blocker.is_some() && self.item.agent == agent
+    }
+
     /// What keeps a round or a nudge from it.
     pub fn stops_rounds(self) -> Option<&'static str> {
         let Self { snapshot, repo, item } = self;
@@ -99,7 +105,7 @@ impl Case<'_> {
             (item.held_since.or(repo.held_since).is_some(), "a hold"),
             (limited && snapshot.policy.respect_usage_limit, "the usage limit"),
             (account.signed_out_since.is_some(), "being signed out"),
-            (session.is_none() && repo.blocker.is_some(), "a blocker"),
+            (session.is_none() && self.is_blocked(), "a blocker"),
             (session.is_some_and(|session| session.attached), "someone attached"),
             (session.is_some_and(|session| session.worktree_gone), "a deleted worktree"),
             (error.is_some_and(|error| error.kind != ErrorKind::Passing), "a lasting error"),

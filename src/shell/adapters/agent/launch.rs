@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+
 use crate::core::agent::AgentKind;
 use crate::shell::error::{Error, Result};
 
@@ -37,6 +39,7 @@ pub struct Launch<'a> {
     pub conversation: &'a str,
     pub resume: bool,
     pub name: &'a str,
+    /// Empty if it is resumed only to read what its conversation has kept for it.
     pub prompt: String,
     pub clone: &'a Path,
     pub worktree: &'a Path,
@@ -52,8 +55,16 @@ pub struct Launch<'a> {
 pub struct Invocation {
     pub arguments: Vec<String>,
     pub environment: BTreeMap<OsString, OsString>,
-    /// For its standard input, which is otherwise the terminal.
-    pub input: Option<String>,
-    /// The arguments of a short run of the same program, which must succeed first.
-    pub first: Option<Vec<String>>,
+    pub prompt: Prompt,
+}
+
+/// How the prompt reaches a session.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Prompt {
+    /// On its standard input, which is otherwise the terminal.
+    Input(String),
+    /// As a message, once it has started.
+    Message(String),
+    /// Its arguments see to that.
+    Arranged,
 }

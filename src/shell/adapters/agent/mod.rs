@@ -19,7 +19,7 @@ use self::claude::ClaudeHome;
 pub use self::claude::hook::run as run_hook;
 pub use self::claude::settings::Hook;
 use self::codex::CodexHome;
-pub use self::launch::{AgentSettings, Invocation, Launch};
+pub use self::launch::{AgentSettings, Invocation, Launch, Prompt};
 use crate::core::agent::AgentKind;
 use crate::core::checkup::Checkup;
 use crate::core::feedback::message::Trace;
@@ -52,6 +52,10 @@ pub trait Agent {
     }
     /// Every live session, whoever started it. It runs no program.
     fn sessions(&self, binary: &Path) -> io::Result<Vec<Live>>;
+    /// A process that works in this real directory although it is not in it itself. It may run a program.
+    fn at_work_in(&self, _binary: &Path, _directory: &Path) -> Option<Process> {
+        None
+    }
     fn observer(&self, binary: &Path) -> Box<dyn Observer + '_>;
     /// The conversation that a killed process had last, if it has left word of that.
     fn last_conversation(&self, _: &Process) -> Option<String> {
@@ -61,6 +65,10 @@ pub trait Agent {
     fn send(&self, message: Message) -> Result<Sent>;
 
     fn transcript(&self, worktree: &Path, conversation: &str) -> Option<PathBuf>;
+    /// False if a resume would find nothing of the task in it.
+    fn has_read_its_prompt(&self, _transcript: &Path) -> bool {
+        true
+    }
     /// How the model has responded lately. Like `last_message`, it reads only the transcript's end.
     fn responses(&self, transcript: &Path) -> Responses;
     /// The last thing that the session itself said in words.

@@ -3,20 +3,23 @@
 use std::path::Path;
 
 use super::ForgeSettings;
+use crate::core::agent::AgentKind;
 
 /// Every key, with its default and its meaning.
 pub fn example() -> &'static str {
     include_str!("example.toml")
 }
 
-pub fn starter(author: &str, cap: u32, forge: &ForgeSettings, worker: Option<&Path>) -> String {
+pub fn starter(author: &str, cap: u32, forge: &ForgeSettings, agent: AgentKind, worker: Option<&Path>) -> String {
     let quoted = |text: &str| toml::Value::from(text).to_string();
     let author = quoted(author);
     let section = forge.kind.key();
     let api_base = Some(&forge.api_base).filter(|&url| *url != ForgeSettings::default().api_base);
     let api_base = api_base.map(|url| format!("api_base = {}\n", quoted(url))).unwrap_or_default();
-    let worker = worker.map(|path| format!("\n[worker]\nbinary = {}\n", quoted(&path.to_string_lossy())));
-    let worker = worker.unwrap_or_default();
+    let worker =
+        worker.map(|path| format!("\n[{}]\nbinary = {}\n", agent.words().section, quoted(&path.to_string_lossy())));
+    let chosen = (!agent.is_default()).then(|| format!("\n[worker]\nagent = {}\n", quoted(agent.key())));
+    let worker: String = chosen.into_iter().chain(worker).collect();
     format!(
         "\
 # `robot-army example-config` prints every key. `robot-army reload` applies an edit to a running daemon.
@@ -27,7 +30,7 @@ author = {author}
 label = \"robot-army\"
 {api_base}
 [daemon]
-# Every Claude Code session on this machine counts, your own too.
+# Every {agent} session on this machine counts, your own too.
 max_concurrent_sessions = {cap}
 
 [dispatch]

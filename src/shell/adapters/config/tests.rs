@@ -469,7 +469,8 @@ fn plain_http_is_for_loopback_only() {
 #[test]
 fn the_starter_loads_whatever_it_is_given() {
     let worker = Path::new("/o'd \"d\" \\ é/claude");
-    let config = parse(starter("octo", 4, &ForgeSettings::at("http://127.0.0.1:1").unwrap(), Some(worker))).unwrap();
+    let config =
+        parse(starter("octo", 4, &ForgeSettings::at("http://127.0.0.1:1").unwrap(), Claude, Some(worker))).unwrap();
     assert_eq!(config.policy.max_concurrent_sessions, 4);
     assert_eq!(
         (config.forge.api_base.as_str(), config.agents[Claude].binary.as_path()),
@@ -478,7 +479,9 @@ fn the_starter_loads_whatever_it_is_given() {
     let recommended =
         "dispatch = { release_idle_seconds = 120, nudge_idle_seconds = 120, release_stuck_seconds = 1800 }
                        feedback.deliver = ['checks', 'conflicts', 'reviews']";
-    assert_eq!(parse(starter("octo", 2, &ForgeSettings::default(), None)).unwrap(), sound(recommended));
+    let codex = parse(starter("octo", 2, &ForgeSettings::default(), Codex, Some(worker))).unwrap();
+    assert_eq!((codex.policy.agent, &*codex.agents[Codex].binary), (Codex, worker));
+    assert_eq!(parse(starter("octo", 2, &ForgeSettings::default(), Claude, None)).unwrap(), sound(recommended));
 }
 
 #[test]

@@ -37,6 +37,12 @@ impl Registration {
         self.read(file).is_some_and(|content| content.iter().any(|&byte| byte != b'0'))
     }
 
+    /// Whether git would go by another repository's hooks and configuration there. A sandboxed session can write this.
+    fn leads_elsewhere(&self) -> bool {
+        let common = self.read("commondir").filter(|common| !common.is_empty());
+        common.is_some_and(|common| resolved(&self.dir.join(path_of(&common))) != resolved(&self.dir.join("../..")))
+    }
+
     pub fn worktree(&self) -> Option<PathBuf> {
         let link = self.read("gitdir").filter(|link| !link.is_empty())?;
         Some(resolved(self.dir.join(path_of(&link)).parent()?))
@@ -137,6 +143,7 @@ fn condition_of(path: &Path, registration: Option<&Registration>, records: &Path
     let (link, points_at) = (fs::read(path.join(".git")), link_in(path));
     let not_linked_yet = link.map_or_else(|error| error.kind() == ErrorKind::NotFound, |link| link.is_empty());
     match (registration, points_at) {
+        (Some(record), _) if record.leads_elsewhere() => None,
         (Some(record), Some(dir)) if dir == record.dir => {
             Some(if record.being_made() || !record.is_readable() { Condition::HalfMade } else { Condition::Whole })
         }

@@ -4,7 +4,6 @@ use std::env;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -19,18 +18,15 @@ use crate::core::item::job::Place;
 use crate::core::item::lifecycle::Mode;
 use crate::core::item::naming;
 use crate::core::item::stop::Stop;
-use crate::shell::adapters::agent::{Invocation, Launch};
+use crate::shell::adapters::agent::{Invocation, Launch, Prompt};
 use crate::shell::adapters::git::REDIRECTING_VARIABLES;
 use crate::shell::adapters::host::slurm::{self, Job};
 use crate::shell::adapters::host::tmux::Host;
 use crate::shell::adapters::os::process;
-use crate::shell::adapters::os::subprocess;
 use crate::shell::adapters::os::subprocess::{ATTEMPT_VARIABLE, SESSION_VARIABLE, WORKTREE_VARIABLE};
 use crate::shell::adapters::store::SessionRow;
 use crate::shell::adapters::store::Source;
 use crate::shell::error::Context;
-
-const FIRST_DEADLINE: Duration = Duration::from_secs(30);
 
 /// Only its owner can read it, and the pane deletes it first thing.
 #[derive(Serialize, Deserialize)]
@@ -43,8 +39,6 @@ pub struct LaunchFile {
     pub place: Place,
     /// On a cluster, the program that submits the job.
     pub worker: Worker,
-    /// The arguments of a short run of its program, which must succeed first.
-    pub first: Option<Vec<String>>,
     pub environment: Vec<(OsString, OsString)>,
     pub secrets: Secrets,
 }
@@ -61,14 +55,6 @@ impl LaunchFile {
         }
         command
     }
-
-    pub fn run_first(&self) -> Result<(), String> {
-        let Some(arguments) = &self.first else { return Ok(()) };
-        let mut command = Command::new(&self.worker.program);
-        self.equip(&mut command).args(arguments).current_dir(&self.worker.directory);
-        let done = subprocess::run(&mut command, FIRST_DEADLINE).map_err(|error| error.to_string())?;
-        if done.status.success() { Ok(()) } else { Err(done.last_words()) }
-    }
 }
 
 impl Launcher<'_> {
@@ -81,7 +67,7 @@ impl Launcher<'_> {
         let (settings, repo) =
             (app.config.agent(session.agent, Some(&item.repo)), app.store.read(|tx| tx.repo(&item.repo))?);
         let program = settings.program().map_err(|error| Stop::Fault(Fault::Worker, Failure::new(error, "")))?;
-        let Invocation { arguments, mut environment, input, first } =
+        let Invocation { arguments, mut environment, prompt } =
             self.in_force.agents[session.agent].invocation(Launch {
                 settings: &settings,
                 conversation: &session.conversation,
@@ -110,7 +96,7 @@ impl Launcher<'_> {
             program,
             arguments,
             directory: worktree,
-            input,
+            prompt,
         };
         let place = app.config.repo(&item.repo).place;
         if place != Place::Local {
@@ -125,7 +111,6 @@ impl Launcher<'_> {
             respect_usage_limit: self.in_force.policy.respect_usage_limit,
             place,
             worker,
-            first,
             environment: environment.into_iter().collect(),
             secrets: Secrets::of(&settings.env),
         })
@@ -144,7 +129,7 @@ impl Launcher<'_> {
             (state.job_files(&attempt), process::installed_program().context("cannot find robot-army's own program")?);
         let command = [own.as_path(), "node".as_ref(), &files.0].map(|word| word.to_string_lossy().into_owned());
         let arguments = Job::of(&attempt, []).arguments(&self.app.config.slurm_args, command);
-        let submitter = Worker { program: slurm::program()?, arguments, input: None, ..worker.clone() };
+        let submitter = Worker { program: slurm::program()?, arguments, prompt: Prompt::Arranged, ..worker.clone() };
         let mut needs = vec![worker.directory.join(".git"), clone.to_owned(), worker.program.clone()];
         needs.extend(worker.agent().registry().filter(|registry| registry.exists()));
         files.place_order(&Order { worker, attempt, locks: state.locks(), needs })?;

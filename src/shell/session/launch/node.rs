@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 use super::attend::{Watch, become_a_parent, catch_signals};
 use super::worker::Worker;
 use crate::core::item::reconcile::Exit;
-use crate::shell::adapters::agent::Message;
 use crate::shell::adapters::host::own_servers::OwnServers;
 use crate::shell::adapters::host::slurm;
 use crate::shell::adapters::os::suspended::Suspended;
@@ -43,19 +42,14 @@ pub fn run(files: PathBuf) -> Result<()> {
     files.take_order()?;
     let mut report = NodeReport { node, registered: false, entry: None, ended: None };
     let mut is_written = files.write_report(&report).is_ok();
-    let (agent, observer) = (worker.agent(), worker.agent().observer(&worker.program));
+    let observer = worker.agent().observer(&worker.program);
     let mut watch = Watch { observer, pane: &me, worker: started.as_ref(), agent: None, conversation: None };
     let ended = match suspended.release() {
         Ok(child) => {
             let exit = watch.until_exit(&child, &signals, |_, entry| {
                 if let Some((to, text)) = entry.as_ref().and_then(|entry| Some((entry, files.collect()?))) {
                     // One that is lost fails to show in the transcript, and then goes by a resume.
-                    let _ = agent.send(Message {
-                        to,
-                        text: &text,
-                        binary: &worker.program,
-                        file: &files.0.with_added_extension("md"),
-                    });
+                    let _ = worker.send(to, &text, &files.0);
                 }
                 if !is_written || !report.registered || report.entry != entry {
                     (report.registered, report.entry) = (true, entry);

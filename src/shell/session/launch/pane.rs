@@ -9,22 +9,24 @@ use std::time::Duration;
 use std::{fs, thread};
 
 use crossbeam_channel::Receiver;
+use rustix::process::Signal;
+use signal_hook::consts::SIGTERM;
 
 use super::attend::{Watch, become_a_parent, catch_signals};
 use super::launch_file::LaunchFile;
 use super::{abort, called_off, confirm, relay};
 use crate::core::item::lifecycle::Mode;
 use crate::core::item::reconcile::{Exit, Phase, Process};
-use crate::shell::adapters::agent::Live;
+use crate::shell::adapters::agent::{Live, Prompt, Sent};
 use crate::shell::adapters::host::own_servers::OwnServers;
 use crate::shell::adapters::host::slurm::Job;
 use crate::shell::adapters::host::tmux::Host;
 use crate::shell::adapters::os::suspended::Suspended;
-use crate::shell::adapters::os::{crash, memory};
+use crate::shell::adapters::os::{crash, memory, process};
 use crate::shell::adapters::state::{ExitRecord, Sighting, StateDir, Wake};
 use crate::shell::adapters::store::{Hosted, SessionRow, Stage, Store, Tx};
-use crate::shell::error::{Context, Result};
-use crate::shell::session::{job, leftovers};
+use crate::shell::error::{Context, Error, Result};
+use crate::shell::session::{job, leftovers, messages};
 
 pub fn run(file: &Path) -> Result<()> {
     crash::point("pane.before_reading");
@@ -51,7 +53,7 @@ pub fn run(file: &Path) -> Result<()> {
     };
     crash::point("pane.after_start");
     let pane = Pane { launch: &launch, state: &state, session: &session, me };
-    match launch.run_first().and_then(|()| suspended.release().map_err(|error| error.to_string())) {
+    match suspended.release() {
         Ok(submitter) if session.has_a_job() => {
             // Whoever reconciles confirms it, from what is relayed.
             let_go(store);
@@ -110,6 +112,7 @@ impl Pane<'_> {
     fn attend(&self, store: Store, child: &Child, signals: &Receiver<i32>) -> ExitRecord {
         crash::point("pane.after_spawn");
         let (worker, mut store, mut published) = (&self.launch.worker, Some(store), None);
+        let mut unprompted = None;
         let (agent, observer) = (worker.agent(), worker.agent().observer(&worker.program));
         let mut watch =
             Watch { observer, pane: &self.me, worker: self.session.agent_process(), agent: None, conversation: None };
@@ -119,23 +122,43 @@ impl Pane<'_> {
                 let sighting = Sighting { live: Some(live.clone()), ..Sighting::default() };
                 sighting.publish(self.state, &self.session.attempt, &mut published);
             }
-            store.take().into_iter().for_each(|store| self.confirm(store, &live));
+            if let Some(store) = store.take() {
+                self.confirm(&store, &live);
+                unprompted = self.prompt(&store, &live).err();
+                let_go(store);
+            }
         });
         // A new conversation has a transcript only if the session got as far as its prompt, however briefly.
         let registered = watch.agent.is_some()
             || (self.session.mode != Mode::Resume
                 && agent.transcript(&worker.directory, &self.session.conversation).is_some());
-        ExitRecord { exit, registered, conversation: watch.conversation, last_lines: String::new() }
+        let record = ExitRecord { exit, registered, conversation: watch.conversation, last_lines: String::new() };
+        match unprompted {
+            Some(error) => ExitRecord { exit: Exit::Signal(SIGTERM), last_lines: error.to_string(), ..record },
+            None => record,
+        }
     }
 
-    fn confirm(&self, store: Store, live: &Live) {
+    fn confirm(&self, store: &Store, live: &Live) {
         crash::point("pane.before_confirm");
         // Failing to write must not cost the session its pane. Whoever reconciles next finds the same facts.
         let conversation = live.entry.as_ref().and_then(|entry| entry.conversation.clone());
         let _ = store.write(|tx| note_registration(tx, self.session.id, &live.process, conversation));
         self.state.wake(Wake::Look);
-        let_go(store);
         crash::point("pane.after_confirm");
+    }
+
+    /// A session that cannot be given its prompt is ended, since it would wait for ever.
+    fn prompt(&self, store: &Store, live: &Live) -> Result<()> {
+        let Prompt::Message(text) = &self.launch.worker.prompt else { return Ok(()) };
+        let to = live.entry.as_ref().ok_or_else(|| Error::failed("its conversation cannot be read"));
+        let sent =
+            to.and_then(|to| self.launch.worker.send(to, text, &self.state.session_files(&self.session.attempt)));
+        if sent.inspect_err(|_| process::signal(&live.process, Signal::TERM))? == Sent::ToTheConversation {
+            // At worst a later resume says it again.
+            let _ = store.write(|tx| messages::note_kept(tx, self.session.item));
+        }
+        Ok(())
     }
 
     fn attend_job(&self, mut submitter: Child, signals: &Receiver<i32>) -> Result<()> {

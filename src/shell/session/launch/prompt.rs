@@ -88,9 +88,12 @@ impl Launcher<'_> {
         let is_relaunch = session.mode != Mode::Dispatch;
         let guarded = self.in_force.agents[session.agent].guarded_files();
         let divergence = if is_relaunch { git.catch_up(worktree, brief.branch, guarded)? } else { None };
+        let transcript = || self.in_force.transcript(session.agent, item, &session.conversation);
+        let knows_its_task =
+            || transcript().is_none_or(|file| self.in_force.agents[session.agent].has_read_its_prompt(&file));
         let (opening, comments) = match session.mode {
-            Mode::Resume => (None, Vec::new()),
-            Mode::Dispatch | Mode::Restart => {
+            Mode::Resume if knows_its_task() => (None, Vec::new()),
+            Mode::Dispatch | Mode::Restart | Mode::Resume => {
                 let remarks = comments_on(self.forge, brief.repo, issue)?;
                 let (text, comments) =
                     first_prompt(git, Some(head), brief, &remarks, &self.in_force.policy, Some(item))?;
@@ -98,14 +101,17 @@ impl Launcher<'_> {
             }
         };
         crash::point("deliver.before_launch_record");
-        let waiting =
-            self.while_claimed(attempt, |tx, _| take_messages(tx, self.app, self.in_force, session, comments))?;
+        let (has_kept, waiting) = self.while_claimed(attempt, |tx, _| {
+            let has_kept = messages::hand_over_kept(tx, item.id, &session.conversation)?;
+            Ok((has_kept, take_messages(tx, self.app, self.in_force, session, comments)?))
+        })?;
         crash::point("deliver.after_launch_record");
         let mut parts: Vec<String> = opening.into_iter().chain(message.clone()).chain(waiting).collect();
-        if parts.is_empty() && item.is_relaunched_for_messages() {
+        let is_silent = parts.is_empty() && !has_kept;
+        if is_silent && item.is_relaunched_for_messages() {
             return Err(Stop::CalledOff(CalledOff::NothingToSay));
         }
-        parts.extend(parts.is_empty().then(|| prompt::CONTINUE.to_owned()));
+        parts.extend(is_silent.then(|| prompt::CONTINUE.to_owned()));
         parts.extend(divergence.map(|divergence| prompt::without_mentions(&divergence.to_string())));
         Ok(parts.join("\n\n"))
     }

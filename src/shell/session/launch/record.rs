@@ -131,7 +131,7 @@ pub fn abort(tx: &Tx, state: &StateDir, mut session: SessionRow, stop: &Stop, ex
     let (mut item, why) = (tx.item(session.item)?, stop.to_string());
     let start = Start { origin: session.origin, relaunch_from: item.relaunch.as_ref().map(|relaunch| relaunch.from) };
     close(tx, state, &mut session, &mut item, Closed { at: tx.now, exit, failure: Some(why.clone()) })?;
-    messages::take_back(tx, &item, false)?;
+    messages::take_back(tx, &mut item, false)?;
     tx.log_outcome("launch.stopped", "failed", item.about(), json!({"reason": why}))?;
     let struck =
         stop.strike(start).map(|(fault, failure)| strike(tx, &item, session.agent, fault, failure)).transpose()?;

@@ -1,14 +1,15 @@
 //! The agent's program, as whoever starts it is told of it.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::thread;
 
 use serde::{Deserialize, Serialize};
 
 use crate::core::agent::AgentKind;
-use crate::shell::adapters::agent::{Agent, Agents};
+use crate::shell::adapters::agent::{Agent, Agents, Entry, Message, Prompt, Sent};
+use crate::shell::error::Result;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Worker {
@@ -17,8 +18,7 @@ pub struct Worker {
     pub program: PathBuf,
     pub arguments: Vec<String>,
     pub directory: PathBuf,
-    /// For its standard input, which is otherwise the terminal.
-    pub input: Option<String>,
+    pub prompt: Prompt,
 }
 
 impl Worker {
@@ -30,12 +30,17 @@ impl Worker {
     pub fn command(&self) -> io::Result<Command> {
         let mut command = Command::new(&self.program);
         command.args(&self.arguments).current_dir(&self.directory);
-        if let Some(input) = self.input.clone() {
+        if let Prompt::Input(input) = self.prompt.clone() {
             let (reader, mut writer) = io::pipe()?;
             thread::Builder::new().spawn(move || writer.write_all(input.as_bytes()))?;
             command.stdin(Stdio::from(reader));
         }
         Ok(command)
+    }
+
+    /// `files` is how the path of each of the session's files begins.
+    pub fn send(&self, to: &Entry, text: &str, files: &Path) -> Result<Sent> {
+        self.agent().send(Message { to, text, binary: &self.program, file: &files.with_added_extension("md") })
     }
 
     pub fn cannot_run(&self, cause: impl std::fmt::Display) -> String {

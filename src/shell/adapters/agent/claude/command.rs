@@ -6,7 +6,7 @@ use std::ffi::{OsStr, OsString};
 
 use super::settings::{Helper, Settings};
 use super::{CONFIG_VARIABLE, ClaudeHome, MCP_SERVERS};
-use crate::shell::adapters::agent::{Invocation, Launch};
+use crate::shell::adapters::agent::{Invocation, Launch, Prompt};
 use crate::shell::adapters::os::process;
 use crate::shell::error::{Context, Result};
 
@@ -24,7 +24,7 @@ pub fn invocation(home: &ClaudeHome, launch: Launch) -> Result<Invocation> {
     let own = own.json(mode).to_string();
     arguments.extend(["--settings", &own]);
     let arguments = arguments.into_iter().map(str::to_owned).chain(settings.args.iter().cloned()).collect();
-    Ok(Invocation { arguments, environment: home.worker_environment(), input: Some(prompt), first: None })
+    Ok(Invocation { arguments, environment: home.worker_environment(), prompt: Prompt::Input(prompt) })
 }
 
 /// What Claude Code sets for its tools. A session that inherits these may take itself for a child, and not register.

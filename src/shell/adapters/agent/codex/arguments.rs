@@ -1,52 +1,51 @@
-//! The user's further arguments for Codex: which would undo a launch, and what the others say.
+//! Codex's command line: what it says, and which of the user's arguments would undo a launch.
 
 /// The options that would undo what a launch sets up, and why.
 const RESERVED: [(&[&str], &str); 6] = [
     (&["--cd", "-C", "--worktree"], "robot-army makes the worktree"),
     (&["--sandbox", "-s", "--yolo", "--dangerously-bypass-approvals-and-sandbox"], "sessions run in their sandbox"),
-    (&["--ask-for-approval", "-a", "--approve-for-me", "--full-auto"], "sessions run unattended"),
+    (&["--ask-for-approval", "-a", "--approve-for-me", "--not-so-yolo", "--full-auto"], "sessions run unattended"),
     (&["--remote", "--cloud", "--env", "--no-daemon"], "a session works in its own terminal, and ends with it"),
     (&["--last", "--all", "--"], "robot-army chooses the conversation and its prompt"),
     (&["--help", "-h", "--version", "-V"], "Codex would exit at once"),
 ];
-/// Those of the others whose value may be the next argument.
-const WITH_A_VALUE: [&str; 12] = [
-    "--config",
-    "-c",
-    "--profile",
-    "-p",
-    "--model",
-    "-m",
-    "--image",
-    "-i",
-    "--enable",
-    "--disable",
-    "--add-dir",
-    "--local-provider",
+/// The options whose value may be the next argument.
+#[rustfmt::skip]
+const WITH_A_VALUE: [&str; 20] = [
+    "--add-dir", "--ask-for-approval", "-a", "--cd", "-C", "--config", "-c", "--disable", "--enable", "--env", "--image", "-i",
+    "--local-provider", "--model", "-m", "--profile", "-p", "--remote", "--sandbox", "-s",
 ];
 
+/// Each option with its value, and each other word.
 pub struct Options<'a>(Vec<(&'a str, Option<&'a str>)>);
 
 impl<'a> Options<'a> {
-    /// The error names the argument that cannot stay, and why.
-    pub fn parse(arguments: &'a [String], has_model: bool) -> Result<Self, String> {
-        let (mut arguments, mut options) = (arguments.iter().map(String::as_str), Vec::new());
-        while let Some(argument) = arguments.next() {
-            let (name, attached) = split(argument);
-            let why = match RESERVED.iter().find(|(names, _)| names.contains(&name)) {
-                Some((_, why)) => why,
-                None if has_model && matches!(name, "--model" | "-m") => "the key `model` sets it",
-                None if !name.starts_with('-') => {
-                    "it would be a command or a prompt; join a value to its option with ="
-                }
-                None => {
-                    options.push((name, attached.or_else(|| WITH_A_VALUE.contains(&name).then(|| arguments.next())?)));
-                    continue;
-                }
+    pub fn of(arguments: &'a [String]) -> Self {
+        let mut arguments = arguments.iter().map(String::as_str);
+        let next = || {
+            let (name, attached) = split(arguments.next()?);
+            Some((name, attached.or_else(|| WITH_A_VALUE.contains(&name).then(|| arguments.next())?)))
+        };
+        Self(std::iter::from_fn(next).collect())
+    }
+
+    /// The first word that is no option, unless that can only be a prompt.
+    pub fn command(&self) -> Option<&'a str> {
+        self.0.iter().map(|&(name, _)| name).take_while(|&name| name != "--").find(|name| !name.starts_with('-'))
+    }
+
+    /// The first that cannot stay in `[codex] args`, and why.
+    pub fn objection(&self, has_model: bool) -> Option<String> {
+        self.0.iter().find_map(|&(name, value)| {
+            let why = match (name, RESERVED.iter().find(|(names, _)| names.contains(&name))) {
+                (_, Some((_, why))) => why,
+                ("--model" | "-m", _) if has_model => "the key `model` sets it",
+                ("--config" | "-c", _) if value?.contains("network_access") => "a session needs the network to push",
+                _ if name.starts_with('-') => return None,
+                _ => "it would be a command or a prompt; join a value to its option with =",
             };
-            return Err(format!("remove {name} from `[codex] args`: {why}"));
-        }
-        Ok(Self(options))
+            Some(format!("remove {name} from `[codex] args`: {why}"))
+        })
     }
 
     pub fn has(&self, name: &str) -> bool {

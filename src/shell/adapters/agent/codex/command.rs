@@ -11,7 +11,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use super::{CodexHome, HOME_VARIABLE, rollout};
-use crate::shell::adapters::agent::{Agent, Invocation, Launch, Message, Sent};
+use crate::shell::adapters::agent::{Agent, Invocation, Launch, Message, Prompt, Sent};
 use crate::shell::adapters::os::files::replace_file;
 use crate::shell::adapters::os::subprocess;
 use crate::shell::error::{Context, Error, Result};
@@ -23,10 +23,11 @@ const UNATTENDED: [&str; 4] = [
     "--sandbox=workspace-write",
     "--config=sandbox_workspace_write.network_access=true",
 ];
+const AWAIT_THE_QUEUE: &str = "This is robot-army. A message for you follows this turn, so do nothing yet, and end it.";
 /// What Codex sets for its tools.
 const NESTING_VARIABLES: [&str; 4] = ["CODEX_CI", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED", "CODEX_THREAD_ID"];
 /// Linux refuses an argument of 128 KiB.
-pub const LONGEST_ARGUMENT: usize = 128_000;
+const LONGEST_ARGUMENT: usize = 128_000;
 const DEADLINE: Duration = Duration::from_secs(30);
 
 pub fn invocation(home: &CodexHome, launch: Launch) -> Result<Invocation> {
@@ -46,36 +47,36 @@ pub fn invocation(home: &CodexHome, launch: Launch) -> Result<Invocation> {
     }
     arguments
         .extend(settings.model.iter().map(|model| format!("--model={model}")).chain(settings.args.iter().cloned()));
-    // After a turn that was cut short, the queue stalls until a prompt is given.
+    // After a turn that was cut short, the queue stalls until a prompt is given. And an issue never goes through it.
+    let transcript = resume.then(|| home.transcript(worktree, conversation)).flatten();
     let takes_its_queue =
-        resume && home.transcript(worktree, conversation).is_some_and(|file| rollout::ended_its_turn(&file));
-    let first = (takes_its_queue && fits(&prompt)).then(|| queueing(conversation, &prompt));
-    if first.is_none() {
-        arguments.extend(["--".to_owned(), pointer_to(&files.with_added_extension("md"), &prompt)?]);
-    }
-    Ok(Invocation { arguments, environment: home.environment(), input: None, first })
+        transcript.is_some_and(|file| rollout::ended_its_turn(&file) && rollout::has_a_response(&file));
+    let (prompt, argument) = match (takes_its_queue, prompt.is_empty()) {
+        (true, true) => (Prompt::Arranged, None),
+        (true, false) => (Prompt::Message(prompt), None),
+        (false, true) => (Prompt::Arranged, Some(AWAIT_THE_QUEUE.to_owned())),
+        (false, false) => (Prompt::Arranged, Some(pointer_to(&files.with_added_extension("md"), &prompt)?)),
+    };
+    arguments.extend(argument.into_iter().flat_map(|argument| ["--".to_owned(), argument]));
+    Ok(Invocation { arguments, environment: home.environment(), prompt })
 }
 
 pub fn send(home: &CodexHome, Message { to, text, binary, file }: Message) -> Result<Sent> {
     let conversation = to.conversation.as_ref().ok_or_else(|| Error::failed("the session has no conversation yet"))?;
     // The file goes with the session.
-    let (text, sent) = if fits(text) {
+    let (text, sent) = if text.len() <= LONGEST_ARGUMENT && !text.contains('\0') {
         (text.to_owned(), Sent::ToTheConversation)
     } else {
         (pointer_to(file, text)?, Sent::ToTheSession)
     };
     let mut queue = Command::new(binary);
-    queue.args(queueing(conversation, &text)).current_dir("/").env_clear().envs(home.environment());
+    queue
+        .args(["queue", &format!("--thread={conversation}"), &format!("--message={text}")])
+        .current_dir("/")
+        .env_clear()
+        .envs(home.environment());
     let done = subprocess::run(&mut queue, DEADLINE).context("`codex queue`")?;
     if done.status.success() { Ok(sent) } else { Err(Error::failed(format!("`codex queue`: {}", done.last_words()))) }
-}
-
-fn fits(text: &str) -> bool {
-    text.len() <= LONGEST_ARGUMENT && !text.contains('\0')
-}
-
-fn queueing(conversation: &str, text: &str) -> Vec<String> {
-    vec!["queue".to_owned(), format!("--thread={conversation}"), format!("--message={text}")]
 }
 
 fn pointer_to(file: &Path, text: &str) -> Result<String> {

@@ -19,6 +19,7 @@ use crate::core::agent::AgentKind;
 use crate::core::checkup::Checkup;
 use crate::core::feedback::message::Trace;
 use crate::core::item::activity::Responses;
+use crate::core::item::reconcile::Process;
 use crate::core::safety::blocker::Obstacle;
 use crate::core::usage::Entry;
 use crate::shell::error::{Context, Result};
@@ -76,6 +77,10 @@ impl Agent for CodexHome {
         Ok(terminals.map(|process| Live { agent: AgentKind::Codex, process, entry: None }).collect())
     }
 
+    fn at_work_in(&self, binary: &Path, directory: &Path) -> Option<Process> {
+        observer::at_work_in(binary, directory)
+    }
+
     fn observer(&self, binary: &Path) -> Box<dyn Observer + '_> {
         Box::new(observer::Rollouts::new(binary))
     }
@@ -86,6 +91,10 @@ impl Agent for CodexHome {
 
     fn transcript(&self, _: &Path, conversation: &str) -> Option<PathBuf> {
         rollout::find(&self.rollouts(), conversation)
+    }
+
+    fn has_read_its_prompt(&self, transcript: &Path) -> bool {
+        rollout::has_a_response(transcript)
     }
 
     fn responses(&self, transcript: &Path) -> Responses {

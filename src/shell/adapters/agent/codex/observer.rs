@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::arguments::Options;
 use super::rollout::{self, Event};
 use crate::core::item::activity::{Report, Status};
 use crate::core::item::reconcile::Process;
@@ -39,10 +40,26 @@ pub fn terminals(binary: &Path) -> io::Result<Vec<Process>> {
     let all = processes(binary)?;
     let is_topmost =
         |one: &&Process| all.iter().all(|other| other == *one || process::distance(other, one.pid).is_none());
-    let is_session = |one: &&Process| {
-        !process::arguments(one).iter().skip(1).any(|word| NO_SESSION.iter().any(|command| word == command))
-    };
-    Ok(all.iter().filter(is_topmost).filter(is_session).cloned().collect())
+    Ok(all.iter().filter(is_topmost).filter(|one| is_a_session(&words(one))).cloned().collect())
+}
+
+fn words(process: &Process) -> Vec<String> {
+    process::arguments(process).iter().skip(1).map(|word| word.to_string_lossy().into_owned()).collect()
+}
+
+pub fn is_a_session(words: &[String]) -> bool {
+    Options::of(words).command().is_none_or(|command| !NO_SESSION.contains(&command))
+}
+
+/// A terminal may be aimed at another directory than its own, and the shared server finishes a turn without one.
+pub fn at_work_in(binary: &Path, directory: &Path) -> Option<Process> {
+    let is_inside = |place: PathBuf| place.canonicalize().is_ok_and(|place| place.starts_with(directory));
+    processes(binary).ok()?.into_iter().find(|one| {
+        let (words, own) = (words(one), process::working_directory(one).unwrap_or_default());
+        let counts = |file: &PathBuf| is_a_session(&words) || rollout::is_in_a_turn(file);
+        Options::of(&words).values(["--cd", "-C"]).any(|aimed| is_inside(own.join(aimed)))
+            || open_rollouts(one).into_iter().filter(counts).filter_map(|file| rollout::directory(&file)).any(is_inside)
+    })
 }
 
 pub struct Rollouts {

@@ -22,7 +22,27 @@ pub struct Configuration(Vec<Table>);
 /// The error is the problem, with its fix.
 pub fn check(home: &CodexHome, settings: &AgentSettings) -> Result<Configuration, String> {
     let program = settings.program().map_err(|error| error.to_string())?;
-    let options = Options::parse(&settings.args, settings.model.is_some())?;
+    let options = Options::of(&settings.args);
+    let run = |arguments: &[&str]| {
+        let mut command = Command::new(&program);
+        subprocess::run(command.args(arguments).env_clear().envs(home.environment()).envs(&settings.env), DEADLINE).ok()
+    };
+    // It reads the arguments before it comes to the last one, and exits with 2 if it does not know one.
+    let refusal = || {
+        let arguments: Vec<&str> = settings.args.iter().map(String::as_str).chain(["--help"]).collect();
+        let done =
+            (!settings.args.is_empty()).then(|| run(&arguments))?.filter(|done| done.status.code() == Some(2))?;
+        Some(format!(
+            "Codex refuses `[codex] args` ({}); mend them",
+            String::from_utf8_lossy(&done.stderr).lines().next()?
+        ))
+    };
+    options.objection(settings.model.is_some()).or_else(refusal).map_or(Ok(()), Err)?;
+    // Without the file, the login may still be in the system's key ring. One that does not answer is given its chance.
+    let is_signed_out = || {
+        !home.0.join("auth.json").is_file()
+            && run(&["login", "status"]).is_some_and(|done| done.status.code() == Some(1))
+    };
     if settings.env.contains_key(HOME_VARIABLE) {
         return Err(format!(
             "sessions with {HOME_VARIABLE} in their `env` could not be followed; set it for robot-army itself"
@@ -42,20 +62,12 @@ pub fn check(home: &CodexHome, settings: &AgentSettings) -> Result<Configuration
                 "Codex cannot sign in to its model provider {provider:?} without {name}; set it for robot-army, or in the repository's `env`"
             ));
         }
-        None if needs_login && is_signed_out(home, &program, settings) => {
+        None if needs_login && is_signed_out() => {
             return Err(format!("Codex is not signed in; run `{} login`", settings.binary.display()));
         }
         _ => {}
     }
     Ok(configuration)
-}
-
-/// Without the file, the login may still be in the system's key ring. One that does not answer is given its chance.
-fn is_signed_out(home: &CodexHome, program: &Path, settings: &AgentSettings) -> bool {
-    let mut status = Command::new(program);
-    status.args(["login", "status"]).env_clear().envs(home.environment()).envs(&settings.env);
-    !home.0.join("auth.json").is_file()
-        && subprocess::run(&mut status, DEADLINE).is_ok_and(|done| done.status.code() == Some(1))
 }
 
 impl Configuration {

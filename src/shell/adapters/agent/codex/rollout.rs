@@ -1,6 +1,7 @@
 //! A rollout, which is Codex's transcript: `sessions/YYYY/MM/DD/rollout-TIME-ID.jsonl`. Unknown lines are skipped.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use jiff::{SignedDuration, Timestamp};
@@ -139,9 +140,40 @@ pub fn last_message(rollout: &Path) -> Option<String> {
     })
 }
 
+pub fn has_a_response(rollout: &Path) -> bool {
+    from_the_start(rollout).iter().any(|event| matches!(event, Event::Used(Used::Response { .. })))
+}
+
+/// As many as one read gives.
+fn from_the_start(rollout: &Path) -> Vec<Event> {
+    lines::read(rollout, None, |line, _| Some(event(line)?.1)).map(|batch| batch.entries).unwrap_or_default()
+}
+
+/// Where its last turn ran, or else where it began.
+pub fn directory(rollout: &Path) -> Option<PathBuf> {
+    let stated = |line: Vec<u8>| {
+        let line: Value = serde_json::from_slice(&line).ok()?;
+        line["payload"]["cwd"]
+            .as_str()
+            .filter(|_| line["type"] == "turn_context" || line["type"] == "session_meta")
+            .map(PathBuf::from)
+    };
+    let first = || BufReader::new(File::open(rollout).ok()?).split(b'\n').next()?.ok();
+    lines_from_end(rollout, TAIL).find_map(stated).or_else(|| stated(first()?))
+}
+
+pub fn is_in_a_turn(rollout: &Path) -> bool {
+    !matches!(last_of_a_turn(rollout), Some(Event::TurnEnded(_) | Event::TurnAborted))
+}
+
 pub fn ended_its_turn(rollout: &Path) -> bool {
-    let is_of_a_turn = |event: &Event| matches!(event, Event::TurnBegan | Event::TurnEnded(_) | Event::TurnAborted);
-    matches!(newest_first(rollout, TAIL).map(|(_, event)| event).find(is_of_a_turn), Some(Event::TurnEnded(_)))
+    matches!(last_of_a_turn(rollout), Some(Event::TurnEnded(_)))
+}
+
+fn last_of_a_turn(rollout: &Path) -> Option<Event> {
+    newest_first(rollout, TAIL)
+        .map(|(_, event)| event)
+        .find(|event| matches!(event, Event::TurnBegan | Event::TurnEnded(_) | Event::TurnAborted))
 }
 
 /// The queue is kept elsewhere, so any line that holds the marker has reached the model, if only as a file that it read.
@@ -183,15 +215,13 @@ pub fn newest(folder: &Path) -> Option<PathBuf> {
 
 /// Whether it can be found by its id, and has the lines that every conversation has once the model has said something.
 pub fn is_known(home: &CodexHome, file: &Path) -> bool {
-    let events = lines::read(file, None, |line, _| Some(event(line)?.1)).map(|batch| batch.entries).unwrap_or_default();
+    let events = from_the_start(file);
     let has = |wanted: fn(&Event) -> bool| events.iter().any(wanted);
     let has_ended_well = has(|event| *event == Event::TurnEnded(None));
     conversation_of(file).and_then(|id| find(&home.rollouts(), &id)).is_some()
         && matches!(events.first(), Some(Event::Began { .. }))
         && has(|event| *event == Event::TurnBegan)
-        && (!has_ended_well
-            || !has(|event| matches!(event, Event::Said(_)))
-            || has(|event| matches!(event, Event::Used(Used::Response { .. }))))
+        && (!has_ended_well || !has(|event| matches!(event, Event::Said(_))) || has_a_response(file))
 }
 
 fn within(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {

@@ -12,6 +12,7 @@ use super::observer::{Conversation, entry_of};
 use super::*;
 use crate::core::item::activity::{ErrorKind, Limit, Response, Status};
 use crate::core::usage::{Tokens, Used};
+use crate::shell::adapters::agent::Prompt;
 use crate::shell::tests::fuzz;
 
 /// Made on 2026-12-29, in UTC.
@@ -101,40 +102,53 @@ impl Scratch {
 }
 
 #[test]
-fn a_prompt_is_in_a_private_file_and_only_a_conversation_at_rest_is_resumed_through_its_queue() {
+fn a_prompt_is_in_a_private_file_and_only_a_conversation_at_rest_that_knows_its_task_is_sent_it() {
     let scratch = Scratch::new();
-    let has_it = |words: &[String]| words.iter().any(|word| word.contains("secret"));
-    for (resume, last, queued) in [
-        (false, "task_complete", false),
-        (true, "turn_aborted", false),
-        (true, "task_started", false),
-        (true, "task_complete", true),
+    let file = scratch.folder.path().join("attempt.md");
+    let ended = |how| vec![used(0), bare(1, how)];
+    for (resume, lines) in [
+        (false, ended("task_complete")),
+        (true, ended("turn_aborted")),
+        (true, ended("task_started")),
+        (true, vec![bare(1, "task_complete")]),
     ] {
-        scratch.rollout(ID, &[bare(0, last)]);
-        let Invocation { arguments, first, .. } = scratch.invocation(resume, "!secret");
-        assert!(!has_it(&arguments) && arguments.contains(&"--no-daemon".to_owned()));
-        assert_eq!(
-            (first.is_some_and(|first| has_it(&first)), arguments.contains(&"--".to_owned())),
-            (queued, !queued)
-        );
+        scratch.rollout(ID, &lines);
+        let Invocation { arguments, prompt, .. } = scratch.invocation(resume, "!secret");
+        assert!(!arguments.concat().contains("secret") && arguments.last().unwrap().contains(file.to_str().unwrap()));
+        assert_eq!((prompt, fs::read_to_string(&file).unwrap()), (Prompt::Arranged, "!secret".into()));
     }
-    let (long, file) = ("x".repeat(command::LONGEST_ARGUMENT + 1), scratch.folder.path().join("attempt.md"));
-    assert!(scratch.invocation(true, &long).arguments.last().unwrap().contains(file.to_str().unwrap()));
-    assert_eq!(
-        (fs::read_to_string(&file).unwrap(), file.metadata().unwrap().permissions().mode() & 0o777),
-        (long, 0o600)
-    );
+    assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    scratch.rollout(ID, &ended("task_complete"));
+    let Invocation { arguments, prompt, .. } = scratch.invocation(true, "more");
+    assert_eq!((prompt, arguments.contains(&"--".to_owned())), (Prompt::Message("more".into()), false));
+    scratch.rollout(ID, &ended("turn_aborted"));
+    assert!(scratch.invocation(true, "").arguments.last().unwrap().contains("do nothing yet"));
+}
+
+fn words(line: &str) -> Vec<String> {
+    line.split(' ').map(str::to_owned).collect()
 }
 
 #[test]
 fn an_argument_that_would_undo_the_launch_is_named_however_it_is_spelled() {
-    let parsed = |words: &str| Options::parse(&words.split(' ').map(str::to_owned).collect::<Vec<_>>(), true).map(drop);
-    for (words, name) in
-        [("--cd=/x", "--cd"), ("-C/x", "-C"), ("-s read-only", "-s"), ("--search exec", "exec"), ("-m x", "-m")]
-    {
-        assert!(parsed(words).unwrap_err().starts_with(&format!("remove {name} from")), "{words}");
+    let objection = |line| Options::of(&words(line)).objection(true);
+    for (line, name) in [
+        ("--cd=/x", "--cd"),
+        ("-C/x", "-C"),
+        ("-s read-only", "-s"),
+        ("--search exec", "exec"),
+        ("-m x", "-m"),
+        ("-c sandbox_workspace_write.network_access=false", "-c"),
+    ] {
+        assert!(objection(line).unwrap().starts_with(&format!("remove {name} from")), "{line}");
     }
-    assert_eq!(parsed("-p night --search -c a=-s --add-dir /x --enable=y"), Ok(()));
+    assert_eq!(objection("-p night --search -c a=-s --add-dir /x --enable=y"), None);
+}
+
+#[test]
+fn only_its_command_says_that_a_process_is_no_session() {
+    let lines = ["--no-daemon -- update", "-p sandbox", "exec login", "-c a=b app-server", "queue --thread=x"];
+    assert_eq!(lines.map(|line| observer::is_a_session(&words(line))), [true, true, true, false, false]);
 }
 
 #[test]

@@ -178,3 +178,15 @@ fn a_branch_goes_only_at_the_expected_commit_and_when_nobody_uses_it() {
     assert_eq!(world.work().branch_head, None);
     assert!(!world.in_clone("git config --list").contains(BRANCH));
 }
+
+#[test]
+fn a_sandbox_gets_what_a_commit_writes_and_a_record_that_it_has_redirected_is_not_used() {
+    let world = World::new().launched();
+    world.in_clone("git config rerere.enabled true");
+    let (written, git) =
+        (world.git.folders_written_from(&world.tree).unwrap(), world.clone.join(".git").canonicalize().unwrap());
+    let is_writable = |name: &str| written.iter().any(|folder| git.join(name).starts_with(folder));
+    assert_eq!(["objects", "rr-cache", "hooks", "config"].map(is_writable), [true, true, false, false]);
+    world.in_tree("git init --bare planted; echo \"$PWD/planted\" > \"$(git rev-parse --git-dir)/commondir\"");
+    assert_failed(world.ensure(), "left untouched");
+}

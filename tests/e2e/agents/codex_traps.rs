@@ -1,0 +1,102 @@
+//! Where Codex differs from Claude Code in ways that would lose work or a message.
+
+use serde_json::json;
+
+use super::model::{LAST_WORDS, Refusal};
+use super::rig::Rig;
+use super::{BODY, MESSAGE};
+use crate::support::APP;
+
+#[test]
+#[ignore = "needs the agents"]
+fn codex_is_told_to_go_on_once_its_limit_resets() {
+    let Some(rig) = Rig::codex() else { return };
+    rig.model.refuse(Some(Refusal::UsageLimit { seconds: 10 }));
+    rig.open_issue(APP, "Task");
+    let _daemon = rig.start_daemon().unwrap();
+    rig.eventually("the limit", || !rig.logged("usage_limit.reached").is_empty());
+    rig.model.refuse(None);
+    rig.until_item(APP, 1, "activity", "idle");
+    assert!(rig.model.was_told("Carry on"));
+}
+
+#[test]
+#[ignore = "needs the agents"]
+fn a_conversation_that_never_read_its_issue_is_given_it_again() {
+    let Some(rig) = Rig::codex() else { return };
+    rig.model.refuse(Some(Refusal::SignedOut));
+    rig.open_issue_saying("Task", BODY);
+    let _daemon = rig.start_daemon().unwrap();
+    rig.until_item(APP, 1, "activity", "needs_you");
+    rig.ok("cancel 1 --yes");
+    rig.model.refuse(None);
+    rig.ok("resume 1");
+    rig.eventually("the issue", || rig.model.was_told(BODY) && rig.model.was_told("Never merge"));
+}
+
+/// Escape has stalled the queue, which holds the message, and then the session is cancelled.
+fn a_queued_message_arrives_once_after(verb: &str) {
+    let Some(rig) = Rig::codex() else { return };
+    rig.open_issue(APP, "Task");
+    let _daemon = rig.start_daemon().unwrap();
+    rig.until_item(APP, 1, "activity", "idle");
+    rig.model.set_paused(true);
+    rig.ok("tell 1 Wait");
+    rig.until_item(APP, 1, "activity", "working");
+    let terminal = crate::terminal::Terminal::run(&rig, &["attach", "1"]);
+    terminal.until_shows("Wait");
+    terminal.press(&["Escape"]);
+    rig.until_item(APP, 1, "activity", "idle");
+    rig.model.set_paused(false);
+    rig.verb("tell", APP, 1, &[MESSAGE]).success().unwrap();
+    let is_kept = "SELECT count(*) FROM messages WHERE instr(progress, 'kept')";
+    rig.eventually("its queue to take it", || rig.database().query_row(is_kept, [], |row| row.get(0)) == Ok(1));
+    rig.ok("cancel 1 --yes");
+    assert_eq!(rig.item(APP, 1)["feedback"]["messages"], json!([MESSAGE]));
+
+    rig.ok(&format!("{verb} 1"));
+    rig.eventually("the message", || {
+        rig.model.was_told(MESSAGE) && rig.item(APP, 1)["feedback"]["messages"] == json!([])
+    });
+    rig.ok("tell 1 Last");
+    rig.eventually("all that was queued before this", || rig.model.was_told(r"says:\n\nLast"));
+    assert_eq!((rig.model.times_told(MESSAGE), rig.model.was_told("Carry on")), (1, false));
+}
+
+#[test]
+#[ignore = "needs the agents"]
+fn a_message_left_in_the_queue_arrives_once_at_a_resume() {
+    a_queued_message_arrives_once_after("resume");
+}
+
+#[test]
+#[ignore = "needs the agents"]
+fn a_message_left_in_the_queue_arrives_once_at_a_restart() {
+    a_queued_message_arrives_once_after("restart");
+}
+
+#[test]
+#[ignore = "needs the agents"]
+fn a_worktree_is_not_vacant_while_the_users_codex_is_aimed_at_it_or_its_server_works_there() {
+    let Some(rig) = Rig::codex() else { return };
+    rig.open_issue(APP, "Task");
+    let _daemon = rig.start_daemon().unwrap();
+    rig.until_item(APP, 1, "activity", "idle");
+    rig.ok("cancel 1 --yes");
+    let terminal = rig.own_codex(&format!("--cd '{}' Hello", rig.worktree_of(APP, 1).display()));
+    terminal.until_shows(LAST_WORDS);
+    rig.refuses("reset 1 --yes", &["a Codex session", "is running in"]);
+
+    rig.model.set_paused(true);
+    terminal.press(&["Linger"]);
+    terminal.until_shows("Linger");
+    rig.eventually("its next turn", || {
+        terminal.press(&["Enter"]);
+        rig.model.was_told("Linger")
+    });
+    terminal.close();
+    rig.eventually("its terminal to be gone", || rig.counted() == [0, 0, 0]);
+    rig.refuses("reset 1 --yes", &["a Codex session", "is running in"]);
+    rig.model.set_paused(false);
+    rig.eventually("the turn's end to free it", || rig.verb("reset", APP, 1, &["--yes"]).code == 0);
+}
