@@ -1,6 +1,7 @@
 //! Against a real Slurm, with the stand-in as the agent. `make test-slurm` installs one and runs these.
 
 mod cluster;
+mod waiting;
 
 use std::fs;
 use std::path::Path;
@@ -161,6 +162,7 @@ fn a_lost_node_interrupts_its_item_which_only_force_launches_again() {
     assert_says(cluster.ok("show 1").stdout, &["lost with its node"]);
     cluster.refuses("resume 1", &["may still be alive", "--force"]);
     cluster.refuses("restart 1", &["may still be alive", "--force"]);
+    assert!(!cluster.ok("status").stdout.contains("resume"));
     // Whether these are refused or wait, neither may launch it.
     for line in [&["resume", "1", "--wait"][..], &["tell", "1", "Go on."]] {
         cluster.run(line).unwrap();

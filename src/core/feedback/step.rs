@@ -11,7 +11,7 @@ use crate::core::item::issue::PullState;
 use crate::core::item::lifecycle::State;
 use crate::core::item::reconcile::Ending;
 use crate::core::policy::{Policy, RepoPolicy};
-use crate::core::snapshot::{Presence, Repo, Snapshot};
+use crate::core::snapshot::{Repo, Snapshot};
 
 /// A message that was queued behind a turn starts the next one within this many seconds.
 const SECONDS_BETWEEN_TURNS: u32 = 2;
@@ -204,7 +204,6 @@ impl<'a> Follower<'a> {
         let merged = item.pulls.contains(&PullState::Merged) && session.is_idle();
         match item.state {
             _ if item.kept || session.attached => None,
-            State::Done if session.presence == Presence::Pending => Some(Ending::Retire),
             State::Done if merged || has_idled(policy.retire_idle_seconds) => Some(Ending::Retire),
             State::Active if lost && has_idled(SECONDS_BETWEEN_TURNS) => Some(Ending::Resend),
             State::Active if finished && settings.release_idle_seconds.is_some_and(has_idled) => Some(Ending::Release),

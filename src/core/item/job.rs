@@ -33,8 +33,11 @@ pub enum JobState {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum JobEnd {
     ByItself,
-    /// It was cancelled or preempted.
+    /// It was cancelled.
     Stopped,
+    Preempted,
+    /// One of its processes was killed for that, though perhaps only one of a build.
+    OutOfMemory,
     TimeLimit,
     /// Its node failed, or does not answer.
     NodeLost,
@@ -49,6 +52,10 @@ pub fn exit_of(recorded: Option<Exit>, state: &JobState) -> Option<Exit> {
     match (recorded, state) {
         (_, JobState::Ending) => None,
         (_, JobState::Ended(JobEnd::TimeLimit)) => Some(Exit::TimeLimit),
+        (_, JobState::Ended(JobEnd::Preempted)) => Some(Exit::Preempted),
+        (None | Some(Exit::Signal(_) | Exit::Code(1..)), JobState::Ended(JobEnd::OutOfMemory)) => {
+            Some(Exit::OutOfMemory)
+        }
         // An agent may take that signal for a request to leave, and exit with 0.
         (Some(_), JobState::Ended(JobEnd::Stopped)) => Some(Exit::Signal(SIGTERM)),
         (Some(exit), _) => Some(exit),

@@ -19,6 +19,8 @@ pub struct Prospect {
     pub ineligible: Option<Ineligible>,
     /// What on this machine stops every launch of it, if anyone has looked.
     pub barred: Option<String>,
+    /// Why only a forced launch would pass. The verbs, which know whether they are forced, see to that.
+    pub needs_force: Option<String>,
 }
 
 impl Prospect {
@@ -39,7 +41,7 @@ impl Prospect {
         let refusal = |why| Refusal { why, instead: alternatives(self.id, &self.offers()) };
         self.situation.check(self.id, &self.issue, verb).map_err(|illegal| refusal(illegal.why))?;
         let ineligible = self.ineligible.clone().filter(|_| !matches!(verb, Verb::Retry | Verb::Reset));
-        let veto = Self { ineligible, ..self.clone() }.veto(verb);
+        let veto = Self { ineligible, needs_force: None, ..self.clone() }.veto(verb);
         veto.map_or(Ok(()), |why| {
             Err(refusal(format!("cannot {} item {} ({}): {why}", verb.name(), self.id, self.issue)))
         })
@@ -56,6 +58,7 @@ impl Prospect {
         other_level(self.simulated, self.level)
             .or_else(|| ineligible.map(ToString::to_string))
             .or_else(|| self.barred.clone())
+            .or_else(|| self.needs_force.clone())
             .or_else(|| unrecorded.then(|| "it has no transcript to resume".to_owned()))
     }
 }

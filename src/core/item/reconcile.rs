@@ -55,6 +55,10 @@ pub enum Exit {
     NeverRan,
     #[error("was ended at its job's time limit (TIMEOUT)")]
     TimeLimit,
+    #[error("was ended to make room for another job (PREEMPTED)")]
+    Preempted,
+    #[error("was killed for want of memory in its job (OUT_OF_MEMORY)")]
+    OutOfMemory,
     #[error("was lost with its node (NODE_FAIL), and may still be alive")]
     NodeLost,
     #[error("has a job that the cluster no longer knows, and may still be alive")]
@@ -194,9 +198,16 @@ pub fn aftermath(state: State, exit: Exit, ending: Option<Ending>) -> Aftermath 
         _ if state == State::Dispatching => return Aftermath::FailedLaunch,
         (Some(Ending::Retire | Ending::Release | Ending::Resend), _) | (None, Exit::Code(0)) => Event::Finished,
         // A shell, and an agent itself, reports signal N as 128 + N.
-        (None, Exit::Signal(_) | Exit::Unrecorded | Exit::NeverRan | Exit::TimeLimit | Exit::Code(129..=192)) => {
-            Event::Interrupted
-        }
+        (
+            None,
+            Exit::Signal(_)
+            | Exit::Unrecorded
+            | Exit::NeverRan
+            | Exit::TimeLimit
+            | Exit::Preempted
+            | Exit::OutOfMemory
+            | Exit::Code(129..=192),
+        ) => Event::Interrupted,
         (None, Exit::Code(_)) => Event::Failed,
     })
 }

@@ -87,16 +87,18 @@ pub struct Start {
 
 impl Stop {
     /// The worker ended before it registered. A reboot says nothing about it, and must not back the machine off.
-    pub fn of_early_exit(exit: Exit, output: &str) -> Self {
-        let failure = Failure::new(format!("the worker {exit} before it registered"), output);
+    /// What goes wrong on a node says nothing about the item or this machine.
+    pub fn of_early_exit(exit: Exit, output: &str, had_a_job: bool) -> Self {
+        const ADVICE: &str = "unless its job was cancelled, check `[slurm] args` with `robot-army doctor`, and that every \
+                              node can run robot-army and the agent, and has your home, at the same paths";
+        let what = format!("the worker {exit} before it registered");
         match exit {
-            Exit::Unrecorded => Self::Failed(failure.to_string()),
+            Exit::Unrecorded => Self::Failed(Failure::new(what, output).to_string()),
             Exit::NeverRan => {
-                let what = "the cluster did not run the session (check `[slurm] args` with `robot-army doctor`, and that \
-                            every node has robot-army, the agent and your home at the same paths)";
-                Self::Fault(Fault::Passing, Failure::new(what, output))
+                Self::Fault(Fault::Passing, Failure::new(format!("the worker {exit} ({ADVICE})"), output))
             }
-            _ => Self::of_fault(Fault::Worker, failure),
+            _ if had_a_job => Self::Fault(Fault::Passing, Failure::new(format!("{what} ({ADVICE})"), output)),
+            _ => Self::of_fault(Fault::Worker, Failure::new(what, output)),
         }
     }
 

@@ -48,7 +48,7 @@ fn a_snapshot_with_a_second_agent_is_kept_whole_and_from_releases_that_would_mis
 
 #[test]
 fn the_users_words_wait_again_if_they_are_left_in_an_agents_queue_and_a_round_is_not_made_twice() {
-    let after = |kept, body| {
+    let after = |kept: bool, body| {
         let delivery =
             Delivery { marker: "m".into(), at: at(0), by_inbox: !kept, conversation: "c".into(), offset: 0, kept };
         Progress::Handed(delivery).after_session(&body, true, at(9))

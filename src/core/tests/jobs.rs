@@ -7,7 +7,7 @@ use super::at;
 use super::reconcile::gone;
 use crate::core::item::activity::{Doing, Task, Watched};
 use crate::core::item::backoff::Fault;
-use crate::core::item::job::JobEnd::{ByItself, NodeLost, Stopped, TimeLimit};
+use crate::core::item::job::JobEnd::{ByItself, NodeLost, OutOfMemory, Preempted, Stopped, TimeLimit};
 use crate::core::item::job::JobState::{self, Ended, Forgotten, Running, Unknown, Waiting};
 use crate::core::item::job::exit_of;
 use crate::core::item::lifecycle::{Event, State};
@@ -45,8 +45,20 @@ fn a_lost_node_interrupts_even_a_launch_or_a_release_since_either_would_start_it
 }
 
 #[test]
-fn a_job_that_never_ran_is_no_fault_of_its_item() {
-    assert!(matches!(Stop::of_early_exit(Exit::NeverRan, "no such partition"), Stop::Fault(Fault::Passing, _)));
+fn a_job_that_never_ran_its_agent_is_no_fault_of_its_item_or_of_this_machine() {
+    for exit in [Exit::NeverRan, Exit::Code(127)] {
+        assert!(matches!(Stop::of_early_exit(exit, "not found", true), Stop::Fault(Fault::Passing, _)));
+    }
+}
+
+#[test]
+fn running_out_of_memory_is_the_cause_unless_the_agent_outlived_it() {
+    let after = |recorded| exit_of(recorded, &Ended(OutOfMemory)).unwrap();
+    assert_eq!(
+        [None, Some(Exit::Signal(9)), Some(Exit::Code(0))].map(after),
+        [Exit::OutOfMemory, Exit::OutOfMemory, Exit::Code(0)]
+    );
+    assert_eq!(exit_of(Some(Exit::Code(0)), &Ended(Preempted)), Some(Exit::Preempted));
 }
 
 #[test]

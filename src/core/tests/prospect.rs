@@ -14,6 +14,7 @@ fn item(state: State) -> Prospect {
         has_transcript: true,
         ineligible: None,
         barred: None,
+        needs_force: None,
     }
 }
 
@@ -26,6 +27,7 @@ fn a_verb_that_is_sure_to_be_refused_is_not_offered() {
         (Prospect { has_transcript: false, ..interrupted.clone() }, "restart reset abandon keep"),
         (Prospect { ineligible: unlabelled, ..interrupted.clone() }, "resume restart abandon keep"),
         (Prospect { simulated: true, ..interrupted.clone() }, "abandon keep"),
+        (Prospect { needs_force: Some("it may be alive".into()), ..interrupted.clone() }, "abandon keep"),
         (Prospect { barred: Some("no clone".into()), ..interrupted }, "abandon keep"),
         (Prospect { ineligible: stranger, ..item(State::Failed) }, "abandon keep"),
         (Prospect { ineligible: Some(Ineligible::Closed), ..item(State::Done) }, ""),

@@ -70,8 +70,8 @@ fn a_strangers_issue_and_one_sent_back_to_the_queue_hold_nothing() {
 
 #[test]
 fn a_reboot_and_a_blocker_that_is_already_known_are_blamed_on_no_machine_and_no_second_item() {
-    assert!(matches!(Stop::of_early_exit(Exit::Code(1), ""), Stop::Fault(Fault::Worker, _)));
-    assert!(matches!(Stop::of_early_exit(Exit::Unrecorded, ""), Stop::Failed(_)));
+    assert!(matches!(Stop::of_early_exit(Exit::Code(1), "", false), Stop::Fault(Fault::Worker, _)));
+    assert!(matches!(Stop::of_early_exit(Exit::Unrecorded, "", false), Stop::Failed(_)));
     let blocked = Stop::Blocked(Blocker { repo: "o/a".parse().unwrap(), obstacle: Obstacle::Offboarded });
     assert_eq!([false, true].map(|known| blocked.blame(None, known)), [Blame::Item, Blame::Surroundings]);
     assert_eq!(stranger().blame(None, true), Blame::Item);
@@ -101,7 +101,7 @@ fn every_brake_of_the_queue_calls_a_launch_off() {
 #[test]
 fn a_shortage_passes_whichever_step_met_it() {
     for said in ["Too many open files (os error 24)", "sh: 1: Cannot fork", "Error: spawn git ENOMEM"] {
-        assert!(matches!(Stop::of_early_exit(Exit::Code(1), said), Stop::Fault(Fault::Passing, _)), "{said}");
+        assert!(matches!(Stop::of_early_exit(Exit::Code(1), said, false), Stop::Fault(Fault::Passing, _)), "{said}");
     }
     let own = Failure::new("the step (echo cannot fork) failed", "JavaScript heap out of memory");
     assert!(matches!(Stop::of_fault(Fault::Preparation, own), Stop::Fault(Fault::Preparation, _)));

@@ -84,7 +84,8 @@ impl Daemon {
                 Chore::Recover(session)
                 | Chore::ReportStuck(session)
                 | Chore::AwaitWrapper(session)
-                | Chore::SettleJob(session) => {
+                | Chore::SettleJob(session)
+                | Chore::WithdrawJob(session) => {
                     self.start_if_rested(Job::Chore(session.id), move |app, _, _| chore.finish(&app));
                 }
             }

@@ -24,6 +24,7 @@ pub fn at_a_glance(in_force: &InForce, item: &ItemRow, situation: Situation) -> 
             .or_else(|| check_author(item.author.as_deref(), &in_force.policy).err())
             .or_else(|| check_label(&item.labels, &in_force.policy).err()),
         barred: None,
+        needs_force: item.require_no_stray().err().map(|stray| stray.to_string()),
     }
 }
 
@@ -34,11 +35,7 @@ pub fn in_full(in_force: &InForce, machine: &Machine, repo: &RepoRow, item: &Ite
     let reopened = repo.withheld.iter().any(|issue| issue.item == item.id && issue.cause == Hindrance::Reopened);
     Prospect {
         ineligible: glance.ineligible.clone().filter(|_| !reopened),
-        barred: machine
-            .require_vacant(item)
-            .and_then(|()| item.require_no_stray())
-            .err()
-            .map(|occupied| occupied.to_string()),
+        barred: machine.require_vacant(item).err().map(|occupied| occupied.to_string()),
         ..glance
     }
 }

@@ -138,7 +138,11 @@ mod tests {
         let domain = format!("gui/{}", rustix::process::getuid().as_raw());
         let load = format!("launchctl bootstrap {domain} '{}'", file.display());
         assert_eq!(install("/old"), format!("start it with:\n  {load}"));
-        assert_eq!(install("/new"), format!("start it with:\n  launchctl bootout {domain}/local.robot-army\n  {load}"));
+        let unloaded = format!("while launchctl print {domain}/local.robot-army >/dev/null 2>&1; do sleep 1; done");
+        assert_eq!(
+            install("/new"),
+            format!("start it with:\n  launchctl bootout {domain}/local.robot-army; {unloaded}\n  {load}")
+        );
         assert!(fs::read_to_string(&file).unwrap().contains("<string>/new</string>"));
         assert!(fs::read_to_string(file.with_extension("plist.bak")).unwrap().contains("<string>/old</string>"));
         assert!(home.path().join("Library/Logs").is_dir());

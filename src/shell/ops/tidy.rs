@@ -58,10 +58,13 @@ fn tidy(app: &App, id: ItemId, removal: Removal, is_free: StillFree) -> Result<T
 
 /// Removes what an item has left, as far as that is not the only copy of anything.
 pub fn clean_up(app: &App, in_force: &InForce, id: ItemId) -> Result<Tidied> {
-    tidy(app, id, Removal::Real, &|tx, item| require_free(tx, app, in_force, item))
+    tidy(app, id, Removal::Real, &|tx, item| require_free(tx, app, in_force, item, false))
 }
 
-fn require_free(tx: &Tx, app: &App, in_force: &InForce, item: &ItemRow) -> Result<()> {
+fn require_free(tx: &Tx, app: &App, in_force: &InForce, item: &ItemRow, is_named: bool) -> Result<()> {
+    if item.follow_up.may_be_alive && !is_named {
+        return Err(item.stray(&format!("cleanup {}", item.id)));
+    }
     require_unused(tx, item).and_then(|()| require_vacant(tx, app, in_force, item))
 }
 
@@ -84,7 +87,9 @@ pub fn cleanup(app: &App, targets: &[Target], removal: Removal) -> Result<Cleanu
         console::progress(format_args!("checking {} ({number} of {})", item.name(), items.len()));
         let tidied = match other_level(item.simulated, in_force.level) {
             Some(why) => Err(Error::refused(why).about(item.mention())),
-            None => tidy(app, item.id, removal, &|tx, item| require_free(tx, app, &in_force, item)),
+            None => {
+                tidy(app, item.id, removal, &|tx, item| require_free(tx, app, &in_force, item, !targets.is_empty()))
+            }
         };
         if !targets.is_empty() {
             report.endings.push(tidied.as_ref().err().map(|error| error.kind));

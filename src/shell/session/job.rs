@@ -24,7 +24,8 @@ pub fn conclude(job: &Job, files: &JobFiles, deadline: Option<Instant>) -> Optio
     }
     let mut pause = PAUSE;
     loop {
-        let state = job.state(files.report().as_ref().map(|report| &*report.node));
+        let state =
+            job.state(files.report().as_ref().filter(|report| report.ended.is_none()).map(|report| &*report.node));
         // After the state: the node writes its last report before the job is over.
         let (registered, ended) = files.report().map(|report| (report.registered, report.ended)).unwrap_or_default();
         if let Some(exit) = exit_of(ended.as_ref().map(|record| record.exit), &state) {
@@ -51,6 +52,13 @@ pub fn settle(state: &StateDir, session: &SessionRow, patience: Duration) -> Res
     let record =
         conclude(&job, &state.job_files(&session.attempt), Some(Instant::now() + patience)).filter(|_| job.cancel());
     record.map_or(Ok(false), |record| record.write(state, &session.attempt).map(|()| true))
+}
+
+/// Does nothing to a job that has begun.
+pub fn withdraw(state: &StateDir, session: &SessionRow) {
+    if let Some(hosted) = session.hosted().filter(|_| state.job_files(&session.attempt).withdraw_order()) {
+        process::signal(&hosted.pane, Signal::TERM);
+    }
 }
 
 /// Has its pane cancel the job, and waits for the record of that. To kill what submitted it would prove nothing.

@@ -33,6 +33,8 @@ pub enum Chore {
     ReportStuck(SessionRow),
     /// See whether this session's wrapper exits or starts another agent, and end the session if it does neither.
     AwaitWrapper(SessionRow),
+    /// Take back this session's job, whose launch has been called off while it waited for a node.
+    WithdrawJob(SessionRow),
     /// End the job of this session, whose pane is gone, and record how it ended.
     SettleJob(SessionRow),
     /// End what this closed session left running. Unlike the others, it is handed out only once.
@@ -70,7 +72,7 @@ fn settled(tx: &Tx, app: &App, in_force: &InForce) -> Result<Machine> {
         match chore {
             Chore::Recover(session) => launch::settle_revoked(tx, &app.state, session.id)?,
             Chore::AwaitWrapper(session) if let Some(seen) = machine.session_of(session.item) => {
-                ended(tx, app, seen, session, Exit::Unrecorded)?;
+                ended(tx, app, in_force, seen, session, Exit::Unrecorded)?;
             }
             _ => {}
         }
@@ -106,7 +108,7 @@ fn bring_in_line(tx: &Tx, app: &App, in_force: &InForce, machine: Machine) -> Re
             Finding::JobUnattended => chores.push(Chore::SettleJob(session)),
             Finding::Ended(exit) => {
                 chores.push(Chore::EndLeftovers(session.clone()));
-                ended(tx, app, seen, session, exit)?;
+                ended(tx, app, in_force, seen, session, exit)?;
             }
         }
     }
@@ -190,8 +192,12 @@ fn watch(
     if session != seen.session {
         tx.save(&session)?;
     }
-    if seen.watched.presence == Presence::Stuck {
-        chores.push(Chore::ReportStuck(session));
+    match seen.watched.presence {
+        Presence::Stuck => chores.push(Chore::ReportStuck(session)),
+        Presence::Pending if launch::called_off(tx, &session, in_force.policy.respect_usage_limit)?.is_some() => {
+            chores.push(Chore::WithdrawJob(session))
+        }
+        _ => {}
     }
     Ok(())
 }
@@ -204,7 +210,7 @@ fn restarted(tx: &Tx, seen: &Seen, mut session: SessionRow) -> Result<()> {
     tx.save(&session)
 }
 
-fn ended(tx: &Tx, app: &App, seen: &Seen, mut session: SessionRow, exit: Exit) -> Result<()> {
+fn ended(tx: &Tx, app: &App, in_force: &InForce, seen: &Seen, mut session: SessionRow, exit: Exit) -> Result<()> {
     crash::point("exit.before_reconcile");
     if session.phase() == Phase::Started && seen.record.as_ref().is_some_and(|record| record.registered) {
         launch::confirm(tx, &mut session, None)?;
@@ -213,7 +219,13 @@ fn ended(tx: &Tx, app: &App, seen: &Seen, mut session: SessionRow, exit: Exit) -
     let output = seen.record.as_ref().map_or("", |record| &record.last_lines);
     match aftermath(item.state, exit, session.ending) {
         Aftermath::FailedLaunch => {
-            launch::abort(tx, &app.state, session, &Stop::of_early_exit(exit, output), Some(exit))
+            let withdrawn =
+                (exit == Exit::NeverRan).then(|| launch::called_off(tx, &session, in_force.policy.respect_usage_limit));
+            let stop = withdrawn
+                .transpose()?
+                .flatten()
+                .unwrap_or_else(|| Stop::of_early_exit(exit, output, session.has_a_job()));
+            launch::abort(tx, &app.state, session, &stop, Some(exit))
         }
         Aftermath::Event(event) => {
             let own_exit = || Failure::new(format!("the worker {exit}"), output).to_string();
@@ -252,6 +264,10 @@ impl Chore {
                 all(app, &app.in_force()?)
             }
             Self::SettleJob(_) => Ok(()),
+            Self::WithdrawJob(session) => {
+                job::withdraw(&app.state, session);
+                Ok(())
+            }
             Self::EndLeftovers(session) => {
                 leftovers::end_after_pane(session);
                 Ok(())
@@ -276,7 +292,7 @@ fn await_wrapper(app: &App, session: &SessionRow) -> Result<()> {
     let chores = app.store.write(|tx| {
         let Some(seen) = still_gone(tx)? else { return Ok(Some(within(tx, app, &in_force)?.1)) };
         let session = SessionRow { conversation: seen.conversation.clone(), ..seen.session.clone() };
-        ended(tx, app, &seen, session, Exit::Unrecorded).map(|()| None)
+        ended(tx, app, &in_force, &seen, session, Exit::Unrecorded).map(|()| None)
     })?;
     let Some(chores) = chores else {
         app.state.wake(Wake::Look);

@@ -12,7 +12,7 @@ use crate::shell::error::{Context, Error, Result};
 
 /// Its commands give up on an unreachable controller by themselves, after about ten seconds.
 const DEADLINE: Duration = Duration::from_secs(30);
-/// How the user's arguments are followed. A job is one task with a terminal, which has its whole environment.
+/// A job is one task with a terminal, which has its whole environment.
 const FIXED: [&str; 4] = ["--pty", "--nodes=1", "--ntasks=1", "--export=ALL"];
 /// Options of `srun` that would undo that, or hide the job, and why.
 pub const RESERVED_OPTIONS: [(&[&str], &str); 5] = [
@@ -48,7 +48,12 @@ pub fn try_out(arguments: &[String]) -> Result<()> {
     let done = subprocess::run(&mut srun, DEADLINE).context("srun")?;
     let refusal =
         || Error::failed(done.last_words()).with_hint("mend `[slurm] args`, or see that the controller is up");
-    done.status.success().then_some(()).ok_or_else(refusal)
+    done.status.success().then_some(()).ok_or_else(refusal)?;
+    let job = Job::of("", env::vars_os());
+    let silent = ["squeue", "sinfo"].into_iter().find(|program| job.ask(program, &["--noheader"]).is_none());
+    silent.map_or(Ok(()), |program| {
+        Err(Error::failed(format!("`{program}` fails, so no job could be seen to end")).with_hint("run it to see why"))
+    })
 }
 
 /// That of the node which this process runs on, inside a job.
@@ -79,10 +84,11 @@ impl Job {
     /// The arguments with which `srun` runs `command` as this job.
     pub fn arguments(&self, own: &[String], command: impl IntoIterator<Item = String>) -> Vec<String> {
         let fixed = FIXED.map(str::to_owned).into_iter().chain([format!("--job-name={}", self.name)]);
-        own.iter().cloned().chain(fixed).chain(command).collect()
+        // Before the user's too, since the last of those may take the next argument for its value.
+        fixed.clone().chain(own.iter().cloned()).chain(fixed).chain(command).collect()
     }
 
-    /// `node` is where it has begun, if it has.
+    /// `node` is where it may still be alive, if anywhere.
     pub fn state(&self, node: Option<&str>) -> JobState {
         let name = format!("--name={}", self.name);
         let Some(listing) = self.ask("squeue", &["--noheader", "--all", "--states=all", "--format=%T|%r", &name])
@@ -123,8 +129,10 @@ fn state_in(listing: &str) -> JobState {
         "PENDING" if reason != "None" => JobState::Waiting(reason.to_owned()),
         "PENDING" | "CONFIGURING" => JobState::Waiting(state.to_lowercase()),
         "COMPLETING" | "STAGE_OUT" => JobState::Ending,
-        "COMPLETED" | "FAILED" | "OUT_OF_MEMORY" => JobState::Ended(JobEnd::ByItself),
-        "CANCELLED" | "PREEMPTED" => JobState::Ended(JobEnd::Stopped),
+        "COMPLETED" | "FAILED" => JobState::Ended(JobEnd::ByItself),
+        "OUT_OF_MEMORY" => JobState::Ended(JobEnd::OutOfMemory),
+        "PREEMPTED" => JobState::Ended(JobEnd::Preempted),
+        "CANCELLED" => JobState::Ended(JobEnd::Stopped),
         "TIMEOUT" | "DEADLINE" => JobState::Ended(JobEnd::TimeLimit),
         "NODE_FAIL" | "BOOT_FAIL" => JobState::Ended(JobEnd::NodeLost),
         _ => JobState::Running,

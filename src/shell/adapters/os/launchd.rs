@@ -22,8 +22,14 @@ fn domain() -> String {
 }
 
 /// launchd reads an agent's file only when it is loaded, so one that is loaded already must be unloaded first.
+/// `bootout` returns before that is done.
 pub fn start_commands(file: &Path, is_new: bool) -> Vec<String> {
-    let unload = (!is_new).then(|| format!("launchctl bootout {}/{LABEL}", domain()));
+    let unload = (!is_new).then(|| {
+        format!(
+            "launchctl bootout {0}/{LABEL}; while launchctl print {0}/{LABEL} >/dev/null 2>&1; do sleep 1; done",
+            domain()
+        )
+    });
     unload.into_iter().chain([format!("launchctl bootstrap {} {}", domain(), shell_word(file))]).collect()
 }
 
@@ -61,6 +67,8 @@ pub fn agent(
   <key>ThrottleInterval</key><integer>10</integer>
   <!-- Only the daemon is stopped. Its sessions live on, and the next daemon finds them. -->
   <key>AbandonProcessGroup</key><true/>
+  <!-- Sessions inherit it, and launchd's own 256 is too few for a build. -->
+  <key>SoftResourceLimits</key><dict><key>NumberOfFiles</key><integer>8192</integer></dict>
   <!-- Otherwise launchd throttles the daemon, and with it every session's builds. -->
   <key>ProcessType</key><string>Interactive</string>
 </dict>
@@ -108,6 +116,7 @@ mod tests {
             "Label": LABEL, "ProgramArguments": null, "EnvironmentVariables": {AWKWARD: AWKWARD},
             "StandardErrorPath": AWKWARD, "RunAtLoad": true, "KeepAlive": {"SuccessfulExit": false},
             "ThrottleInterval": 10, "AbandonProcessGroup": true, "ProcessType": "Interactive",
+        "SoftResourceLimits": {"NumberOfFiles": 8192},
         });
         assert_eq!(read, expected);
         assert!(agent(path, "\x1b".as_ref(), &[], path, path).is_err());

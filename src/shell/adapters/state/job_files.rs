@@ -59,6 +59,16 @@ impl JobFiles {
         write(&self.file("node"), report).inspect_err(|_| drop(fs::remove_file(self.file("node"))))
     }
 
+    /// For when the cluster cannot be asked to.
+    pub fn ask_to_stop(&self) {
+        let _ = fs::write(self.file("stop"), "");
+    }
+
+    /// True once for each time that it is asked.
+    pub fn is_asked_to_stop(&self) -> bool {
+        fs::remove_file(self.file("stop")).is_ok()
+    }
+
     /// For the node to hand on. No second one is sent until the first has been seen in the transcript.
     pub fn post(&self, text: &str) -> Result<()> {
         replace_file(&self.file("message"), text.as_bytes()).map(drop)

@@ -138,15 +138,21 @@ impl ItemRow {
 
     /// Refuses while its last session may still be at work, where nothing here can see it.
     pub fn require_no_stray(&self) -> Result<()> {
-        if !self.follow_up.may_be_alive {
-            return Ok(());
-        }
-        let verb = if self.state.is_terminal() { "reset" } else { "resume" };
-        Err(Error::refused(format!(
+        let verb = match (self.state.is_terminal(), &self.conversation) {
+            (true, _) => "reset",
+            (false, None) => "restart",
+            (false, Some(_)) => "resume",
+        };
+        if self.follow_up.may_be_alive { Err(self.stray(&format!("{verb} {} --force", self.id))) } else { Ok(()) }
+    }
+
+    /// `command` does it all the same.
+    pub fn stray(&self, command: &str) -> Error {
+        Error::refused(format!(
             "the last session of {} was lost with its node or its job, and may still be alive",
             self.mention()
         ))
-        .with_hint(format!("once you know that it is not, run `robot-army {verb} {} --force`", self.id)))
+        .with_hint(format!("once you know that it is not, run `robot-army {command}`"))
     }
 
     pub fn is_unfinished(&self) -> bool {

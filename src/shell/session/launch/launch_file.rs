@@ -37,6 +37,8 @@ pub struct LaunchFile {
     pub forge: ForgeKind,
     pub respect_usage_limit: bool,
     pub place: Place,
+    /// Whether it runs here, and others run on the nodes of a cluster.
+    pub shares_a_registry: bool,
     /// On a cluster, the program that submits the job.
     pub worker: Worker,
     pub environment: Vec<(OsString, OsString)>,
@@ -110,6 +112,7 @@ impl Launcher<'_> {
             forge: self.forge.kind(),
             respect_usage_limit: self.in_force.policy.respect_usage_limit,
             place,
+            shares_a_registry: place == Place::Local && app.config.uses_a_cluster(),
             worker,
             environment: environment.into_iter().collect(),
             secrets: Secrets::of(&settings.env),

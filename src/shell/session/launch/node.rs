@@ -1,9 +1,10 @@
 //! The one command that a session's job runs on its node. It does there what a pane does here, and opens no database.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::thread;
 use std::time::Duration;
 
+use rustix::process::Signal;
 use serde::{Deserialize, Serialize};
 
 use super::attend::{Watch, become_a_parent, catch_signals};
@@ -11,8 +12,8 @@ use super::worker::Worker;
 use crate::core::item::reconcile::Exit;
 use crate::shell::adapters::host::own_servers::OwnServers;
 use crate::shell::adapters::host::slurm;
-use crate::shell::adapters::os::suspended::Suspended;
-use crate::shell::adapters::state::{ExitRecord, ItemLock, JobFiles, NodeReport, lock_pids};
+use crate::shell::adapters::os::process;
+use crate::shell::adapters::state::{ExitRecord, JobFiles, NodeReport};
 use crate::shell::error::{Context, Error, Result};
 use crate::shell::session::leftovers;
 
@@ -37,7 +38,8 @@ pub fn run(files: PathBuf) -> Result<()> {
     let me = become_a_parent()?;
     let servers =
         OwnServers::make(std::env::var_os(OwnServers::VARIABLE).as_deref()).context("cannot make a folder for tmux")?;
-    let (suspended, _pids) = fork_with_a_free_pid(&worker, &servers, &locks)?;
+    let (suspended, _pids) =
+        worker.fork(|command| _ = command.env(OwnServers::VARIABLE, servers.path()), Some(&locks))?;
     let started = suspended.process.clone();
     files.take_order()?;
     let mut report = NodeReport { node, registered: false, entry: None, ended: None };
@@ -46,7 +48,10 @@ pub fn run(files: PathBuf) -> Result<()> {
     let mut watch = Watch { observer, pane: &me, worker: started.as_ref(), agent: None, conversation: None };
     let ended = match suspended.release() {
         Ok(child) => {
-            let exit = watch.until_exit(&child, &signals, |_, entry| {
+            let exit = watch.until_exit(&child, &signals, |agent, entry| {
+                if files.is_asked_to_stop() {
+                    process::signal(agent, Signal::TERM);
+                }
                 if let Some((to, text)) = entry.as_ref().and_then(|entry| Some((entry, files.collect()?))) {
                     // One that is lost fails to show in the transcript, and then goes by a resume.
                     let _ = worker.send(to, &text, &files.0);
@@ -70,20 +75,4 @@ pub fn run(files: PathBuf) -> Result<()> {
     }
     leftovers::end_all(|| leftovers::below(&me, started.iter().chain(&watch.agent), &attempt));
     Ok(())
-}
-
-/// Every node writes to one registry, under its own pids. Two sessions with the same pid would share an entry.
-fn fork_with_a_free_pid(worker: &Worker, servers: &OwnServers, locks: &Path) -> Result<(Suspended, Option<ItemLock>)> {
-    loop {
-        let mut command = worker.command().context("cannot pass the prompt on")?;
-        command.env(OwnServers::VARIABLE, servers.path());
-        let suspended = Suspended::fork(command).context("cannot start a process")?;
-        let Some(pid) = suspended.process.as_ref().map(|process| process.pid) else { return Ok((suspended, None)) };
-        match lock_pids(locks, pid) {
-            Ok(None) => {}
-            _ if worker.agent().has_entry(pid) => {}
-            // A shared file system may have no locks.
-            lock => return Ok((suspended, lock.ok().flatten())),
-        }
-    }
 }

@@ -4,7 +4,7 @@
 //! It needs no daemon and no configuration, so all of that happens whatever has become of the launcher.
 
 use std::path::Path;
-use std::process::Child;
+use std::process::{Child, Command};
 use std::time::Duration;
 use std::{fs, thread};
 
@@ -21,7 +21,6 @@ use crate::shell::adapters::agent::{Live, Prompt, Sent};
 use crate::shell::adapters::host::own_servers::OwnServers;
 use crate::shell::adapters::host::slurm::Job;
 use crate::shell::adapters::host::tmux::Host;
-use crate::shell::adapters::os::suspended::Suspended;
 use crate::shell::adapters::os::{crash, memory, process};
 use crate::shell::adapters::state::{ExitRecord, Sighting, StateDir, Wake};
 use crate::shell::adapters::store::{Hosted, SessionRow, Stage, Store, Tx};
@@ -39,9 +38,9 @@ pub fn run(file: &Path) -> Result<()> {
     let me = become_a_parent()?;
     let configured = launch.environment.iter().find(|(name, _)| name == OwnServers::VARIABLE);
     let servers = OwnServers::make(configured.map(|(_, value)| &**value)).context("cannot make a folder for tmux")?;
-    let mut command = launch.worker.command().context("cannot pass the prompt on")?;
-    launch.equip(&mut command).env(OwnServers::VARIABLE, servers.path());
-    let suspended = Suspended::fork(command).context("cannot start a process")?;
+    let locks = launch.shares_a_registry.then(|| state.locks());
+    let equip = |command: &mut Command| _ = launch.equip(command).env(OwnServers::VARIABLE, servers.path());
+    let (suspended, _pids) = launch.worker.fork(equip, locks.as_deref())?;
     let worker = suspended.process.clone();
     crash::point("pane.before_start");
     let hosted = Hosted { pane: me.clone(), worker, needs_you: false, place: launch.place };
@@ -80,8 +79,8 @@ pub fn take_attempt(
 ) -> Result<Option<SessionRow>> {
     let mut session = tx.session(id)?;
     match called_off(tx, &session, respect_usage_limit)? {
-        Some(stop) if session.is_claimed() => abort(tx, state, session, &stop, None).map(|()| None),
-        Some(_) => Ok(None),
+        _ if !session.is_claimed() => Ok(None),
+        Some(stop) => abort(tx, state, session, &stop, None).map(|()| None),
         None => {
             session.enter(Stage::Started(hosted), tx.now);
             let detail = serde_json::json!({"mode": session.mode, "session": session.conversation});
@@ -164,10 +163,10 @@ impl Pane<'_> {
     fn attend_job(&self, mut submitter: Child, signals: &Receiver<i32>) -> Result<()> {
         let Self { state, session, .. } = self;
         let job = Job::of(&session.attempt, self.launch.environment.iter().cloned());
-        relay::until_exit(state, session, &job, &mut submitter, signals);
+        let was_queued = relay::until_exit(state, session, &job, &mut submitter, signals);
         let Some(record) = job::conclude(&job, &state.job_files(&session.attempt), None) else { return Ok(()) };
-        // A job that ends while its controller is down is still running when that is back.
-        let mut is_left = !job.cancel() && record.exit != Exit::NeverRan;
+        // A job that ends or is withdrawn while its controller is down is still there when that is back.
+        let mut is_left = !job.cancel() && (was_queued || record.exit != Exit::NeverRan);
         self.finish(record)?;
         while is_left && state.sessions().is_dir() {
             thread::sleep(Duration::from_secs(5));

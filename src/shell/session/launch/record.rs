@@ -60,7 +60,7 @@ pub fn claim(
     Ok(Some(Attempt { session, item, message, _lock: lock }))
 }
 
-/// Why an attempt must not start after all.
+/// Why an attempt must not start its agent after all.
 pub fn called_off(tx: &Tx, session: &SessionRow, respect_usage_limit: bool) -> Result<Option<Stop>> {
     let item = tx.item(session.item)?;
     let (repo, Meta { paused_since, accounts, .. }) = (tx.repo(&item.repo)?, tx.meta()?);
@@ -71,7 +71,7 @@ pub fn called_off(tx: &Tx, session: &SessionRow, respect_usage_limit: bool) -> R
     // A limit that was over at the claim stays over, whatever the clock has done since.
     let now = tx.now.max(session.claimed_at);
     let since_claim = SinceClaim {
-        revoked: !session.is_claimed(),
+        revoked: !session.is_open() || session.phase() == Phase::Revoked,
         state: item.state,
         offboarded: !repo.onboarded && session.mode == Mode::Dispatch,
         brakes: (!session.forced).then_some(Brakes {

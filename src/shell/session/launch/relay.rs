@@ -21,10 +21,17 @@ const PAUSE: Duration = Duration::from_millis(200);
 const FIRST_QUESTION: Duration = Duration::from_secs(1);
 const LONGEST_BETWEEN_QUESTIONS: Duration = Duration::from_secs(30);
 
-/// Returns once `submitter` has exited, which says nothing of the job.
-pub fn until_exit(state: &StateDir, session: &SessionRow, job: &Job, submitter: &mut Child, signals: &Receiver<i32>) {
+/// Returns once `submitter` has exited, which says nothing of the job. Says whether the cluster has had that.
+pub fn until_exit(
+    state: &StateDir,
+    session: &SessionRow,
+    job: &Job,
+    submitter: &mut Child,
+    signals: &Receiver<i32>,
+) -> bool {
     let (files, began) = (state.job_files(&session.attempt), Instant::now());
     let (mut sighting, mut published, mut next_question) = (Sighting::default(), None, FIRST_QUESTION);
+    let mut was_queued = false;
     while let Ok(None) = submitter.try_wait() {
         let report = files.report();
         sighting.live = (report.as_ref().filter(|report| report.registered && report.ended.is_none()))
@@ -39,7 +46,12 @@ pub fn until_exit(state: &StateDir, session: &SessionRow, job: &Job, submitter: 
                 (sighting.node, sighting.pending_for) = (Some((report.node, Timestamp::now())), None)
             }
             None if sighting.node.is_none() && began.elapsed() >= next_question => {
-                sighting.pending_for = Some(match job.state(None) {
+                // The answer may take longer than a launch has to show itself.
+                sighting.pending_for.get_or_insert_with(|| "it is being submitted".to_owned());
+                sighting.clone().publish(state, &session.attempt, &mut published);
+                let answer = job.state(None);
+                was_queued |= !matches!(answer, JobState::Unknown | JobState::Forgotten);
+                sighting.pending_for = Some(match answer {
                     JobState::Waiting(reason) => reason,
                     JobState::Unknown => "the cluster's controller does not answer".to_owned(),
                     _ => "its node is starting it".to_owned(),
@@ -53,11 +65,13 @@ pub fn until_exit(state: &StateDir, session: &SessionRow, job: &Job, submitter: 
             stop(session, job, &files);
         }
     }
+    was_queued
 }
 
-/// Cancelling lets the agent leave cleanly. Ending the submitter kills it, and needs no controller.
 fn stop(session: &SessionRow, job: &Job, files: &JobFiles) {
-    if files.withdraw_order() || !job.cancel() {
+    if files.withdraw_order() {
         session.agent_process().into_iter().for_each(|submitter| process::signal(submitter, Signal::TERM));
+    } else if !job.cancel() {
+        files.ask_to_stop();
     }
 }

@@ -9,7 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::core::agent::AgentKind;
 use crate::shell::adapters::agent::{Agent, Agents, Entry, Message, Prompt, Sent};
-use crate::shell::error::Result;
+use crate::shell::adapters::os::suspended::Suspended;
+use crate::shell::adapters::state::{ItemLock, lock_pids};
+use crate::shell::error::{Context, Result};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Worker {
@@ -26,8 +28,27 @@ impl Worker {
         &self.agents[self.agent]
     }
 
+    /// The machines of a cluster write to one registry, each under its own pids, so two sessions could come to share an
+    /// entry. With their common `locks`, it gets a pid that no other has, for as long as the lock is kept.
+    pub fn fork(&self, equip: impl Fn(&mut Command), locks: Option<&Path>) -> Result<(Suspended, Option<ItemLock>)> {
+        loop {
+            let mut command = self.command().context("cannot pass the prompt on")?;
+            equip(&mut command);
+            let suspended = Suspended::fork(command).context("cannot start a process")?;
+            let Some((locks, pid)) = locks.zip(suspended.process.as_ref().map(|process| process.pid)) else {
+                return Ok((suspended, None));
+            };
+            match lock_pids(locks, pid) {
+                Ok(None) => {}
+                _ if self.agent().has_entry(pid) => {}
+                // A shared file system may have no locks.
+                lock => return Ok((suspended, lock.ok().flatten())),
+            }
+        }
+    }
+
     /// One that exits without reading its input is reported by its exit.
-    pub fn command(&self) -> io::Result<Command> {
+    fn command(&self) -> io::Result<Command> {
         let mut command = Command::new(&self.program);
         command.args(&self.arguments).current_dir(&self.directory);
         if let Prompt::Input(input) = self.prompt.clone() {

@@ -1,0 +1,42 @@
+//! A job that waits for a node, and a worktree whose job may live on.
+
+use super::cluster::{Cluster, NODES, node_of};
+use super::open_issues;
+use crate::support::{APP, assert_says};
+
+#[test]
+#[ignore = "needs Slurm"]
+fn a_pending_job_is_withdrawn_at_a_pause_and_at_a_cancel_that_no_controller_hears() {
+    let Some(mut cluster) = Cluster::start() else { return };
+    cluster.set("slurm.args", ["--hold"]).unwrap();
+    open_issues(&cluster, 1);
+    let _daemon = cluster.start_daemon().unwrap();
+    cluster.until_item(APP, 1, "activity_detail", "JobHeldUser");
+    cluster.ok("pause");
+    cluster.until_queue(&["octo/app#1 paused"]);
+    cluster.until_nothing_is_left(&NODES);
+
+    cluster.ok("unpause");
+    cluster.until_item(APP, 1, "activity_detail", "JobHeldUser");
+    cluster.kill_controller();
+    cluster.run(&["cancel", "1", "--yes"]).unwrap();
+    cluster.until_item(APP, 1, "state", "interrupted");
+    cluster.start_controller();
+    cluster.until_nothing_is_left(&NODES);
+    assert_eq!(cluster.starts(), [0]);
+}
+
+#[test]
+#[ignore = "needs Slurm"]
+fn the_worktree_of_a_lost_session_is_cleaned_up_only_by_name() {
+    let Some(cluster) = Cluster::with_node_timeout(20) else { return };
+    open_issues(&cluster, 1);
+    let _daemon = cluster.start_daemon().unwrap();
+    node_of(&cluster.until_working(1)).kill();
+    cluster.until_item(APP, 1, "state", "interrupted");
+    cluster.ok("abandon 1");
+    assert_says(cluster.ok("cleanup").stdout, &["may still be alive", "cleanup 1"]);
+    assert!(cluster.worktree_of(APP, 1).exists());
+    cluster.ok("cleanup 1");
+    assert!(!cluster.worktree_of(APP, 1).exists());
+}
