@@ -1,6 +1,8 @@
 # Each target installs the programs that it needs. Only Rust has to be there already, and for Gitea, micromamba or conda.
 
 CASES ?= 1000000
+# Many tests wait for a process or a clock, so one for each core would leave the cores half idle.
+THREADS ?= $(shell expr 3 \* $$(getconf _NPROCESSORS_ONLN))
 MACOS = aarch64-apple-darwin
 # Every feature but `linux`, which would overrule `portable`.
 PORTABLE = portable,sandbox,harness,crash-points
@@ -12,11 +14,11 @@ demo: tools
 	cargo run --locked -- demo
 
 test: test-tools
-	cargo test --locked --all-features
+	cargo test --locked --all-features -- --test-threads $(THREADS)
 
 # The same tests, with the code that macOS runs in place of that for Linux.
 test-portable: test-tools
-	cargo test --locked --features $(PORTABLE)
+	cargo test --locked --features $(PORTABLE) -- --test-threads $(THREADS)
 
 # Nothing is linked or run, so `true` can stand in for the C compiler, and Apple's SDK is not needed.
 check-macos: tools
