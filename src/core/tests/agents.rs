@@ -1,6 +1,7 @@
 //! What holds one agent back holds no other.
 
 use super::at;
+use super::rounds::delivery;
 use super::world::{World, backoff};
 use crate::core::agent::AgentKind::{Claude, Codex};
 use crate::core::budget::{Allowance, Window};
@@ -41,18 +42,28 @@ fn a_conversation_keeps_its_agent_whatever_its_repository_has_now() {
 
 #[test]
 fn a_snapshot_with_a_second_agent_is_kept_whole_and_from_releases_that_would_misread_it() {
-    let snapshot = both(limited()).policy(|policy| policy.budget.usage_percent = None).0;
-    assert!(snapshot.to_json().starts_with(r#"{"schema":2,"#));
-    assert_eq!(Snapshot::from_json(&snapshot.to_json()), Ok(snapshot));
+    let one = || World::behind(&[]);
+    for World(snapshot) in [
+        one().policy(|policy| policy.agent = Codex),
+        one().section("o/b", |own| own.agent = Some(Codex)),
+        one().with(|snapshot| snapshot.accounts[Codex] = limited()),
+        one().item(1, |item| item.agent = Some(Codex)),
+    ] {
+        assert!(snapshot.to_json().starts_with(r#"{"schema":2,"#), "{snapshot:?}");
+        assert_eq!(Snapshot::from_json(&snapshot.to_json()), Ok(snapshot));
+    }
 }
 
 #[test]
 fn the_users_words_wait_again_if_they_are_left_in_an_agents_queue_and_a_round_is_not_made_twice() {
-    let after = |kept: bool, body| {
-        let delivery =
-            Delivery { marker: "m".into(), at: at(0), by_inbox: !kept, conversation: "c".into(), offset: 0, kept };
-        Progress::Handed(delivery).after_session(&body, true, at(9))
-    };
+    let after =
+        |kept: bool, body| Progress::Handed(Delivery { kept, ..delivery(!kept) }).after_session(&body, true, at(9));
     assert_eq!(after(true, Body::Tell("hello".into())), Some(Progress::Waiting));
     assert_eq!([false, true].map(|kept| after(kept, Body::Round(Vec::new()))), [None, Some(Progress::Answered(at(9)))]);
+}
+
+#[test]
+fn codex_has_to_be_woken_after_a_limit_and_stays_off_a_cluster() {
+    let abilities = [Claude, Codex].map(|agent| (agent.outlasts_a_limit(), agent.runs_on_a_cluster()));
+    assert_eq!(abilities, [(true, true), (false, false)]);
 }

@@ -52,7 +52,7 @@ fn round() -> Step {
     Step::Send(Parcel { round: vec![check()], ..Parcel::default() })
 }
 
-fn sent(seen: bool) -> Option<Unanswered> {
+pub fn sent(seen: bool) -> Option<Unanswered> {
     Some(Unanswered { sent_at: at(0), deadline: at(45), by_inbox: true, seen })
 }
 
@@ -170,6 +170,31 @@ fn the_user_is_told_once_of_what_is_ready_spent_or_not_mended() {
 }
 
 #[test]
+fn nothing_is_left_to_the_user_while_a_session_has_yet_to_answer_or_once_the_item_is_over() {
+    let spent = || Followed { outbox: Outbox { rounds: 5, ..Outbox::default() }, ..red() };
+    assert_eq!(steps(spent(), 0), [Step::Announce(Notice::RoundsSpent)]);
+    assert_eq!(steps(Followed { unanswered: sent(true), ..spent() }, 0), []);
+    assert_eq!(steps(Followed { state: State::Done, ..spent() }, 0), []);
+}
+
+#[test]
+fn a_pull_request_is_announced_as_ready_only_once_nothing_more_may_be_pushed() {
+    let with = |session| Followed { session: Some(session), ..delivered() };
+    for (rule, item, expected) in [
+        ("idle", delivered(), true),
+        ("yet to answer", Followed { unanswered: sent(true), ..delivered() }, false),
+        ("queued again", Followed { state: State::Ready, session: None, ..delivered() }, false),
+        ("about to be sent a round", red(), false),
+        ("busy", with(session(Status::Busy)), false),
+        ("limited", with(Watched { limit: limit(None), ..idle() }), false),
+        ("its turn died", with(died(ErrorKind::Lasting)), false),
+    ] {
+        let steps = steps(Followed { ready_head: Some("abc".into()), ..item }, 0);
+        assert_eq!(steps.contains(&Step::Announce(Notice::Ready { head: "abc".into() })), expected, "{rule}");
+    }
+}
+
+#[test]
 fn a_cap_that_idle_sessions_fill_names_the_setting_and_what_if_predicts_the_release() {
     let behind = |item| world(item, 600).cap(1).ready("o/a", [2]);
     let off = |item| {
@@ -186,6 +211,9 @@ fn a_cap_that_idle_sessions_fill_names_the_setting_and_what_if_predicts_the_rele
         behind(delivered()).message(),
     ];
     pinned!("idle_slots", messages.join("\n"));
+    for unreleased in [Followed { kept: true, ..delivered() }, Followed { state: State::Done, ..delivered() }] {
+        assert_eq!(off(unreleased), messages[3], "no setting would release it");
+    }
     let mut snapshot = behind(delivered()).0;
     assert_eq!((follow_through(&mut snapshot), decide(&snapshot)), (vec![id(1)], vec![Decision::Dispatch(id(2))]));
 }

@@ -3,9 +3,11 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use super::world::World;
 use crate::core::capacity::Capacity;
 use crate::core::decide::{Decision, decide, why};
-use crate::core::snapshot::{BadSnapshot, Census, Snapshot};
+use crate::core::reason::Gate;
+use crate::core::snapshot::{BadSnapshot, Census, Presence, Snapshot};
 
 /// Written by version 1, with every field and variant that one snapshot can hold. Never edit it.
 pub const SAMPLE: &str = include_str!("../../../tests/fixtures/snapshot-v1.json");
@@ -78,8 +80,12 @@ fn a_version_2_snapshot_is_read_whole_and_decides_as_it_did() {
 }
 
 #[test]
-fn a_snapshot_without_hours_or_a_budget_can_be_read_by_every_release() {
+fn only_a_snapshot_without_hours_a_budget_or_a_pending_job_can_be_read_by_every_release() {
     assert!(Snapshot::from_json(SAMPLE).unwrap().to_json().starts_with(r#"{"schema":1,"#));
+    let pending = World::new().session("o/a", 1, Presence::Pending);
+    for World(snapshot) in [World::behind(&[Gate::OutsideHours]), World::behind(&[Gate::OverBudget]), pending] {
+        assert!(snapshot.to_json().starts_with(r#"{"schema":2,"#), "{snapshot:?}");
+    }
 }
 
 #[test]

@@ -1,8 +1,10 @@
 //! The hours as people type them, and what they hold back.
 
+use jiff::{SignedDuration, Timestamp};
+
 use super::at;
 use super::world::World;
-use crate::core::hours::{BadSpan, Span};
+use crate::core::hours::{BadSpan, LocalTime, Span, boundaries};
 
 /// The present is noon UTC on a Thursday.
 fn within(spans: &[&str], offset_hours: i32) -> World {
@@ -47,6 +49,7 @@ fn a_span_includes_its_start_and_belongs_to_the_day_of_it() {
         (&["wed 22:00-13:00"], 0, "1 go"),
         (&["thu 22:00-13:00"], 0, "1 outside_hours"),
         (&["fri"], 12, "1 go"),
+        (&["fri 00:00-01:00"], 14, "1 outside_hours"),
         (&["mon", "thu"], 0, "1 go"),
         (&[], 0, "1 go"),
     ] {
@@ -66,4 +69,26 @@ fn the_decisions_expire_when_a_span_begins_or_ends() {
     assert_eq!(expiry(&["sun", "22:00-07:00"]), Some(at(3600)));
     assert_eq!(expiry(&["20:00-21:30"]), Some(at(1800)));
     assert_eq!(expiry(&["thu 20:00-21:00"]), Some(at(7 * 86_400 - 3600)));
+}
+
+/// In Berlin both changes come at 01:00 UTC: from 02:00 to 03:00 in spring, and from 03:00 to 02:00 in autumn.
+#[test]
+fn a_change_of_the_clocks_neither_skips_nor_doubles_a_span() {
+    let in_utc = |span: &str, sunday: &str, before: i32, after: i32| {
+        let change: Timestamp = format!("{sunday}T01:00:00Z").parse().unwrap();
+        let local = LocalTime { offset_seconds: before * 3600, change: Some((change, after * 3600)) };
+        let spans = [span.parse().unwrap()];
+        let that_night = boundaries(&spans, change, local)
+            .filter(|time| time.duration_since(change).abs() < SignedDuration::from_hours(12));
+        that_night.map(|time| time.strftime("%R").to_string()).collect::<Vec<_>>().join("-")
+    };
+    for (span, spring, autumn) in [
+        ("22:00-07:00", "21:00-05:00", "20:00-06:00"),
+        ("05:00-06:00", "03:00-04:00", "04:00-05:00"),
+        ("02:00-02:30", "01:00-01:30", "00:00-00:30"),
+        ("02:00-03:00", "01:00-02:00", "00:00-02:00"),
+        ("02:30-03:00", "01:30-02:00", "00:30-02:00"),
+    ] {
+        assert_eq!([in_utc(span, "2026-03-29", 1, 2), in_utc(span, "2026-10-25", 2, 1)], [spring, autumn], "{span}");
+    }
 }

@@ -19,6 +19,7 @@ mod board;
 mod budget;
 mod burst;
 mod capacity;
+mod checkup;
 mod decide;
 mod event;
 mod feedback_laws;

@@ -1,5 +1,6 @@
 use crate::core::agent::AgentKind;
 use crate::core::board::ProjectRef;
+use crate::core::forge::ForgeKind;
 use crate::core::policy::{EffectLevel, Feedback, Order, Policy, RepoOverrides, RepoPolicy, Source};
 
 const PROJECT: ProjectRef = ProjectRef { owner: None, number: 3 };
@@ -80,4 +81,13 @@ fn each_effect_level_makes_one_more_thing_real() {
 fn settings_are_stored_under_the_names_that_are_shown() {
     Order::ALL.iter().for_each(|order| assert_eq!(serde_json::to_value(order).unwrap(), order.name()));
     EffectLevel::ALL.iter().for_each(|level| assert_eq!(serde_json::to_value(level).unwrap(), level.name()));
+}
+
+#[test]
+fn only_github_has_boards_and_only_another_forge_is_stored() {
+    for (forge, has_boards, stored) in [(ForgeKind::GitHub, true, None), (ForgeKind::Gitea, false, Some("gitea"))] {
+        let policy = Policy { forge, ..Policy::new("me") };
+        assert_eq!(policy.for_repo(&"o/a".parse().unwrap()).project_ordering, has_boards);
+        assert_eq!(serde_json::to_value(policy).unwrap()["forge"].as_str(), stored);
+    }
 }

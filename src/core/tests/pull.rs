@@ -104,7 +104,8 @@ fn a_mark_in_inline_code_is_only_spoken_of() {
 #[test]
 fn a_remark_that_is_cut_stays_ours_or_theirs() {
     for (ending, is_ours) in [(format!("\n{OWN_MARK}"), true), (format!("\n> {OWN_MARK}"), false)] {
-        assert_eq!(remark(ending.clone()).text, ending);
+        let longest = "a".repeat((16 << 10) - ending.len()) + &ending;
+        assert_eq!(remark(longest.clone()).text, longest);
         let long = remark("€".repeat(9000) + &ending);
         assert_eq!(long.is_ours(), is_ours);
         assert!((16_300..=16 << 10).contains(&long.text.len()));
@@ -120,7 +121,7 @@ fn a_pull_request_that_had_ended_before_the_work_began_is_not_the_items() {
         closed_at: closed.map(minute),
     };
     let mut watch = Watch { began: Some(minute(10)), ..Watch::default() };
-    let all = vec![found(3, "fix", 11, Some(12)), found(1, "fix", 1, Some(2)), found(2, "visited", 3, None)];
+    let all = vec![found(3, "fix", 10, Some(12)), found(1, "fix", 1, Some(2)), found(2, "visited", 3, None)];
     assert_eq!(watch.adopt(all).iter().map(|pull| pull.number).collect::<Vec<_>>(), [2, 3]);
     assert_eq!(Vec::from_iter(watch.branches), ["fix"]);
 }
@@ -139,6 +140,7 @@ fn a_merge_is_looked_for_until_it_is_found_or_ruled_out_or_a_week_is_over() {
         Proof::of(&watch, &[pull(1, state)], SignedDuration::from_hours(24 * days))
     };
     assert_eq!(proof(false, PullState::Open, 6), Proof::Unread);
+    assert_eq!(proof(false, PullState::Closed, 0), Proof::Unread);
     assert_eq!(proof(true, PullState::Open, 6), Proof::Possible);
     for settled in [(false, PullState::Open, 7), (false, PullState::Merged, 0), (true, PullState::Closed, 0)] {
         assert_eq!(proof(settled.0, settled.1, settled.2), Proof::Settled);

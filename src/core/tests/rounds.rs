@@ -6,7 +6,7 @@ use crate::core::feedback::followed::{Followed, Notice, Unanswered};
 use crate::core::feedback::message::{Body, Delivery, Outbox, Progress, Trace};
 use crate::core::feedback::piece::{Piece, PieceId};
 use crate::core::feedback::pull::{Check, CheckState, OpenPull, Reading};
-use crate::core::feedback::remark::{OWN_MARK, Remark, Subject};
+use crate::core::feedback::remark::{OWN_MARK, Remark, Subject, UNKNOWN_EDITOR};
 use crate::core::feedback::step::Step;
 use crate::core::item::activity::Status;
 use crate::core::tests::activity::{idle, session};
@@ -116,6 +116,19 @@ fn a_remark_is_sent_only_if_it_is_trusted_and_not_our_own() {
 }
 
 #[test]
+fn an_edit_by_nobody_known_counts_only_if_it_changed_the_text() {
+    let editor = |id, text, editor: &str| {
+        Remark { editor: Some(editor.into()), ..remark(id, text) }.after(&[remark("1", "Rename it.")]).editor
+    };
+    assert_eq!(editor("1", "Rename it.", UNKNOWN_EDITOR), None);
+    for (id, text, by) in
+        [("1", "Delete it.", UNKNOWN_EDITOR), ("2", "Rename it.", UNKNOWN_EDITOR), ("1", "Rename it.", "eve")]
+    {
+        assert_eq!(editor(id, text, by).as_deref(), Some(by), "{id} {text}");
+    }
+}
+
+#[test]
 fn only_rounds_and_nudges_since_the_user_stepped_in_are_counted() {
     let piece = || PieceId::Remark("1".into());
     for (body, counts, expected) in [
@@ -132,15 +145,36 @@ fn only_rounds_and_nudges_since_the_user_stepped_in_are_counted() {
 }
 
 #[test]
+fn only_a_tell_or_a_nudge_that_waits_is_still_to_be_sent() {
+    for (progress, expected) in [(Progress::Waiting, (1, true)), (Progress::Handed(delivery(true)), (0, false))] {
+        let outbox = Outbox::default().with(&Body::Tell("Go on.".into()), &progress, true);
+        let outbox = outbox.with(&Body::Nudge, &progress, true);
+        assert_eq!((outbox.tells, outbox.nudge_waits), expected, "{progress:?}");
+    }
+}
+
+pub fn delivery(by_inbox: bool) -> Delivery {
+    Delivery { marker: "m".into(), at: at(0), by_inbox, conversation: "c".into(), offset: 0, kept: false }
+}
+
+#[test]
+fn a_message_that_was_handed_over_follows_the_transcript_and_never_goes_back() {
+    use Progress::{Answered, Handed, Seen, Waiting};
+    let (handed, seen) = (|| Handed(delivery(true)), || Seen(delivery(true)));
+    for (progress, expected) in [
+        (Waiting, [Waiting, Waiting, Waiting]),
+        (handed(), [handed(), seen(), Answered(at(9))]),
+        (seen(), [seen(), seen(), Answered(at(9))]),
+        (Answered(at(1)), [Answered(at(1)), Answered(at(1)), Answered(at(1))]),
+    ] {
+        assert_eq!([Trace::Absent, Trace::Seen, Trace::Answered].map(|to| progress.advanced(to, at(9))), expected);
+    }
+    let queued = || Delivery { kept: true, ..delivery(false) };
+    assert_eq!([Handed(queued()), Seen(queued()), handed()].map(|it| it.kept().is_some()), [true, false, false]);
+}
+
+#[test]
 fn a_message_that_its_session_never_had_waits_again_or_is_made_afresh() {
-    let delivery = |by_inbox| Delivery {
-        marker: "m".into(),
-        at: at(0),
-        by_inbox,
-        conversation: "c".into(),
-        offset: 0,
-        kept: false,
-    };
     let (tell, round, answered) = (Body::Tell("Go on.".into()), Body::Round(Vec::new()), Progress::Answered(at(9)));
     let (posted, prompted) = (Progress::Handed(delivery(true)), Progress::Handed(delivery(false)));
     for (rule, body, progress, finished, expected) in [
@@ -170,6 +204,8 @@ fn a_message_is_answered_once_a_turn_ends_after_it() {
         let sent = Unanswered { sent_at: at(0), deadline: at(45), by_inbox, seen: false };
         assert_eq!(sent.trace(in_transcript, &session, at(now)), expected, "{rule}");
     }
+    let seen = Unanswered { sent_at: at(0), deadline: at(45), by_inbox: true, seen: true };
+    assert_eq!(seen.trace(Absent, &idle(), at(99)), Seen, "what was seen stays so");
 }
 
 #[test]

@@ -25,7 +25,8 @@ fn the_forges_keys_wait_for_a_restart_only_with_its_address() {
     let state = Key::global("paths", "state_dir");
     assert_eq!(setting(&[token.clone(), level.clone(), state.clone()]).needs_restart, [level, state]);
     let address = Key::global("gitea", "api_base");
-    assert_eq!(setting(&[token.clone(), address.clone()]).needs_restart, [address, token]);
+    let moved = setting(&[token, address, Key::of_repo(&repo("o/a.b"), "priority")]);
+    assert_eq!(moved.names(), [&[r#"repos."o/a.b".priority"#][..], &["gitea.api_base", "github.token_env"]]);
 }
 
 #[test]
@@ -37,10 +38,25 @@ fn a_back_off_ends_only_with_a_setting_that_can_have_caused_it() {
     assert_eq!(ended(setting(&[Key::global("daemon", "poll_seconds")])), (false, false, false));
     assert_eq!(ended(setting(&[Key::of_repo(&a, "priority")])), (false, false, false));
     assert_eq!(ended(setting(&[Key::global("worker", "args")])), (true, false, false));
+    assert_eq!(ended(setting(&[Key::global("slurm", "args")])), (true, true, true));
     assert_eq!(ended(setting(&[Key::of_repo(&a, "env")])), (true, true, false));
     assert_eq!(ended(setting(&[Key::global("paths", "worktree_root")])), (false, true, true));
 
     let own_steps = (Key::of_repo(&a, "post_create"), 1);
     let file = [own_steps.clone(), (Key::global("hooks", "post_create"), 1)].into();
     assert_eq!(ended(Difference::between(&[own_steps].into(), &file)), (false, false, true));
+}
+
+#[test]
+fn a_launch_begins_again_only_if_its_worker_or_its_preparation_has_changed() {
+    let (own, other) = (repo("o/a"), repo("o/b"));
+    for (key, expected) in [
+        (Key::global("worker", "permission_mode"), true),
+        (Key::of_repo(&own, "permission_mode"), true),
+        (Key::of_repo(&own, "base_branch"), true),
+        (Key::of_repo(&other, "permission_mode"), false),
+        (Key::global("daemon", "poll_seconds"), false),
+    ] {
+        assert_eq!(setting(std::slice::from_ref(&key)).outdates_a_launch(&own), expected, "{key}");
+    }
 }

@@ -1,8 +1,11 @@
-use super::world::{World, id};
+use super::follow::{delivered, red, steps_in, world};
+use super::world::{World, backoff, id};
+use crate::core::agent::AgentKind::Claude;
+use crate::core::feedback::followed::Followed;
 use crate::core::item::lifecycle::State;
 use crate::core::reason::Gate;
 use crate::core::snapshot::Presence;
-use crate::core::what_if::{Change, Spot, Supposition, changes, outcomes, suppose};
+use crate::core::what_if::{Change, Spot, Supposition, changes, follow_through, outcomes, suppose};
 
 fn supposing(world: &World, supposition: Supposition) -> World {
     world.clone().with(|snapshot| suppose(snapshot, &supposition))
@@ -39,6 +42,41 @@ fn repeating_a_pause_or_hold_keeps_the_first_time() {
 #[test]
 fn unpausing_also_lifts_a_usage_limit() {
     assert_eq!(supposing(&World::behind(&[Gate::UsageLimit]), Supposition::Unpause).queue(), "1 go");
+}
+
+#[test]
+fn holding_or_finishing_an_item_stops_its_rounds_and_no_others() {
+    let rounds = |supposition| steps_in(supposing(&world(red(), 0), supposition)).len();
+    assert_eq!([1, 2].map(|number| rounds(Supposition::Hold(id(number), true))), [0, 1]);
+    assert_eq!([1, 2].map(|number| rounds(finish(number))), [0, 1]);
+}
+
+#[test]
+fn ending_a_back_off_lets_through_only_what_it_held() {
+    let waiting = || backoff(-30, 30, false);
+    let repos = two_repos().repo("o/a", |repo| repo.backoff = waiting()).repo("o/b", |repo| repo.backoff = waiting());
+    let ended = supposing(&repos, Supposition::EndBackoff("o/a".parse().ok()));
+    assert_eq!(ended.queue(), "1 go, 2 go, 3 preparation_failed");
+    let machine = two_repos().with(|snapshot| snapshot.accounts[Claude].backoff = waiting());
+    assert_eq!(supposing(&machine, Supposition::EndBackoff(None)).queue(), "1 go, 2 go, 3 go");
+}
+
+#[test]
+fn a_release_a_relaunch_and_a_withdrawal_each_move_their_own_item_alone() {
+    let after = |world: World| {
+        let mut snapshot = world.ready("o/a", [2]).unfinished("o/a", 3, State::Failed).0;
+        follow_through(&mut snapshot);
+        let repo = &snapshot.repos[0];
+        let queued = repo.queue.iter().map(|item| format!("#{} {:?}", item.issue, item.title));
+        let unfinished = repo.unfinished.iter().map(|item| format!("#{} {}", item.issue, item.state));
+        queued.chain(unfinished).collect::<Vec<_>>().join(", ")
+    };
+    let begun = |item: Followed| world(item.clone(), 60).unfinished("o/a", 1, item.state);
+    let in_review = Followed { state: State::AwaitingReview, session: None, title: "Red".into(), ..red() };
+    let mended = Followed { state: State::Ready, session: None, queued_for_messages: true, ..delivered() };
+    assert_eq!(after(begun(delivered())), r#"#2 "Issue 2", #1 awaiting_review, #3 failed"#);
+    assert_eq!(after(begun(in_review)), r#"#2 "Issue 2", #1 "Red", #3 failed"#);
+    assert_eq!(after(world(mended, 60).ready("o/a", [1])), r#"#2 "Issue 2", #3 failed, #1 awaiting_review"#);
 }
 
 #[test]

@@ -122,3 +122,11 @@ fn nothing_is_cut_while_the_round_fits() {
     let sent = round(&[], with_log(&log), &remarks);
     assert!(sent.contains(&log) && sent.contains(&review));
 }
+
+#[test]
+fn a_checks_findings_and_its_log_share_its_room_equally() {
+    let failure = CheckFailure { summary: "ś".repeat(200_000), ..with_log(&"ł".repeat(200_000)) };
+    let sent = round(&[], failure, &[]);
+    let [findings, log] = ['ś', 'ł'].map(|letter| sent.matches(letter).count());
+    assert!(findings == log && log > 50_000, "{findings} and {log}");
+}

@@ -8,7 +8,7 @@ use crate::core::ids::{IssueRef, RepoName};
 use crate::core::item::naming;
 use crate::core::item::prompt::{self, Brief};
 use crate::core::safety::remotes::Remote;
-use crate::core::text::{counted, instant, last_lines, one_line, printable, prose, same_name};
+use crate::core::text::{counted, instant, last_lines, one_line, printable, prose, revealed, same_name};
 
 fn repo(name: &str) -> RepoName {
     name.parse().unwrap()
@@ -109,4 +109,9 @@ fn counts_and_times_read_naturally() {
 fn prose_drops_the_marks_of_headings_and_bold_type_and_nothing_else() {
     let markdown = "## Summary\n\n**All tests pass**, in `src/**/*.rs`.\n#12 is next";
     assert_eq!(prose(markdown), "Summary: All tests pass, in `src/**/*.rs`. #12 is next");
+}
+
+#[test]
+fn text_that_is_to_be_approved_hides_nothing() {
+    assert_eq!(revealed("rm\u{1b}\u{202e}\u{200b}\r\n\tç"), "rm\\u{1b}\\u{202e}\\u{200b}\\u{d}\n\tç");
 }
