@@ -56,26 +56,3 @@ impl ItemFacts {
         }
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_vanished_issue_ends_only_a_queued_item_and_only_if_nobody_has_read_it_since() {
-        let (why, at) = (Vanished::Deleted("o/a#1".parse().unwrap()), |second| Timestamp::constant(second, 0));
-        let found = Located::Vanished(why.clone());
-        let conclude = |state, since, claimed: Option<i64>| {
-            let (state_since, last_claimed) = (at(since), claimed.map(at));
-            ItemFacts { state, dispatched: false, state_since, last_claimed, asked_at: at(10), now: at(20) }
-                .conclude(&found)
-        };
-        assert_eq!(
-            [10, 21].map(|since| conclude(State::Ready, since, None)),
-            [(); 2].map(|()| Conclusion::Abandon(&why))
-        );
-        assert_eq!(conclude(State::Ready, 20, None), Conclusion::Outdated);
-        assert_eq!(conclude(State::Active, 15, Some(5)), Conclusion::AskUser(&why));
-        assert_eq!(conclude(State::Active, 15, Some(11)), Conclusion::Outdated);
-    }
-}

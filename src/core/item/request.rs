@@ -117,4 +117,9 @@ mod tests {
         assert_eq!(checks(request(Asks::Permission(Vec::new()), true)), [None, None, words, words, words]);
         assert_eq!(checks(request(Asks::Permission(Vec::new()), false)), [Some(Misfit::OnlyInTerminal); 5]);
     }
+
+    #[test]
+    fn the_sides_of_a_change_have_the_names_that_the_style_sheet_colours() {
+        assert_eq!([Role::Removed, Role::Added].map(Role::name), ["removed", "added"]);
+    }
 }

@@ -105,7 +105,7 @@ mod tests {
         ] {
             assert_eq!(blank(line), blanked);
         }
-        let harmless = "git push -u origin robot-army/issue-123-rotate-the-keys && cat src/token.rs";
+        let harmless = "git push -u origin robot-army/issue-123-rotate-the-keys && cat src/token.rs && make TOKEN=";
         assert_eq!(blank(harmless), harmless);
     }
 

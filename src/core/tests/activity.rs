@@ -106,10 +106,11 @@ fn being_signed_out_lasts_until_a_later_answer_or_unpause_and_each_refusal_count
     let (refused, answered) = (died(ErrorKind::SignedOut), |time| Watched { answered_at: Some(at(time)), ..idle() });
     let mut out = SignIn::default().after(&died(ErrorKind::Passing)).after(&refused);
     assert_eq!(
-        [idle(), answered(-1), answered(1)].map(|next| out.after(&next).lost_since()),
-        [Some(at(0)), Some(at(0)), None]
+        [idle(), answered(-1), answered(0), answered(1)].map(|next| out.after(&next).lost_since()),
+        [Some(at(0)), Some(at(0)), Some(at(0)), None]
     );
     out.lift();
+    assert!(SignIn::default().is_untried() && !out.is_untried(), "a refusal that is lifted is still to be stored");
     assert_eq!(out.after(&refused).lost_since(), None);
     let again = Watched { error: refused.error.map(|error| TurnError { at: at(5), ..error }), ..idle() };
     assert_eq!(out.after(&again).lost_since(), Some(at(5)));

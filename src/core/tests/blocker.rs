@@ -33,6 +33,13 @@ fn each_blocker_names_its_fix() {
 }
 
 #[test]
+fn only_what_stands_in_one_items_place_lets_the_rest_of_its_repository_through() {
+    assert!(!obstacles().iter().any(Obstacle::concerns_one_item));
+    assert!(Obstacle::ClaimedElsewhere { issue: 1, state_dir: "/state".into() }.concerns_one_item());
+    assert!(Obstacle::ForeignWorktree { worktree: "/work/a".into(), clone: "/src/a".into() }.concerns_one_item());
+}
+
+#[test]
 fn added_removed_and_edited_files_have_all_changed() {
     let print = |files: [(&str, &str); 3]| -> Fingerprint { files.map(|(a, b)| (a.into(), b.into())).into() };
     let approved = print([("same", "1"), ("edited", "2"), ("removed", "3")]);

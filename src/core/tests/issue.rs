@@ -1,8 +1,8 @@
 use super::{at, strings};
-use crate::core::item::issue::{BlockedBy, Ineligible, Issue, PullState};
+use crate::core::item::issue::{BlockedBy, Ineligible, Issue, PullSize, PullState};
 use crate::core::policy::Policy;
 
-fn issue(author: Option<&str>, label: &str, open: bool) -> Issue {
+pub fn issue(author: Option<&str>, label: &str, open: bool) -> Issue {
     let (author, labels) = (author.map(str::to_owned), strings(&["bug", label]));
     Issue {
         id: 1,
@@ -64,4 +64,9 @@ fn blockers_that_were_read_win_over_their_count_and_a_failed_read_keeps_the_last
         assert_eq!(believed, [None, Some(old.clone()), Some(old.clone())]);
     }
     assert_eq!([Some(1), None].map(|counted| BlockedBy::after(None, counted, None)), [Some(by(&[])), None]);
+}
+
+#[test]
+fn a_pull_requests_size_is_in_lines_and_files() {
+    assert_eq!(PullSize { additions: 24, deletions: 7, files: 2 }.to_string(), "+24 -7 in 2 files");
 }

@@ -49,6 +49,8 @@ fn a_job_that_never_ran_its_agent_is_no_fault_of_its_item_or_of_this_machine() {
     for exit in [Exit::NeverRan, Exit::Code(127)] {
         assert!(matches!(Stop::of_early_exit(exit, "not found", true), Stop::Fault(Fault::Passing, _)));
     }
+    let said = Stop::of_early_exit(Exit::NeverRan, "", true).to_string();
+    assert!(said.starts_with("the worker was not run on any node (unless"), "{said}");
 }
 
 #[test]

@@ -5,7 +5,9 @@ use super::world::id;
 use crate::core::item::lifecycle::State::{
     self, Abandoned, Active, AwaitingReview, Dispatching, Done, Failed, Interrupted, Ready,
 };
-use crate::core::item::lifecycle::{Event, Situation, Slot, Verb, next};
+use crate::core::item::lifecycle::{Event, Mode, Situation, Slot, Verb, alternatives, next};
+use crate::core::item::withheld::{Hindrance, Withheld};
+use crate::core::safety::cleanup::{InUse, Owed, in_use, is_owed, when_owed};
 
 const STATES: [State; 8] = [Ready, Dispatching, Active, AwaitingReview, Interrupted, Failed, Done, Abandoned];
 const SLOTS: [Option<Slot>; 4] = [None, Some(Slot::Preparing), Some(Slot::Simulated), Some(Slot::Terminal)];
@@ -46,7 +48,10 @@ fn only_reset_leaves_a_terminal_state() {
 }
 
 #[test]
-fn a_state_is_stored_under_the_name_that_is_shown() {
+fn a_state_and_a_mode_are_stored_under_the_names_that_are_shown() {
+    for mode in [Mode::Dispatch, Mode::Resume, Mode::Restart] {
+        assert_eq!(serde_json::to_value(mode).unwrap(), mode.name());
+    }
     for state in STATES {
         assert_eq!(serde_json::to_value(state).unwrap(), state.name());
     }
@@ -95,4 +100,38 @@ fn a_refusal_says_why_and_what_to_do_instead() {
     let refusals =
         refusals.map(|(situation, verb)| situation.check(id(7), &"o/a#3".parse().unwrap(), verb).unwrap_err());
     pinned!("refusals", refusals.map(|refusal| format!("{}\n  {}\n", refusal.why, refusal.instead)).concat());
+    assert_eq!(alternatives(id(7), &[Verb::Keep]), "`robot-army show 7` says where it stands");
+}
+
+#[test]
+fn an_issue_that_is_withheld_names_a_command_that_is_legal_now() {
+    let (old, terminal) = (|| "o/old#3".parse().unwrap(), Some(Slot::Terminal));
+    for (cause, situation, verb) in [
+        (Hindrance::Reopened, situation(Done, None), Verb::Reset),
+        (Hindrance::Reopened, situation(Done, terminal), Verb::Cancel),
+        (Hindrance::TransferredFrom(old()), situation(Failed, None), Verb::Abandon),
+        (Hindrance::TransferredFrom(old()), situation(Done, terminal), Verb::Cancel),
+        (Hindrance::PerhapsTransferredFrom(old()), situation(Active, terminal), Verb::Cancel),
+    ] {
+        let text = Withheld { issue: 1, item: id(7), cause }.explain(&"o/a#1".parse().unwrap(), situation);
+        assert_eq!(text.split('`').nth(1), Some(&*format!("robot-army {} 7", verb.name())), "{text}");
+        assert!(situation.allows(verb) && text.starts_with("o/a#1 "), "{text}");
+    }
+}
+
+#[test]
+fn a_done_items_branch_is_cleaned_up_on_request_once_nothing_uses_it() {
+    assert_eq!(STATES.into_iter().filter(|&state| is_owed(state, true)).collect::<Vec<_>>(), [Done]);
+    assert!(!is_owed(Done, false));
+    let done = situation(Done, None);
+    for (item, used, when) in [
+        (done, None, Owed::Now),
+        (situation(Failed, None), Some(InUse::Unfinished(Failed)), Owed::Later),
+        (situation(Done, Some(Slot::Terminal)), Some(InUse::Session), Owed::Later),
+        (Situation { kept: true, ..done }, Some(InUse::Kept), Owed::Later),
+    ] {
+        assert_eq!((in_use(item), when_owed(item, true, true)), (used, when));
+    }
+    assert_eq!(when_owed(done, true, false), Owed::Never, "`on_issue_close` is off");
+    assert_eq!([true, false].map(|on| when_owed(done, false, on)), [Owed::Later; 2], "it is of another effect level");
 }

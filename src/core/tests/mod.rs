@@ -36,6 +36,7 @@ mod messages;
 mod order;
 mod outlook;
 mod policy;
+mod poll;
 mod prospect;
 mod pull;
 mod reconcile;

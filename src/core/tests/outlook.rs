@@ -55,6 +55,18 @@ fn a_session_that_needs_the_user_comes_before_all_else() {
 }
 
 #[test]
+fn an_interrupted_item_says_what_stopped_it() {
+    for (memory, need) in [
+        (Memory { may_be_alive: true, cancelled: true, ..Memory::default() }, Need::MayBeAlive),
+        (Memory { cancelled: true, ..Memory::default() }, Need::Cancelled),
+        (Memory { asked_for: Some("input".into()), ..Memory::default() }, Need::Unanswered("input".into())),
+    ] {
+        let outlook = outlook(&ended(State::Interrupted, Followed { memory, ..delivered() }), None).unwrap();
+        assert_eq!(outlook.need(), Some(&need));
+    }
+}
+
+#[test]
 fn a_review_without_an_open_pull_request_needs_the_user() {
     let (closed, merged) = (PullState::Closed, PullState::Merged);
     for (pulls, need) in
@@ -84,6 +96,7 @@ fn a_fault_needs_the_user_only_if_nothing_is_going_to_mend_it() {
     let told = Followed { outbox: Outbox { tells: 1, ..sent }, ..item.clone() };
     assert_eq!(outlook(&told, failed), Some(Outlook::InProgress));
     assert_eq!(outlook(&item, Some(Standing::Conflicting)), needs(Need::Fault(Fault::Conflict)));
+    assert_eq!(outlook(&item, Some(Standing::ChangesRequested)), needs(Need::Fault(Fault::ChangesRequested)));
 }
 
 #[test]
@@ -102,6 +115,7 @@ fn the_next_step_is_a_verb_only_where_that_is_legal() {
     assert_eq!(next(&[Verb::Restart, Verb::Reset]), Some(Next::Verb(Verb::Restart)));
     assert_eq!(next(&[Verb::Reset]), Some(Next::Show));
     assert_eq!(Outlook::InProgress.next(State::Ready, &[], None), Some(Next::Why));
+    assert_eq!(Outlook::InProgress.next(State::Active, &[Verb::Attach], None), Some(Next::Verb(Verb::Attach)));
     assert_eq!(Outlook::Landed.next(State::Done, &[Verb::Reset], None), None);
 }
 

@@ -123,6 +123,7 @@ fn a_pull_request_that_had_ended_before_the_work_began_is_not_the_items() {
     let mut watch = Watch { began: Some(minute(10)), ..Watch::default() };
     let all = vec![found(3, "fix", 10, Some(12)), found(1, "fix", 1, Some(2)), found(2, "visited", 3, None)];
     assert_eq!(watch.adopt(all).iter().map(|pull| pull.number).collect::<Vec<_>>(), [2, 3]);
+    assert_eq!(watch.adopt(vec![found(4, "robot-army/issue-7-fix", 1, Some(2))]).len(), 1, "we chose that name");
     assert_eq!(Vec::from_iter(watch.branches), ["fix"]);
 }
 

@@ -1,6 +1,8 @@
 use jiff::SignedDuration;
 
+use super::activity::session;
 use super::at;
+use crate::core::item::activity::{Doing, Status};
 use crate::core::item::lifecycle::{Event, State};
 use crate::core::item::reconcile::Life::{Alive, Dead, Unknown};
 use crate::core::item::reconcile::{Aftermath, Ending, Exit, Finding, Phase, SessionFacts, aftermath};
@@ -128,4 +130,17 @@ fn an_ending_says_why() {
         [Ending::Cancel, Ending::Retire, Ending::Release].map(|ending| ending.to_string()),
         ["cancelled", "retired, since its item is done", "released, since it was idle with a pull request open"]
     );
+}
+
+#[test]
+fn a_session_that_has_gone_on_is_spared_any_ending_but_a_cancel() {
+    for (status, doing, expected) in [
+        (Status::Busy, Doing::Working, [false, true, true]),
+        (Status::Idle, Doing::Idle, [false, true, false]),
+        (Status::Waiting(None), Doing::NeedsYou, [false, false, true]),
+        (Status::Other, Doing::Unknown, [false, false, false]),
+    ] {
+        let (session, endings) = (session(status), [Ending::Cancel, Ending::Stuck, Ending::Release]);
+        assert_eq!(endings.map(|ending| ending.is_outdated_by(&session, doing)), expected, "{doing:?}");
+    }
 }

@@ -6,7 +6,7 @@ use crate::core::item::backoff::{Blame, Failure, Fault};
 use crate::core::item::issue::Ineligible;
 use crate::core::item::lifecycle::{State, next};
 use crate::core::item::poll::Vanished;
-use crate::core::item::reconcile::Exit;
+use crate::core::item::reconcile::{Ending, Exit};
 use crate::core::item::stop::{CalledOff, SinceClaim, Start, Stop};
 use crate::core::reason::Holds;
 use crate::core::safety::blocker::{Blocker, Obstacle};
@@ -75,6 +75,33 @@ fn a_reboot_and_a_blocker_that_is_already_known_are_blamed_on_no_machine_and_no_
     let blocked = Stop::Blocked(Blocker { repo: "o/a".parse().unwrap(), obstacle: Obstacle::Offboarded });
     assert_eq!([false, true].map(|known| blocked.blame(None, known)), [Blame::Item, Blame::Surroundings]);
     assert_eq!(stranger().blame(None, true), Blame::Item);
+}
+
+#[test]
+fn an_agent_that_is_not_ready_fails_no_item() {
+    let obstacle = Obstacle::AgentUnready { problem: "it is signed out".into() };
+    assert_eq!(
+        Stop::Blocked(Blocker { repo: "o/a".parse().unwrap(), obstacle }).blame(None, false),
+        Blame::Surroundings
+    );
+}
+
+#[test]
+fn a_launch_that_was_revoked_says_by_what() {
+    assert_eq!(Stop::of_revocation(Some(Ending::Cancel), State::Dispatching), Stop::Cancelled);
+    assert_eq!(Stop::of_revocation(None, State::Done), Stop::CalledOff(CalledOff::ItemEnded));
+    assert_eq!(Stop::of_revocation(None, State::Dispatching), Stop::CalledOff(CalledOff::LauncherLeft));
+}
+
+#[test]
+fn only_a_waiting_relaunch_that_is_given_up_against_the_users_will_goes_unseen() {
+    let unseen = |stop: Stop| {
+        [NEW, RESUME, WAITING_RESUME].map(|start| stop.goes_unseen(start, outcome(&stop, start, Blame::Item)))
+    };
+    assert_eq!(unseen(fault(Fault::Worker)), [false, false, true]);
+    for stop in [fault(Fault::Passing), Stop::Cancelled, Stop::CalledOff(CalledOff::NothingToSay)] {
+        assert_eq!(unseen(stop), [false; 3]);
+    }
 }
 
 #[test]

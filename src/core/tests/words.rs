@@ -68,6 +68,12 @@ fn a_branch_is_named_for_its_issue_its_generation_and_its_rehearsal() {
 }
 
 #[test]
+fn a_branch_is_taken_by_its_own_name_or_by_one_beneath_it() {
+    let taken = ["a/b", "a/b/c", "a/b-2", "x/a/b"].map(|other| naming::is_taken("a/b", &[other.into()]));
+    assert_eq!(taken, [true, true, false, false]);
+}
+
+#[test]
 fn worktrees_and_sessions_are_named_for_their_issue() {
     assert_eq!([false, true].map(|sim| naming::worktree(&repo("o/a"), 7, sim)), ["o/a/issue-7", "o/a/simulated-7"]);
     assert_eq!(naming::session(&repo("o/--a-b"), 7), "a-b#7", "a leading dash would read as an option");
