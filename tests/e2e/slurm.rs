@@ -37,6 +37,7 @@ fn sessions_fill_both_nodes_and_the_next_job_waits_in_its_slot() {
     let daemon = cluster.start_daemon().unwrap();
     let workers = [1, 2].map(|issue| cluster.until_working(issue));
     assert_ne!(node_of(&workers[0]).0, node_of(&workers[1]).0);
+    assert_ne!(workers[0].pid(), workers[1].pid(), "they share one entry in the registry");
     assert_says(&workers[0].prompt, &["octo/app#1", "Please see to this"]);
 
     open_issues(&cluster, 2);
