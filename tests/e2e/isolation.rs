@@ -15,9 +15,16 @@ const INSIDE: &str = "ROBOT_ARMY_TEST_IS_ISOLATED";
 
 /// The machines are siblings, so none sees another's processes. Each other machine runs what is written to its pipe.
 /// A first shell on each reaps its orphans. Slurm resolves no name while 127.0.0.1 is the only address.
+/// Codex keeps sockets in /tmp whatever `TMPDIR` says, so that is new too, but for the programs under test.
 const BOOT: &str = r#"
 ip link set lo up
 ip address add 127.0.0.2/8 dev lo
+mkdir tmp
+mount -t tmpfs tmpfs tmp
+for programs in "${1%/deps/*}" "${AGENTS%/*}"; do
+    case $programs in /tmp/*) mkdir -p ".$programs" && mount --rbind "$programs" ".$programs" ;; esac
+done
+mount --rbind tmp /tmp
 machine() { unshare --pid --uts --fork --mount-proc sh -ec 'hostname "$0"; "$@"; exit' "$@"; }
 for name in $0; do
     mkfifo "$name.pipe"
