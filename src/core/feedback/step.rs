@@ -132,7 +132,7 @@ impl<'a> Follower<'a> {
         if !self.unaffordable || self.item.spent_budget(&self.settings).is_some() || step == Some(&Step::Relaunch) {
             return false;
         }
-        match (Self { braked: false, unaffordable: false, ..*self }).step() {
+        match (Self { braked: false, ..*self }).step() {
             Some(Step::Send(parcel)) => parcel.nudge || !parcel.round.is_empty(),
             other => other == Some(Step::Relaunch),
         }

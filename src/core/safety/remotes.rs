@@ -87,6 +87,7 @@ mod tests {
         assert_eq!(chosen(&[("a", "acme/app"), ("origin", "Acme/App")]).unwrap(), "origin origin None");
         let fork = [("a", "acme/app"), ("origin", "me/app"), ("upstream", "acme/app")];
         assert_eq!(chosen(&fork).unwrap(), r#"upstream origin Some("me/app")"#);
+        assert_eq!(repos_of(&urls(&fork)).next().unwrap().as_str(), "me/app");
         assert_eq!(chosen(&[("mine", "me/app"), ("work", "acme/app")]).unwrap(), "work work None");
         assert_eq!(chosen(&[("origin", "me/app")]), None);
     }

@@ -99,6 +99,7 @@ fn a_session_that_cannot_work_needs_the_user_and_says_why() {
         said(idle(), Task { delivered: true, unanswered_since: Some(at(0)), ..none }, 600),
     ];
     pinned!("broken_sessions", lines.join("\n"));
+    assert_eq!(busy(5).activity(none, at(9000)).since, at(3605), "it needs the user from the end of the silent hour");
 }
 
 #[test]

@@ -51,3 +51,9 @@ fn a_verb_that_reads_the_issue_again_may_try() {
     assert_eq!(closed(State::Done).check(Verb::Reset), Ok(()));
     assert!(closed(State::Interrupted).check(Verb::Restart).is_err());
 }
+
+#[test]
+fn a_launch_that_needs_force_is_left_to_the_verb_to_refuse() {
+    let doubtful = Prospect { needs_force: Some("it may be alive".into()), ..item(State::Interrupted) };
+    assert_eq!(doubtful.check(Verb::Resume), Ok(()));
+}

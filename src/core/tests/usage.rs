@@ -104,13 +104,14 @@ fn an_item_that_has_cost_its_budget_gets_the_users_words_alone_and_says_so_once(
 
 #[test]
 fn a_session_that_is_too_dear_to_nudge_needs_the_user_and_may_be_released_as_stuck() {
-    let doing = |item, now| {
+    let activity = |item, now| {
         let snapshot = costing(10, item, now).0;
         let repo = &snapshot.repos[0];
-        repo.followed[0].activity(&snapshot.policy.for_repo(&repo.name), snapshot.now).unwrap().doing
+        repo.followed[0].activity(&snapshot.policy.for_repo(&repo.name), snapshot.now).unwrap()
     };
-    assert_eq!([59, 60].map(|now| doing(stopped_short(), now)), [Doing::Idle, Doing::NeedsYou]);
-    assert_eq!(doing(Followed { unanswered: sent(true), ..stopped_short() }, 60), Doing::Idle, "it has yet to answer");
+    assert_eq!([59, 60].map(|now| activity(stopped_short(), now).doing), [Doing::Idle, Doing::NeedsYou]);
+    assert!(activity(stopped_short(), 60).detail.unwrap().contains("`item_usd`"));
+    assert_eq!(activity(Followed { unanswered: sent(true), ..stopped_short() }, 60).doing, Doing::Idle);
     let steps = [60, 1800].map(|now| steps_in(costing(10, stopped_short(), now)));
     assert_eq!(steps, [vec![], vec![Step::End(Ending::Stuck)]]);
 }
