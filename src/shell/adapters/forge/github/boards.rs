@@ -12,7 +12,7 @@ use crate::core::board::{BoardRead, Card, Linked, ProjectRef, Ungoverned, choose
 use crate::shell::adapters::forge::ApiError;
 use crate::shell::adapters::forge::{BoardOutcome, BoardRequest};
 
-/// Each batch costs one point, and stays well inside the ten seconds that GitHub gives a query.
+/// As with repositories, so many cost one point.
 const BOARDS_PER_QUERY: usize = 5;
 
 #[derive(Deserialize)]

@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use super::GUARDED;
-use super::{BRANCH, World, assert_failed, assert_passing};
+use super::{BRANCH, GUARDED, World, assert_failed, assert_passing};
 use crate::core::safety::cleanup::WorkFacts;
 use crate::core::safety::remotes::Remote;
 use crate::shell::adapters::git::{Ensured, Git, enclosing_clone, version};

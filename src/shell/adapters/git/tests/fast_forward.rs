@@ -1,7 +1,6 @@
 //! The user's clone moves only when nothing of theirs is at stake.
 
-use super::GUARDED;
-use super::{BRANCH, World, assert_passing};
+use super::{BRANCH, GUARDED, World, assert_passing};
 use crate::shell::adapters::git::fast_forward::FastForward;
 
 #[test]

@@ -14,10 +14,9 @@ use tempfile::TempDir;
 use super::{Ensured, Git, GitError, Result};
 use crate::core::item::issue::PullRequest;
 use crate::core::safety::cleanup::WorkFacts;
-
-const GUARDED: &[&str] = &[".claude/settings.json", ".claude/settings.local.json", ".mcp.json"];
 use crate::shell::adapters::os::subprocess;
 
+const GUARDED: &[&str] = &[".claude/settings.json", ".claude/settings.local.json", ".mcp.json"];
 pub const BRANCH: &str = "robot-army/issue-7-x";
 
 /// Keeps this machine's git configuration out of a test.
