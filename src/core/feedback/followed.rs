@@ -10,7 +10,7 @@ use super::piece::{Piece, PieceId};
 use crate::core::agent::AgentKind;
 use crate::core::budget::Usd;
 use crate::core::ids::ItemId;
-use crate::core::item::activity::{Activity, Doing, Task, Watched};
+use crate::core::item::activity::{Activity, Doing, Report, Task, Watched};
 use crate::core::item::issue::PullState;
 use crate::core::item::lifecycle::State;
 use crate::core::policy::{Policy, RepoPolicy};
@@ -64,8 +64,11 @@ pub struct Unanswered {
 impl Unanswered {
     /// How far it has come, by the transcript and by what its session is doing.
     pub fn trace(self, in_transcript: Trace, session: &Watched, now: Timestamp) -> Trace {
+        // Taking the rest before the message for the one after it would release a session in the middle of a turn.
+        let is_outdated = |report: &Report| report.since < Some(self.sent_at) && now < self.deadline;
+        let may_lag = session.relayed && session.report.as_ref().is_some_and(is_outdated);
         match in_transcript {
-            Trace::Answered if session.is_between_turns() => Trace::Answered,
+            Trace::Answered if session.is_between_turns() && !may_lag => Trace::Answered,
             Trace::Answered | Trace::Seen => Trace::Seen,
             Trace::Absent if self.seen => Trace::Seen,
             // The prompt of a launch cannot go astray, so this session keeps no transcript that we can read.

@@ -142,6 +142,9 @@ pub struct Watched {
     /// When the launch reached its present phase.
     pub phase_since: Timestamp,
     pub report: Option<Report>,
+    /// Whether that comes by way of its pane, and so may lag behind its transcript.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub relayed: bool,
     pub limit: Option<Limit>,
     pub error: Option<TurnError>,
     /// When the model last answered it, if that was looked for.

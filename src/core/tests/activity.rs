@@ -16,6 +16,7 @@ pub fn session(status: Status) -> Watched {
         error: None,
         answered_at: None,
         wrote_at: None,
+        relayed: false,
         pending_for: None,
         worktree_gone: false,
         attached: false,

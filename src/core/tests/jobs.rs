@@ -5,6 +5,8 @@ use jiff::SignedDuration;
 use super::activity::idle;
 use super::at;
 use super::reconcile::gone;
+use crate::core::feedback::followed::Unanswered;
+use crate::core::feedback::message::Trace;
 use crate::core::item::activity::{Doing, Task, Watched};
 use crate::core::item::backoff::Fault;
 use crate::core::item::job::JobEnd::{ByItself, NodeLost, OutOfMemory, Preempted, Stopped, TimeLimit};
@@ -78,4 +80,15 @@ fn a_pending_job_is_never_stuck_and_says_why_it_waits() {
         (presence, activity.doing, activity.detail.as_deref()),
         (Presence::Pending, Doing::Pending, Some("Resources"))
     );
+}
+
+#[test]
+fn a_relayed_report_from_before_a_message_does_not_say_that_its_turn_is_over() {
+    let trace = |relayed, sent, now| {
+        let message = Unanswered { sent_at: at(sent), deadline: at(sent + 45), by_inbox: true, seen: false };
+        message.trace(Trace::Answered, &Watched { relayed, ..idle() }, at(now))
+    };
+    assert_eq!(trace(true, 1, 2), Trace::Seen);
+    // Idle since the message, no relay, and a node whose clock is behind.
+    assert_eq!([trace(true, 0, 2), trace(false, 1, 2), trace(true, 1, 46)], [Trace::Answered; 3]);
 }

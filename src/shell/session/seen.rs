@@ -108,6 +108,7 @@ pub(super) fn see(tx: &Tx, app: &App, in_force: &InForce, session: SessionRow, l
         error: None,
         answered_at: None,
         wrote_at: None,
+        relayed: sighting.is_some(),
         pending_for,
         worktree_gone: live.is_some() && item.worktree.as_ref().is_some_and(|worktree| !git::is_linked(worktree)),
         attached: false,

@@ -103,6 +103,7 @@ fn session() -> impl Strategy<Value = Watched> {
             error: error.map(|kind| TurnError { at: NOW, kind, name: "an_error".into() }),
             answered_at: None,
             wrote_at: None,
+            relayed: false,
             pending_for: None,
             worktree_gone,
             attached,

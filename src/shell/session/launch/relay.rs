@@ -21,7 +21,7 @@ const PAUSE: Duration = Duration::from_millis(200);
 const FIRST_QUESTION: Duration = Duration::from_secs(1);
 const LONGEST_BETWEEN_QUESTIONS: Duration = Duration::from_secs(30);
 
-/// Returns once `submitter` has exited, which says nothing of the job. Says whether the cluster has had that.
+/// Returns once `submitter` has exited, which says nothing of the job. True if that was seen in the queue.
 pub fn until_exit(
     state: &StateDir,
     session: &SessionRow,

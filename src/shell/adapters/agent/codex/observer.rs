@@ -1,4 +1,4 @@
-//! Which Codex sessions live, and what one of ours is doing. A process holds open the rollout of each of its conversations.
+//! Which Codex sessions live, and what one of ours is doing. A process holds its conversations' rollouts open.
 
 use std::collections::BTreeMap;
 use std::io;
