@@ -94,10 +94,12 @@ impl Observer for Rollouts {
     fn find(&mut self, root: &Process) -> Option<Process> {
         let below =
             processes(&self.binary).ok()?.into_iter().filter_map(|one| Some((process::distance(root, one.pid)?, one)));
-        below
-            .filter(|(_, one)| !open_rollouts(one).is_empty())
-            .min_by_key(|&(distance, _)| distance)
-            .map(|(_, one)| one)
+        let opened = below.map(|(distance, one)| (distance, open_rollouts(&one), one));
+        let (_, files, found) =
+            opened.filter(|(_, files, _)| !files.is_empty()).min_by_key(|&(distance, ..)| distance)?;
+        // A resume closes its rollout again for a moment, so the next listing may lack it.
+        self.open = files.into_iter().map(|file| (file, Conversation::default())).collect();
+        Some(found)
     }
 
     fn entry(&mut self, process: &Process) -> Option<Entry> {
