@@ -161,6 +161,7 @@ fn a_lost_node_interrupts_its_item_which_only_force_launches_again() {
     assert_eq!(cluster.item(APP, 1)["state"], "interrupted");
     cluster.until_nothing_is_left(&[]);
     assert_says(cluster.ok("show 1").stdout, &["lost with its node"]);
+    assert_says(&cluster.get("show 1")["history"], &[&format!("it ran on {}", lost.0)]);
     cluster.refuses("resume 1", &["may still be alive", "--force"]);
     cluster.refuses("restart 1", &["may still be alive", "--force"]);
     assert!(!cluster.ok("status").stdout.contains("resume"));

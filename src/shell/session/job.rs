@@ -27,12 +27,14 @@ pub fn conclude(job: &Job, files: &JobFiles, deadline: Option<Instant>) -> Optio
         let state =
             job.state(files.report().as_ref().filter(|report| report.ended.is_none()).map(|report| &*report.node));
         // After the state: the node writes its last report before the job is over.
-        let (registered, ended) = files.report().map(|report| (report.registered, report.ended)).unwrap_or_default();
+        let (node, registered, ended) =
+            files.report().map(|report| (Some(report.node), report.registered, report.ended)).unwrap_or_default();
         if let Some(exit) = exit_of(ended.as_ref().map(|record| record.exit), &state) {
-            return Some(ExitRecord {
-                exit,
-                ..ended.unwrap_or(ExitRecord { registered, ..ExitRecord::bare(exit, String::new()) })
-            });
+            let unheard = || ExitRecord {
+                registered,
+                ..ExitRecord::bare(exit, node.map(|node| format!("it ran on {node}")).unwrap_or_default())
+            };
+            return Some(ExitRecord { exit, ..ended.unwrap_or_else(unheard) });
         }
         if matches!(state, JobState::Waiting(_) | JobState::Running) {
             job.cancel();
