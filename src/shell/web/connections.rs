@@ -38,6 +38,14 @@ struct Connection {
     stage: Stage,
 }
 
+impl Connection {
+    /// Whether it is we who keep it waiting, also because its thread has yet to read what it has sent.
+    fn waits_for_us(&self) -> bool {
+        let has_sent = || rustix::io::ioctl_fionread(&*self.stream).is_ok_and(|unread| unread > 0);
+        self.stage == Stage::BeingServed || (self.stage == Stage::Idle && has_sent())
+    }
+}
+
 /// In the order in which they are displaced.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Stage {
@@ -90,10 +98,14 @@ impl Connections {
 
     fn admit(&self, number: u64, stream: Arc<TcpStream>) -> Admission<'_> {
         let full = |open: &mut BTreeMap<u64, Connection>| {
-            let being_served = open.values().filter(|open| open.stage == Stage::BeingServed).count();
+            let being_served = open.values().filter(|open| open.waits_for_us()).count();
             being_served >= MOST_BEING_SERVED || (open.len() >= MOST && !displace_one(open))
         };
-        let mut open = self.changed.wait_while(self.open(), full).unwrap_or_else(PoisonError::into_inner);
+        let mut open = self.open();
+        // Nothing signals that a thread has read half a request.
+        while full(&mut open) {
+            open = self.changed.wait_timeout(open, Duration::from_millis(10)).unwrap_or_else(PoisonError::into_inner).0;
+        }
         open.insert(number, Connection { stream, stage: Stage::Idle });
         Admission(self, number)
     }
@@ -106,7 +118,7 @@ impl Connections {
 }
 
 fn displace_one(open: &mut BTreeMap<u64, Connection>) -> bool {
-    let waiting = open.iter().filter(|(_, connection)| connection.stage != Stage::BeingServed);
+    let waiting = open.iter().filter(|(_, connection)| !connection.waits_for_us());
     let oldest = waiting.min_by_key(|(_, connection)| connection.stage).map(|(&number, _)| number);
     // Its thread wakes from its read or write, and ends.
     oldest.and_then(|number| open.remove(&number)).map(|oldest| oldest.stream.shutdown(Shutdown::Both)).is_some()
