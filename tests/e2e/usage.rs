@@ -98,6 +98,10 @@ fn the_status_line_is_the_users_own_and_a_killed_sessions_cost_is_kept() {
     append(&world.clone_of(APP).join(".claude/settings.local.json"), &own.to_string());
     world.once();
     let worker = world.worker(APP, 1).unwrap();
+    let figures = world.state_dir().join(format!("sessions/{}.figures", worker.env["ROBOT_ARMY_SESSION"]));
+    assert!(world.tool("mkfifo").arg(&figures).status().unwrap().success());
+    assert_eq!(status_line(&world, &worker, 2.0, None), "total_cost_usd\n", "a helper that hangs hides nothing");
+    std::fs::remove_file(figures).unwrap();
     assert_eq!(status_line(&world, &worker, 3.0, Some(10)), "total_cost_usd\n");
     worker.kill().unwrap();
     world.until("the resume", || world.run(&["resume", "1"]).unwrap().code == 0);

@@ -2,9 +2,10 @@
 //!
 //! Ours replaces the user's, so it runs theirs. The shell does that, and so no failure of the helper can hide it.
 
-use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{fs, thread};
 
 use jiff::Timestamp;
 use serde_json::{Map, Value};
@@ -15,6 +16,8 @@ use crate::core::usage::LiveFigures;
 use crate::shell::adapters::agent::figures::FiguresFile;
 use crate::shell::adapters::os::subprocess::shell_word;
 use crate::shell::error::{Context, Result};
+
+const PATIENCE: Duration = Duration::from_secs(3);
 
 /// The user's `statusLine`: its command, and its other keys, such as `padding`.
 #[derive(Default)]
@@ -56,6 +59,12 @@ impl StatusLine {
 
 /// The helper's part: it adds what its input says to the session's figures.
 pub(super) fn record(files: &Path) -> Result<()> {
+    // The user's own line waits for this one, and a file system may hang.
+    let give_up = || {
+        thread::sleep(PATIENCE);
+        std::process::exit(1)
+    };
+    thread::Builder::new().spawn(give_up).context("cannot start a thread")?;
     let mut input = Vec::new();
     io::stdin().read_to_end(&mut input).context("cannot read the status line's input")?;
     FiguresFile::among(files).update(|figures| note(figures, &input, Timestamp::now()))
