@@ -236,11 +236,13 @@ fn a_reused_pid_is_neither_counted_nor_signalled() {
     let issue = world.open_issue(APP, "Before the pid came round");
     world.once();
     let old = world.worker(APP, issue).unwrap().pid();
+    // The portable code knows a start to the second, and a pid takes far longer than that to come round.
+    let later = Timestamp::now() + jiff::SignedDuration::from_millis(1100);
     world.power_cut().unwrap();
+    world.until("another second", || Timestamp::now() > later);
     let mut stranger = world.spawn(world.tool("sleep").arg("600")).unwrap();
     let entry = |pid| world.claude_dir().join(format!("sessions/{pid}.json"));
     fs::rename(entry(old), entry(stranger.pid())).unwrap();
-    // A start time counts in hundredths of a second, and a pid takes far longer to come round.
     for column in ["pane", "worker", "registered"] {
         let reuse = format!("UPDATE sessions SET {column} = json_set({column}, '$.pid', ?)");
         world.database().execute(&reuse, [stranger.pid()]).unwrap();
