@@ -4,6 +4,7 @@ use robot_army::sandbox::{Background, PATIENCE, wait_for};
 use serde_json::{Value, json};
 
 use crate::support::World;
+use crate::tools::is_running;
 use crate::web::Web;
 
 const INSTALL: &str = "install Chromium and its driver: `apt-get install chromium chromium-driver`";
@@ -22,15 +23,22 @@ pub struct Browser {
     site: String,
 }
 
+/// With its port. None if it has exited.
+fn start_driver(world: &World) -> Option<(Background, u16)> {
+    let driver = world.spawn(world.tool(which::which("chromedriver").expect(INSTALL)).arg("--port=0")).unwrap();
+    let port = || driver.stdout().split_once("successfully on port ")?.1.split_once('.')?.0.parse::<u16>().ok();
+    let settled = wait_for("chromedriver's port", || (port().is_some() || !is_running(driver.pid())).then(port));
+    let port = settled.unwrap_or_else(|error| panic!("{error}: {}", driver.stdout()))?;
+    Some((driver, port))
+}
+
 impl Browser {
     /// As wide as a phone.
     pub fn start(world: &World, web: &Web, scripts: bool) -> Self {
         let names = ["chromium", "chromium-browser", "google-chrome"];
         let binary = names.into_iter().find_map(|name| which::which(name).ok()).expect(INSTALL);
-        let driver = world.spawn(world.tool(which::which("chromedriver").expect(INSTALL)).arg("--port=0")).unwrap();
-        let port = wait_for("chromedriver's port", || {
-            driver.stdout().split_once("successfully on port ")?.1.split_once('.')?.0.parse::<u16>().ok()
-        });
+        // It takes a free port for IPv6, and exits if the same one is taken for IPv4.
+        let (driver, port) = (0..5).find_map(|_| start_driver(world)).expect("chromedriver exits at every start");
         let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
                      --disable-component-update --disable-sync --disable-dev-shm-usage";
         let as_root = rustix::process::geteuid().is_root().then_some("--no-sandbox");
@@ -42,8 +50,7 @@ impl Browser {
         });
         let agent = ureq::Agent::config_builder().proxy(None).http_status_as_error(false);
         let agent = agent.timeout_global(Some(PATIENCE * 2)).build().into();
-        let (session, site) =
-            (format!("http://127.0.0.1:{}/session", port.unwrap()), format!("http://{}", web.address));
+        let (session, site) = (format!("http://127.0.0.1:{port}/session"), format!("http://{}", web.address));
         let mut browser = Self { _driver: driver, agent, session, site };
         let wanted = json!({"goog:chromeOptions": options, "goog:loggingPrefs": {"browser": "WARNING"}});
         let session = browser.call("", json!({"capabilities": {"alwaysMatch": wanted}})).unwrap();
