@@ -36,7 +36,7 @@ fn each_blocker_names_its_fix() {
 fn only_what_stands_in_one_items_place_lets_the_rest_of_its_repository_through() {
     assert!(!obstacles().iter().any(Obstacle::concerns_one_item));
     assert!(Obstacle::ClaimedElsewhere { issue: 1, state_dir: "/state".into() }.concerns_one_item());
-    assert!(Obstacle::ForeignWorktree { worktree: "/work/a".into(), clone: "/src/a".into() }.concerns_one_item());
+    assert!(Obstacle::ForeignWorktree { worktree: "/trees/a".into(), clone: "/src/a".into() }.concerns_one_item());
 }
 
 #[test]
