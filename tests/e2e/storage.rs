@@ -86,8 +86,8 @@ fn status_and_cancel_work_on_a_full_disk_with_no_daemon() {
     let disk = SmallDisk::over(&world, &world.state_dir());
     let issue = world.open_issue(APP, "Fills the disk");
     world.once();
-    // The last to close the database removes its journal, for which there is then no room.
-    world.until("the journal to go", || world.ok("status").code == 0 && !disk.0.join("state.db-shm").exists());
+    // There is then no room for a new journal.
+    until_nobody_has_the_database_open(&world);
     disk.fill();
     assert_says(world.ok("status").stdout, &["Fills the disk"]);
     assert_says(world.exits(1, "run --once").stderr, &["state.db", "check that its disk has room"]);
@@ -141,6 +141,13 @@ fn the_daemon_outlasts_a_locked_database_and_says_so() {
     world.ok("health");
 }
 
+/// The last to close the database copies its journal into the file, and removes it. That may be a pane, since
+/// `run --once` can see a session register before its pane does.
+fn until_nobody_has_the_database_open(world: &World) {
+    let index = world.state_dir().join("state.db-shm");
+    world.until("the journal to go", || world.ok("status").code == 0 && !index.exists());
+}
+
 /// Harms the database of a daemon that has a session and a queue. The daemon must stop, and the session live on.
 #[track_caller]
 fn stops_the_daemon(harm: impl FnOnce(&World, &Path), says: &[&str]) -> World {
@@ -148,8 +155,8 @@ fn stops_the_daemon(harm: impl FnOnce(&World, &Path), says: &[&str]) -> World {
     let (first, _) = (world.open_issue(APP, "First"), world.open_issue(APP, "Second"));
     world.once();
     world.set("daemon.poll_seconds", 1).unwrap();
-    // A page that is in the journal is not read from the file.
-    world.database().pragma_update(None, "wal_checkpoint", "TRUNCATE").unwrap();
+    // A page that is in the journal is not read from the file, and a pane that knows of no harm would write it there.
+    until_nobody_has_the_database_open(&world);
     let (mut daemon, file) = (world.start_daemon().unwrap(), world.state_dir().join("state.db"));
     harm(&world, &file);
     let harmed = fs::read(&file).ok();
