@@ -305,9 +305,10 @@ fn a_step_or_a_worker_that_meets_a_shortage_backs_off_and_leaves_no_lock_file() 
     }
 }
 
-/// No other system lets one process lower another's limit.
+/// No other system lets one process lower another's limit. The portable code may run short sooner, as it counts the
+/// sessions, and then gets to no launch.
 #[test]
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", any(feature = "linux", not(feature = "portable"))))]
 fn a_daemon_that_is_out_of_descriptors_backs_off() {
     use rustix::process::{Pid, Resource, Rlimit, prlimit};
 
