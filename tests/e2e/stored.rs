@@ -88,8 +88,8 @@ fn end_sessions_in_every_way(world: &World) {
     world.set_worker_mode(Mode::Normal).unwrap();
 }
 
-/// Leaves messages of every kind, at every stage.
-fn follow_work_through(world: &World) {
+/// Leaves messages of every kind, and gives the issue of a session that will never hear one.
+fn follow_work_through(world: &World) -> u32 {
     let long_ago = Timestamp::now() - SignedDuration::from_hours(1);
     let end_turn = |worker: &Worker| worker.order(&Order::EndTurn { error: None, at: long_ago }).unwrap();
     let issue = world.open_issue(FOLLOWED, "Red, conflicting and reviewed");
@@ -132,11 +132,10 @@ fn follow_work_through(world: &World) {
     world.until("the resume", || world.once().code == 0 && world.workers_of(FOLLOWED, issue).len() == 2);
     world.set("daemon.confirm_timeout_seconds", 3600).unwrap();
     world.set_worker_mode(Mode::Deaf).unwrap();
-    let (issue, worker) = start(world.open_issue(FOLLOWED, "Told, and is deaf"));
+    let (deaf, worker) = start(world.open_issue(FOLLOWED, "Told, and is deaf"));
     world.set_worker_mode(Mode::Normal).unwrap();
-    end_turn(&worker);
-    world.ok(&format!("tell {FOLLOWED}#{issue} Hello"));
-    world.once();
+    worker.order(&Order::EndTurn { error: None, at: Timestamp::now() }).unwrap();
+    deaf
 }
 
 fn leave_sessions_open(world: &World) {
@@ -209,6 +208,7 @@ const RARE_ROWS: &str = "
     FROM (VALUES ('capacity_unobservable', NULL), ('launch_failing', 'octo/broken'), ('poll_failing', 'octo/broken'),
                  ('token_rejected', NULL))
     WHERE column1 NOT IN (SELECT kind FROM anomalies);
+    UPDATE items SET relaunch = json_set(relaunch, '$.for_messages', json('true')) WHERE relaunch IS NOT NULL;
     UPDATE repos SET remotes = json_object('fetch', 'upstream', 'push', 'origin') WHERE name = 'octo/former';
     UPDATE sessions SET place = 'slurm', exit = json_quote('node_lost')
     WHERE id = (SELECT min(id) FROM sessions WHERE phase = 'confirmed' AND exit ->> 'code' = 0 AND ending IS NULL);
@@ -270,9 +270,12 @@ fn make_the_fixture_of_this_format() {
     world.ok("offboard octo/former");
 
     end_sessions_in_every_way(&world);
-    follow_work_through(&world);
+    let deaf = follow_work_through(&world);
     leave_sessions_open(&world);
     make_items_wait(&world, board);
+    // Only now, when no wait will run out any more, or the message would be sent again.
+    world.set("daemon.confirm_timeout_seconds", 3600).unwrap();
+    world.ok(&format!("tell {FOLLOWED}#{deaf} Hello"));
     cut_launches_short(&world);
     world.power_cut().unwrap();
 

@@ -11,13 +11,12 @@ use crate::core::agent::AgentKind;
 use crate::core::feedback::followed::Memory;
 use crate::core::ids::{IssueRef, ItemId, RepoName};
 use crate::core::item::issue::{BlockedBy, Issue};
-use crate::core::item::lifecycle::{self, Event, Situation, State};
+use crate::core::item::lifecycle::{self, Event, Mode, Situation, Slot, State};
 use crate::core::notify::event::News;
 use crate::core::policy::Policy;
 use crate::core::safety::blocker::FailedOn;
 use crate::core::safety::cleanup;
 use crate::core::usage::Usage;
-use crate::shell::adapters::store::items::lifecycle::{Mode, Slot};
 use crate::shell::error::{Error, Result};
 
 table!(
@@ -255,7 +254,7 @@ impl Tx<'_> {
 
     /// Those that are neither terminal nor `ready`, in no particular order.
     pub fn unqueued_items(&self) -> Result<Vec<ItemRow>> {
-        self.select(&format!("{LIVE} AND state != 'ready'"), [])
+        self.select("INDEXED BY items_unqueued WHERE state NOT IN ('ready', 'done', 'abandoned')", [])
     }
 
     /// Those that are unfinished or have an open session, in no particular order.

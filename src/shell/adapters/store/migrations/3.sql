@@ -3,6 +3,9 @@ CREATE INDEX items_kept ON items (id) WHERE kept;
 UPDATE items SET follow_up = json_set(follow_up, '$.cancelled', json('true'))
 WHERE state = 'interrupted' AND (SELECT ending FROM sessions WHERE item = items.id ORDER BY id DESC LIMIT 1) = 'cancel';
 
+-- So that finding the few items that have left the queue does not read the queue.
+CREATE INDEX items_unqueued ON items (id) WHERE state NOT IN ('ready', 'done', 'abandoned');
+
 -- What sessions have used.
 ALTER TABLE items ADD COLUMN usage TEXT NOT NULL DEFAULT '{}'; -- JSON
 
