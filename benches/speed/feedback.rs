@@ -7,10 +7,9 @@ use std::time::Duration;
 
 use robot_army::sandbox::{Sandbox, Worker};
 
-use crate::Result;
-use crate::fleet;
 use crate::measure::{ensure, interleaved, output, time, wait_for};
 use crate::table::Line;
+use crate::{Result, fleet};
 
 const QUEUED: usize = 100;
 const ROUNDS: usize = 9;

@@ -7,10 +7,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 use robot_army::sandbox::Sandbox;
 
-use crate::Result;
-use crate::fleet;
 use crate::measure::{interleaved, output, time};
 use crate::table::Line;
+use crate::{Result, fleet};
 
 const QUEUED: usize = 100;
 const ROUNDS: usize = 31;

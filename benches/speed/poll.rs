@@ -5,10 +5,9 @@ use std::time::Duration;
 use robot_army::sandbox::{Request, Sandbox};
 use ureq::Agent;
 
-use crate::Result;
-use crate::fleet;
 use crate::measure::{ensure, interleaved, output, time};
 use crate::table::Line;
+use crate::{Result, fleet};
 
 const REPOS: usize = 250;
 const QUEUED: usize = 1000;

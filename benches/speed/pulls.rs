@@ -4,10 +4,9 @@ use std::time::Duration;
 
 use robot_army::sandbox::Sandbox;
 
-use crate::Result;
-use crate::fleet;
 use crate::measure::{ensure, interleaved, output, time};
 use crate::table::Line;
+use crate::{Result, fleet};
 
 const REPOS: usize = 50;
 const ITEMS: usize = 100;

@@ -7,10 +7,9 @@ use std::{fs, thread};
 use robot_army::sandbox::{Order, Worker};
 use serde_json::json;
 
-use crate::Result;
-use crate::fleet;
 use crate::measure::{ensure, memory_mib};
 use crate::table::Line;
+use crate::{Result, fleet};
 
 const SESSIONS: usize = 4;
 /// Several of the looks that a pane and a helper take at their session.

@@ -9,10 +9,9 @@ use std::time::Duration;
 use robot_army::sandbox::{Background, Sandbox};
 use serde_json::json;
 
-use crate::Result;
-use crate::fleet;
 use crate::measure::{interleaved, output, thread_time, time, wait_for};
 use crate::table::Line;
+use crate::{Result, fleet};
 
 /// Each takes 10 kB, with its tool's result.
 const RESPONSES: [u64; 2] = [20_000, 100];

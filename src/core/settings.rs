@@ -1,6 +1,5 @@
 //! How two configurations differ, key by key, and what follows from that. It knows no list of the keys.
 
-use crate::core::agent::AgentKind;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
@@ -9,6 +8,7 @@ use strum::VariantArray;
 
 use super::forge::ForgeKind;
 use super::ids::RepoName;
+use crate::core::agent::AgentKind;
 
 /// A key of the configuration file. It is shown as TOML's dotted key.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -18,8 +18,7 @@ use crate::core::item::backoff::Backoff;
 use crate::core::item::issue::BlockedBy;
 use crate::core::item::lifecycle::State;
 use crate::core::policy::{Order, Policy, RepoOverrides};
-use crate::core::snapshot::Account;
-use crate::core::snapshot::{Arrival, Census, OpenSession, Presence, Queued, Repo, Snapshot, Unfinished};
+use crate::core::snapshot::{Account, Arrival, Census, OpenSession, Presence, Queued, Repo, Snapshot, Unfinished};
 
 /// Sorted without regard to case, which is not their order as bytes.
 const REPOS: [&str; 3] = ["acme/api", "Acme/Web", "zed/cli"];

@@ -36,10 +36,9 @@ use crate::shell::error::{Context, Error, Kind, Result};
 use crate::shell::ops::relaunch::{self, Request, Timing};
 use crate::shell::ops::target::Target;
 use crate::shell::ops::{cancel, doctor, init, onboard, peek, prompt, requeue, service, steer, tell, tidy};
-use crate::shell::report::broken_file;
 use crate::shell::report::text::Text;
 use crate::shell::report::{
-    Anomalies, CapacityReport, Health, Holds, Items, LogRecord, Morning, Repos, Show, Status, Why,
+    Anomalies, CapacityReport, Health, Holds, Items, LogRecord, Morning, Repos, Show, Status, Why, broken_file,
 };
 use crate::shell::session::launch;
 use crate::shell::worktree::discard::Removal;

@@ -1,11 +1,14 @@
 //! A turn's one transaction: it stores what came in, reconciles, takes the steps that are due, and decides.
 
+use jiff::Timestamp;
+
 use super::between_turns::Inputs;
 use super::metering::Unread;
 use super::notify::{self, Notification};
 use super::pass::{self, Pass};
 use super::{Daemon, idle};
 use crate::core::budget::Budget;
+use crate::core::forge::Limits;
 use crate::core::ids::ItemId;
 use crate::core::item::reconcile::Phase;
 use crate::core::safety::cleanup::{self, Owed};
@@ -14,11 +17,9 @@ use crate::shell::adapters::state::Heartbeat;
 use crate::shell::adapters::store::{ItemRow, SessionRow, Tx};
 use crate::shell::app::{App, InForce};
 use crate::shell::error::Result;
-use crate::shell::session::launch::{self};
 use crate::shell::session::reconcile::{self, Chore};
-use crate::shell::session::{deliver, retire};
+use crate::shell::session::{deliver, launch, retire};
 use crate::shell::tracker::pulls::awaits_proof;
-use jiff::Timestamp;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Deciding {
@@ -54,8 +55,7 @@ impl Daemon {
         self.polling.store(tx, in_force)?;
         let paused = tx.update_meta(|meta| {
             let limits = self.forge.limits();
-            let blocked =
-                |limits: &crate::core::forge::Limits| (limits.rest.blocked_until, limits.graphql.blocked_until);
+            let blocked = |limits: &Limits| (limits.rest.blocked_until, limits.graphql.blocked_until);
             // Once a round, and not once a repository: each write waits for the disk.
             let round_over = !self.polling.arrived.is_empty() && self.polling.is_idle();
             if round_over || blocked(&limits) != blocked(&meta.limits) {

@@ -1,5 +1,9 @@
 //! What one turn tells the next.
 
+use std::time::Instant;
+
+use jiff::Timestamp;
+
 use super::Job;
 use super::metering::Metering;
 use crate::core::ids::ItemId;
@@ -7,8 +11,6 @@ use crate::core::item::activity::Doing;
 use crate::core::snapshot::{Census, Presence};
 use crate::shell::adapters::state::Heartbeat;
 use crate::shell::adapters::store::Revision;
-use jiff::Timestamp;
-use std::time::Instant;
 
 /// All that a snapshot is made from, apart from the time. While it stays the same, so do the decisions.
 #[derive(Clone, PartialEq)]

@@ -5,7 +5,7 @@ use std::thread;
 
 use crossbeam_channel::Sender;
 
-use crate::core::ids::ItemId;
+use crate::core::ids::{ItemId, RepoName};
 use crate::core::settings::Difference;
 use crate::shell::adapters::config::Config;
 use crate::shell::adapters::forge::Forge;
@@ -54,7 +54,7 @@ pub struct Reloaded {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Job {
     /// Of these repositories.
-    Poll(Vec<crate::core::ids::RepoName>),
+    Poll(Vec<RepoName>),
     /// Reads the pull requests, beside a poll.
     Pulls,
     /// Of this session.

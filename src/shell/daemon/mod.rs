@@ -317,7 +317,6 @@ impl Daemon {
 
     fn narrate(&mut self) -> Result<()> {
         let unseen = LogFilter { after: Some(self.narrated), ..LogFilter::default() };
-
         let records = self.app.store.read(|tx| tx.oldest_records(&unseen, u32::MAX))?;
         self.narrated = records.last().map_or(self.narrated, |record| record.id);
         console::write(records.into_iter().map(self.narrate).collect());

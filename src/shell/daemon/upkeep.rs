@@ -1,5 +1,9 @@
 //! The jobs that turns ask for again until they have had their effect: reading usage, cleaning up and checking blockers.
 
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+
 use super::metering::Unread;
 use super::{Daemon, Event, Job};
 use crate::core::ids::ItemId;
@@ -12,8 +16,6 @@ use crate::shell::error::Result;
 use crate::shell::ops::tidy;
 use crate::shell::session::usage;
 use crate::shell::worktree::blockers;
-use serde_json::json;
-use std::time::{Duration, Instant};
 
 /// How often a standing blocker is checked, and a job that left its cause standing is tried again.
 const PATIENCE: Duration = Duration::from_secs(2);

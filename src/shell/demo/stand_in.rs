@@ -22,8 +22,7 @@ use super::hook::RunningHook;
 use crate::core::item::reconcile::Process;
 use crate::shell::adapters::agent::claude::CONFIG_VARIABLE;
 use crate::shell::adapters::os::files::replace_file;
-use crate::shell::adapters::os::process;
-use crate::shell::adapters::os::subprocess;
+use crate::shell::adapters::os::{process, subprocess};
 use crate::shell::error::{Context, Error, Result};
 
 pub const NAME_PREFIX: &str = "stand-in-";

@@ -11,6 +11,7 @@ use crate::core::agent::AgentKind;
 use crate::core::board::{Ungoverned, dispatch_column};
 use crate::core::checkup::CheckStatus::{self, Fail, Warn};
 use crate::core::checkup::Checkup;
+use crate::core::item::lifecycle::State;
 use crate::core::reason::Setback;
 use crate::core::safety::blocker::{Check, unchecked};
 use crate::core::text::counted;
@@ -281,8 +282,7 @@ fn board(
     };
     let patience = OLD_BOARD.unsigned_abs().max(app.config.daemon.poll * 10);
     let queued = app.store.read(|tx| tx.live_items_in(&repo.name));
-    let queued =
-        queued.is_ok_and(|items| items.iter().any(|item| item.state == crate::core::item::lifecycle::State::Ready));
+    let queued = queued.is_ok_and(|items| items.iter().any(|item| item.state == State::Ready));
     let old = queued && last_read.is_some_and(|time| Timestamp::now().duration_since(time).unsigned_abs() > patience);
     let (status, fix) = if old { (Warn, "; is the daemon running?") } else { (CheckStatus::Ok, "") };
     checkup.note(&name, status, format!("column {column:?} of {}{age}{fix}", read.url));

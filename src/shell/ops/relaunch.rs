@@ -7,7 +7,6 @@ use serde_json::json;
 
 use super::requeue::require_unblocked;
 use super::{Confirm, item_for, items_in, legal};
-
 use crate::core::decide::launch_gate;
 use crate::core::ids::ItemId;
 use crate::core::item::lifecycle::{Event, Mode, State, Verb};

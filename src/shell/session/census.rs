@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 pub use super::seen::Seen;
 use super::seen::see;
 use crate::core::agent::AgentKind;
+use crate::core::ids::ItemId;
 use crate::core::item::reconcile::Process;
 use crate::core::snapshot::Census;
 use crate::shell::adapters::agent::processes::Found;
@@ -120,7 +121,7 @@ impl Machine {
         })
     }
 
-    pub fn session_of(&self, item: crate::core::ids::ItemId) -> Option<&Seen> {
+    pub fn session_of(&self, item: ItemId) -> Option<&Seen> {
         self.sessions.iter().find(|seen| seen.item.id == item)
     }
 }

@@ -1,5 +1,9 @@
 //! One open session of ours, as its processes, its registry or its pane, and its transcript show it.
 
+use std::path::Path;
+
+use jiff::{SignedDuration, Timestamp};
+
 use super::followed;
 use crate::core::feedback::followed::{Followed, Unanswered};
 use crate::core::feedback::message::Trace;
@@ -15,8 +19,6 @@ use crate::shell::adapters::state::{ExitRecord, Sighting};
 use crate::shell::adapters::store::{ItemRow, SessionRow, Tx};
 use crate::shell::app::{App, InForce};
 use crate::shell::error::Result;
-use jiff::{SignedDuration, Timestamp};
-use std::path::Path;
 
 pub struct Seen {
     pub session: SessionRow,

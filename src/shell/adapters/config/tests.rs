@@ -6,8 +6,7 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 
 use super::file::{self, BaseDirs};
-use super::settings::AgentSection;
-use super::settings::{DaemonSettings, Paths, RepoSettings, WebSettings};
+use super::settings::{AgentSection, DaemonSettings, Paths, RepoSettings, WebSettings};
 use super::*;
 use crate::core::agent::AgentKind::{Claude, Codex};
 use crate::core::agent::PerAgent;

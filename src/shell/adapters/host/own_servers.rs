@@ -2,9 +2,8 @@
 //! reach the user's own server, or the user's next window would open in the session's.
 
 use std::ffi::OsStr;
-use std::fs;
-use std::io;
 use std::path::Path;
+use std::{fs, io};
 
 use tempfile::TempDir;
 

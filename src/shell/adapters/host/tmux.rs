@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use super::socket;
 use crate::core::text::last_lines;
+use crate::shell::adapters::os::files::replace_file;
 use crate::shell::adapters::os::subprocess::{self, Finished};
 use crate::shell::adapters::os::systemd;
 use crate::shell::error::{Context, Error, Result};
@@ -61,7 +62,7 @@ impl Host {
     pub fn start(&self, name: &str, command: &[&OsStr]) -> Result<()> {
         let (mut tmux, configuration) = (self.tmux(), self.socket.with_extension("conf"));
         if UnixStream::connect(&self.socket).is_err() {
-            crate::shell::adapters::os::files::replace_file(&configuration, include_bytes!("tmux.conf"))?;
+            replace_file(&configuration, include_bytes!("tmux.conf"))?;
             // If all fail, `new-session` starts the server, and the unit's KillMode still protects it.
             for mut scoped in systemd::in_own_scope("tmux") {
                 if succeeded(self.aim(&mut scoped).arg("-f").arg(&configuration).arg("start-server")).is_ok() {

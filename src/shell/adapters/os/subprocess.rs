@@ -1,11 +1,10 @@
 //! Runs another program to its end, under a deadline. Nothing else in the shell waits for a helper program.
 
-use std::io;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{io, thread};
 
 use rustix::process::{Pid, Signal, kill_process_group, setsid};
 

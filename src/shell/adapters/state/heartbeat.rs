@@ -1,9 +1,8 @@
 //! `heartbeat.json`: the daemon's sign of life, and the policy that it enforces. It holds no secret.
 
-use std::fs;
 use std::path::PathBuf;
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{fs, thread};
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};

@@ -130,4 +130,8 @@ macro_rules! values {
     ($($value:expr),*) => { [$($crate::shell::adapters::store::column::Column::encode(&$value)),*] };
 }
 
-pub(super) use {columns, json_columns, table, values, word_columns};
+pub(super) use columns;
+pub(super) use json_columns;
+pub(super) use table;
+pub(super) use values;
+pub(super) use word_columns;

@@ -24,8 +24,7 @@ use crate::shell::adapters::host::slurm::{self, Job};
 use crate::shell::adapters::host::tmux::Host;
 use crate::shell::adapters::os::process;
 use crate::shell::adapters::os::subprocess::{ATTEMPT_VARIABLE, SESSION_VARIABLE, WORKTREE_VARIABLE};
-use crate::shell::adapters::store::SessionRow;
-use crate::shell::adapters::store::Source;
+use crate::shell::adapters::store::{SessionRow, Source};
 use crate::shell::error::Context;
 
 /// Only its owner can read it, and the pane deletes it first thing.

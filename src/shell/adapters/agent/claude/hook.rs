@@ -2,9 +2,8 @@
 
 use std::path::Path;
 
-use super::request_hook;
 use super::settings::Hook;
-use super::status_line;
+use super::{request_hook, status_line};
 use crate::shell::error::Result;
 
 pub fn run(hook: Hook, files: &Path) -> Result<()> {

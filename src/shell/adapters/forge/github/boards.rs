@@ -9,8 +9,7 @@ use serde_json::Value;
 use super::graphql::{Connection, Conversation, Cursor, Question, parse, withheld};
 use super::{GitHub, KIND};
 use crate::core::board::{BoardRead, Card, Linked, ProjectRef, Ungoverned, choose_project};
-use crate::shell::adapters::forge::ApiError;
-use crate::shell::adapters::forge::{BoardOutcome, BoardRequest};
+use crate::shell::adapters::forge::{ApiError, BoardOutcome, BoardRequest};
 
 /// As with repositories, so many cost one point.
 const BOARDS_PER_QUERY: usize = 5;

@@ -6,8 +6,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::batch::{Nodes, Paged, part};
-use super::checks;
-use super::{GitHub, KIND};
+use super::{GitHub, KIND, checks};
 use crate::core::feedback::pull::Reading;
 use crate::core::feedback::watch::Found;
 use crate::core::item::issue::{PullRequest, PullSize, PullState};

@@ -8,6 +8,7 @@ use super::GitHub;
 use super::batch::{Paged, part};
 use crate::core::feedback::remark::{Remark, Subject, UNKNOWN_EDITOR};
 use crate::core::ids::RepoName;
+use crate::shell::adapters::forge::issues::Account;
 use crate::shell::adapters::forge::probe::Source;
 use crate::shell::adapters::forge::{ApiError, Cache};
 
@@ -98,7 +99,7 @@ struct RestComment {
     body: String,
     created_at: Timestamp,
     updated_at: Option<Timestamp>,
-    user: Option<crate::shell::adapters::forge::issues::Account>,
+    user: Option<Account>,
 }
 
 impl GitHub {

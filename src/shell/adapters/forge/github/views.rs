@@ -10,8 +10,7 @@ use super::GitHub;
 use super::boards::Named;
 use super::graphql::{Connection, Conversation, Cursor, Question, parse};
 use crate::core::text::same_name;
-use crate::shell::adapters::forge::SortedView;
-use crate::shell::adapters::forge::{ApiError, BoardRequest};
+use crate::shell::adapters::forge::{ApiError, BoardRequest, SortedView};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
