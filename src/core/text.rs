@@ -37,7 +37,9 @@ pub const BLANK: &str = "***";
 /// Whether the name of a variable, an option or a field says that its value is secret.
 pub fn names_a_secret(name: &str) -> bool {
     let name = name.to_uppercase();
-    ["TOKEN", "KEY", "SECRET", "PASSWORD", "PASSWD", "AUTHORIZATION"].iter().any(|word| name.contains(word))
+    let words = ["TOKEN", "KEY", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "AUTHORIZATION"];
+    // Elsewhere in a name these mean other things, as in `PWD` and `BYPASS`.
+    words.iter().any(|word| name.contains(word)) || ["_PASS", "-PASS", "_PWD"].iter().any(|end| name.ends_with(end))
 }
 
 /// The text as one printable line.

@@ -21,6 +21,9 @@ const TOKEN_STARTS: [&str; 14] = [
     "npm_",
     "eyJ",
 ];
+/// Programs whose password follows a short option, which says nothing by itself.
+const PASSWORD_OPTIONS: [(&str, &str); 6] =
+    [("mysql", "-p"), ("mariadb", "-p"), ("mongo", "-p"), ("sshpass", "-p"), (" login ", "-p"), ("redis-cli", "-a")];
 
 /// `redact` blanks the secrets whose values are known. What a file is to hold is never quoted.
 pub fn quote(request: &Request, redact: impl Fn(String) -> String) -> String {
@@ -44,16 +47,24 @@ fn blank(line: &str) -> String {
     let (mut blanked, mut rest) = (String::new(), line);
     let in_word = |c: char| c.is_ascii_alphanumeric() || "_-+".contains(c);
     while let Some(start) = rest.find(in_word) {
-        let end = rest[start..].find(|c| !in_word(c)).map_or(rest.len(), |length| start + length);
+        let mut end = rest[start..].find(|c| !in_word(c)).map_or(rest.len(), |length| start + length);
+        let option = password_option(&line[..line.len() - rest.len() + start], &rest[start..]);
+        end = option.map_or(end, |option| start + option.len());
         let (word, after) = (&rest[start..end], &rest[end..]);
         blanked.extend([&rest[..start], if looks_like_a_token(word) { BLANK } else { word }]);
         rest = after;
-        if let Some((start, length)) = secret_after(word, after).filter(|&(_, length)| length > 0) {
+        if let Some((start, length)) = secret_after(word, after, option.is_some()).filter(|&(_, length)| length > 0) {
             blanked.extend([&after[..start], BLANK]);
             rest = &after[start + length..];
         }
     }
     blanked + rest
+}
+
+/// The one that `rest` begins with, if its program has been named `before`.
+fn password_option(before: &str, rest: &str) -> Option<&'static str> {
+    let applies = |(program, option): &(&str, &str)| rest.starts_with(option) && before.contains(program);
+    PASSWORD_OPTIONS.into_iter().find(applies).map(|(_, option)| option)
 }
 
 fn looks_like_a_token(word: &str) -> bool {
@@ -63,7 +74,7 @@ fn looks_like_a_token(word: &str) -> bool {
 }
 
 /// Where in `after` the secret that `word` announces starts, and its length.
-fn secret_after(word: &str, after: &str) -> Option<(usize, usize)> {
+fn secret_after(word: &str, after: &str, is_password_option: bool) -> Option<(usize, usize)> {
     if let Some(address) = after.strip_prefix("://") {
         return Some(("://".len(), address.split(['/', ' ']).next()?.rfind('@')?));
     }
@@ -75,10 +86,10 @@ fn secret_after(word: &str, after: &str) -> Option<(usize, usize)> {
     let announces = match word {
         "-u" | "--user" => value[..length].contains(':'),
         _ if is_scheme(&value[..length]) => false,
-        _ if between.contains(['=', ':']) || word.starts_with("--") => names_a_secret(word),
+        _ if between.contains(['=', ':']) || word.starts_with("--") || word.contains('_') => names_a_secret(word),
         _ => is_scheme(word) && length >= 8,
     };
-    (announces && !between.is_empty()).then_some((between.len(), length))
+    (is_password_option || (announces && !between.is_empty())).then_some((between.len(), length))
 }
 
 #[cfg(test)]
@@ -101,6 +112,10 @@ mod tests {
             (r#"curl -H "Authorization: Bearer abc.def.ghi" x"#, r#"curl -H "Authorization: Bearer ***" x"#),
             ("curl -u me:pw https://me:p@w@host/a@b?token=t&x=1", "curl -u *** https://***@host/a@b?token=***&x=1"),
             (r#"login --password hunter2 {"secret": "s"}"#, r#"login --password *** {"secret": "***"}"#),
+            ("aws configure set aws_secret_access_key wJal/K7MD", "aws configure set aws_secret_access_key ***"),
+            ("DB_PASS=a MYSQL_PWD=b PWD=c BYPASS=d", "DB_PASS=*** MYSQL_PWD=*** PWD=c BYPASS=d"),
+            ("mkdir -p a && mysql -uroot -pS3.cr3t db", "mkdir -p a && mysql -uroot -p*** db"),
+            ("sshpass -p 'a b' redis-cli -a c ping", "sshpass -p '***' redis-cli -a *** ping"),
             ("use 0123456789abcdef0123456789abcdef", "use ***"),
         ] {
             assert_eq!(blank(line), blanked);
