@@ -86,6 +86,11 @@ impl Difference {
         self.reloadable.iter().any(Key::is_of_the_worker)
     }
 
+    /// Whether a reload changes which issues are taken, which only a poll can show.
+    pub fn changes_the_issues(&self) -> bool {
+        self.reloadable.iter().any(|key| key.is_of_the_forge() && matches!(&*key.name, "label" | "author"))
+    }
+
     /// Whether a launch in this repository that began before the reload would go on by settings that are taken back.
     pub fn outdates_a_launch(&self, repo: &RepoName) -> bool {
         let applies = |key: &Key| key.is_of_the_worker() && key.repo.as_ref().is_none_or(|own| own == repo);

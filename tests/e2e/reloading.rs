@@ -5,7 +5,7 @@ use std::fs;
 use robot_army::sandbox::{Fault, Signal};
 use serde_json::json;
 
-use crate::support::{APP, World, assert_says, entries};
+use crate::support::{APP, World, assert_says, entries, list};
 use crate::terminal::Terminal;
 use crate::web::{Web, controls};
 
@@ -117,6 +117,35 @@ fn the_parts_built_at_start_take_the_new_settings() {
 }
 
 #[test]
+fn the_preview_of_another_label_says_that_it_cannot_know_what_would_start() {
+    let world = World::with(&[APP]);
+    let _daemon = world.start_daemon().unwrap();
+    world.set("daemon.poll_seconds", 30).unwrap();
+    assert_eq!(world.get("reload --yes")["takes_other_issues"], false);
+    world.set("github.label", "other").unwrap();
+    assert_says(world.exits(3, "reload").stdout, &["already tracked"]);
+    assert_says(Web::start(&world).page("/reload"), &["already tracked"]);
+}
+
+#[test]
+fn another_token_does_not_wait_for_the_rate_limit_of_the_last() {
+    let world = World::with(&[APP]);
+    let _daemon = world.start_daemon().unwrap();
+    for (issue, file) in [(1, "token"), (2, "elsewhere")] {
+        world.github.fail(Fault::on("").answer(429, &[("retry-after", "3000")], "{}"));
+        world.until("the limit", || world.ok("poll").code == 0 && world.notices().contains("REST rate limit"));
+        world.github.clear_faults();
+        world.open_issue(APP, "Waits for the limit");
+        let (file, token) = (world.root().join(file), format!("token-{issue}"));
+        world.github.set_token(&token);
+        fs::write(&file, token).unwrap();
+        world.set("github.token_file", file).unwrap();
+        world.ok("reload --yes");
+        world.until("the issue", || world.ok("poll").code == 0 && list(&world.get("items")["items"]).len() == issue);
+    }
+}
+
+#[test]
 fn what_needs_a_restart_is_named_and_the_rest_is_applied() {
     let world = World::with(&[APP]);
     let _daemon = world.start_daemon().unwrap();
@@ -129,6 +158,7 @@ fn what_needs_a_restart_is_named_and_the_rest_is_applied() {
     let status = world.get("status");
     assert_eq!((&status["capacity"]["cap"], &status["daemon"]["effect_level"]), (&json!(5), &json!("live")));
     assert_says(&status["notices"], &["github.api_base, paths.state_dir; that needs a restart", "effect_level"]);
+    assert_says(world.run(&["doctor", "--json"]).unwrap().stdout, &["until it is restarted"]);
     world.open_issue(APP, "Still on the same forge");
     world.ok("poll");
     world.until_state(APP, 1, "active");

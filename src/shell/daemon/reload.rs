@@ -82,8 +82,9 @@ fn read(mut app: App, forge: &Forge, request: Option<&ReloadRequest>) -> Result<
     let before = std::mem::replace(&mut app.config, Arc::new(config));
     let in_force = app.in_force()?;
     programs::require(&app, in_force.level)?;
-    let forge = if app.config.forge == before.forge { forge.clone() } else { app.forge()? };
-    Ok(Reloaded { config: app.config, in_force, forge, difference })
+    let next = if app.config.forge == before.forge { forge.clone() } else { app.forge()? };
+    next.succeed(forge);
+    Ok(Reloaded { config: app.config, in_force, forge: next, difference })
 }
 
 fn record(tx: &Tx, Reloaded { in_force, difference, .. }: &Reloaded) -> Result<()> {

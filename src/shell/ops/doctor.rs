@@ -49,6 +49,13 @@ fn examine(checkup: &mut Checkup, file: &Path) -> Option<()> {
     checkup.check("tmux", programs::require_on_path("tmux").and_then(|()| Host::version()));
     let app = checkup.require("state directory", App::look(Arc::new(config), Source::Cli))?;
     checkup.check("state directory", app.store.check_integrity().map(|()| app.state.path().display()));
+    if let Ok(running) = Config::current(file)
+        && ![&app.config.paths.state_dir, app.state.path()].contains(&&*running.paths.state_dir)
+    {
+        let kept = running.paths.state_dir.display();
+        let detail = format!("the daemon keeps {kept} until it is restarted, and these checks are of the new one");
+        checkup.note("state directory", Warn, detail);
+    }
     let in_force = checkup.require("registry", app.in_force())?;
     let mut repos = checkup.require("repositories", app.store.read(|tx| tx.repos()))?;
     app.config.policy.agents().into_iter().for_each(|kind| agent(checkup, &app, &in_force, kind, &repos));

@@ -15,6 +15,8 @@ pub struct Reload {
     pub needs_restart: Vec<String>,
     /// Whether the address of the web view is among the changes, which a running `serve` keeps.
     pub serve_needs_restart: bool,
+    /// Whether the poll that follows may start issues that the preview lacks, and fail some that it has.
+    pub takes_other_issues: bool,
     /// Of the file that this was made from.
     pub fingerprint: String,
     #[serde(flatten)]
@@ -24,6 +26,9 @@ pub struct Reload {
 }
 
 impl Reload {
+    pub const OTHER_ISSUES: &str = "This counts only the issues that are already tracked. The reload polls at once, and \
+        every open issue with the new `label` and `author` may then start, while those without them will not.";
+
     pub fn gather(app: &App) -> Result<Self> {
         let (policy, difference) = reload::plan(app)?;
         let what_if = observe::now(app, |_, _, seen| {
@@ -35,7 +40,15 @@ impl Reload {
         let [changed, needs_restart] = difference.names();
         let serve_needs_restart =
             difference.reloadable.iter().any(|key| key.is("web", "bind") || key.is("web", "port"));
-        let fingerprint = app.config.fingerprint();
-        Ok(Self { changed, needs_restart, serve_needs_restart, fingerprint, what_if, message: None })
+        let (takes_other_issues, fingerprint) = (difference.changes_the_issues(), app.config.fingerprint());
+        Ok(Self {
+            changed,
+            needs_restart,
+            serve_needs_restart,
+            takes_other_issues,
+            fingerprint,
+            what_if,
+            message: None,
+        })
     }
 }

@@ -99,7 +99,23 @@ impl Client {
 
     /// Says whether it is another than before.
     pub fn set_token(&self, token: &str) -> bool {
-        std::mem::replace(&mut *self.0.token.write().unwrap_or_else(PoisonError::into_inner), token.into()) != token
+        let before =
+            std::mem::replace(&mut *self.0.token.write().unwrap_or_else(PoisonError::into_inner), token.into());
+        self.leave_limits_of(&before)
+    }
+
+    /// For the client that replaces `earlier`.
+    pub fn succeed(&self, earlier: &Self) {
+        self.leave_limits_of(&earlier.token());
+    }
+
+    /// Another token may have a quota of its own. If it has not, the first request finds that out.
+    fn leave_limits_of(&self, earlier_token: &str) -> bool {
+        let is_another = self.token() != earlier_token;
+        if is_another {
+            self.0.throttle.forget();
+        }
+        is_another
     }
 
     /// Whether, since this was last asked, the forge has refused something that another token might be allowed.

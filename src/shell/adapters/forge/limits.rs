@@ -65,6 +65,10 @@ impl Throttle {
         Limits { rest, graphql }
     }
 
+    pub fn forget(&self) {
+        self.state().meters.iter_mut().for_each(|meter| (meter.quota, meter.strikes) = (Quota::default(), 0));
+    }
+
     pub fn enter(&self, api: Api) -> Result<Permit<'_>, ApiError> {
         let mut state = self.state();
         state.meters[api as usize].check()?;

@@ -20,5 +20,8 @@ impl Report for Reload {
         if !self.changed.is_empty() {
             self.what_if.text(text);
         }
+        if self.takes_other_issues {
+            text.section([cell(WAITING, Self::OTHER_ISSUES)]);
+        }
     }
 }
