@@ -1,10 +1,14 @@
 //! The pause, the holds and the usage limit. The queue and a launch that is under way both go by this one statement.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 
 use super::agent::AgentKind;
+use super::feedback::followed::Followed;
 use super::ids::ItemId;
-use super::reason::{Cause, Holds};
+use super::policy::RepoPolicy;
+use super::reason::{Cause, Holds, Reason};
 use super::snapshot::{Repo, Snapshot};
 
 /// As they bear on one item.
@@ -23,14 +27,38 @@ impl Snapshot {
         Brakes {
             now: self.now,
             paused_since: self.paused_since,
-            holds: Holds {
-                item: held_since.map(|since| (item, since)),
-                repo: repo.held_since.map(|since| (repo.name.clone(), since)),
-            },
+            holds: repo.holds(item, held_since),
             agent,
             usage_limit_until: self.accounts[agent].usage_limit_until,
             respect_usage_limit: self.policy.respect_usage_limit,
         }
+    }
+}
+
+impl Repo {
+    fn holds(&self, item: ItemId, held_since: Option<Timestamp>) -> Holds {
+        Holds {
+            item: held_since.map(|since| (item, since)),
+            repo: self.held_since.map(|since| (self.name.clone(), since)),
+        }
+    }
+
+    /// The one that a launch of this item would meet. A repository's blocker is that of the agent it has now.
+    pub(crate) fn blocker_of(&self, item: &Followed, settings: &RepoPolicy) -> Option<&Arc<str>> {
+        self.blocker.as_ref().filter(|_| item.agent == settings.agent)
+    }
+
+    /// What keeps this item, unlike others, from a new session until the user steps in.
+    pub(crate) fn stall(&self, item: &Followed, settings: &RepoPolicy) -> Option<Reason> {
+        let blocked =
+            || self.blocker_of(item, settings).map(|blocker| Cause::NotOnboarded { blocker: blocker.clone() });
+        self.holds(item.item, item.held_since).cause().or_else(blocked).map(Reason)
+    }
+}
+
+impl Holds {
+    fn cause(&self) -> Option<Cause> {
+        (self.item.is_some() || self.repo.is_some()).then(|| Cause::Held(self.clone()))
     }
 }
 
@@ -40,7 +68,7 @@ impl Brakes {
     }
 
     pub fn hold(&self) -> Option<Cause> {
-        (self.holds.item.is_some() || self.holds.repo.is_some()).then(|| Cause::Held(self.holds.clone()))
+        self.holds.cause()
     }
 
     pub fn usage_limit(&self) -> Option<Cause> {

@@ -144,7 +144,9 @@ fn a_running_sessions_allowance_holds_the_queue_and_its_own_nudge() {
     assert_eq!(world.queue(), ["octo/app#2 over_budget"]);
     assert_eq!((workers[0].heard().len(), world.logged("feedback.needs_you").len()), (0, 1));
     assert_says(json!(world.logged("feedback.needs_you")), &["80% of the five-hour allowance", "lifts at"]);
-    assert_says(world.ok("why 1").stdout, &["waits until the budget allows it"]);
+    for line in ["why 1", "report"] {
+        assert_says(world.ok(line).stdout, &["waits until the budget allows it"]);
+    }
 
     world.ok("tell 1 Finish");
     world.until_heard(&workers[0], 1);

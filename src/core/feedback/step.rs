@@ -89,7 +89,7 @@ struct Follower<'a> {
     braked: bool,
     /// The machine's budget or the item's own. Unlike the other brakes, neither holds a relaunch in the queue.
     unaffordable: bool,
-    /// A launch would fail, or its session could not work. A repository's blocker is that of the agent it has now.
+    /// A launch would fail, or its session could not work.
     obstructed: bool,
 }
 
@@ -105,7 +105,7 @@ impl<'a> Follower<'a> {
             unaffordable,
             braked: unaffordable || brakes.pause().or_else(|| brakes.hold()).or_else(|| brakes.usage_limit()).is_some(),
             obstructed: snapshot.accounts[item.agent].signed_out_since.is_some()
-                || (item.session.is_none() && repo.blocker.is_some() && item.agent == settings.agent),
+                || (item.session.is_none() && repo.blocker_of(item, &settings).is_some()),
         }
     }
 

@@ -9,6 +9,7 @@ use super::request::{Asks, Request};
 use crate::core::feedback::followed::{Followed, Notice};
 use crate::core::feedback::pull::Standing;
 use crate::core::policy::{Feedback, Policy, RepoPolicy};
+use crate::core::reason::Reason;
 
 /// An item's group in the report.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -44,6 +45,9 @@ pub enum Need {
     IssueOpen,
     #[error("its pull request {0}, and nothing is going to mend that")]
     Fault(Fault),
+    /// A session would be told of the fault, but for this reason.
+    #[error("its pull request {0}, and no session can mend that yet: {1}")]
+    Stalled(Fault, Reason),
 }
 
 /// What keeps a pull request from being merged, and does not pass by itself.
@@ -98,10 +102,11 @@ impl Fault {
 }
 
 impl Outlook {
-    /// `standing` is that of its open pull request. None for an item that was abandoned.
+    /// `standing` is that of its open pull request, and `stall` is `Repo::stall`. None for an item that was abandoned.
     pub fn of(
         item: &Followed,
         standing: Option<Standing>,
+        stall: Option<Reason>,
         policy: &Policy,
         repo: &RepoPolicy,
         now: Timestamp,
@@ -117,7 +122,7 @@ impl Outlook {
             State::Interrupted if item.memory.may_be_alive => Some(Need::MayBeAlive),
             State::Interrupted if item.memory.cancelled => Some(Need::Cancelled),
             State::Interrupted => Some(item.memory.asked_for.clone().map_or(Need::Interrupted, Need::Unanswered)),
-            State::AwaitingReview => left().or_else(|| Need::in_review(item, standing, policy, repo)),
+            State::AwaitingReview => left().or_else(|| Need::in_review(item, standing, stall, policy, repo)),
             State::Active => left(),
             State::Ready | State::Dispatching => None,
         };
@@ -146,7 +151,7 @@ impl Outlook {
                 first_of(&[Verb::Resume, Verb::Restart])
             }
             Self::NeedsYou(Need::Unanswered(_) | Need::Left(_) | Need::Fault(_) | Need::PullClosed) => Next::Tell,
-            Self::NeedsYou(Need::MayBeAlive) => Next::Show,
+            Self::NeedsYou(Need::MayBeAlive | Need::Stalled(..)) => Next::Show,
             Self::NeedsYou(Need::IssueOpen) => Next::CloseIssue,
             Self::Ready => Next::Merge,
             Self::InProgress if state == State::Ready => Next::Why,
@@ -159,7 +164,13 @@ impl Outlook {
 
 impl Need {
     /// Of an item whose session has finished.
-    fn in_review(item: &Followed, standing: Option<Standing>, policy: &Policy, repo: &RepoPolicy) -> Option<Self> {
+    fn in_review(
+        item: &Followed,
+        standing: Option<Standing>,
+        stall: Option<Reason>,
+        policy: &Policy,
+        repo: &RepoPolicy,
+    ) -> Option<Self> {
         let Some(standing) = standing else {
             return Some(match item.pulls[..] {
                 [] => Self::NoPull,
@@ -170,6 +181,6 @@ impl Need {
         let fault = Fault::of(standing)?;
         let is_owed =
             item.outbox.tells > 0 || item.waiting(policy, repo).any(|piece| fault.is_told_by(piece.id.kind()));
-        (item.memory.halted || !is_owed).then_some(Self::Fault(fault))
+        if item.memory.halted || !is_owed { Some(Self::Fault(fault)) } else { Some(Self::Stalled(fault, stall?)) }
     }
 }

@@ -1,5 +1,7 @@
 //! Which group of the report an item is in, and what the user would do next.
 
+use jiff::Timestamp;
+
 use super::activity::session;
 use super::follow::{delivered, red, world};
 use crate::core::feedback::followed::{Followed, Memory, Notice};
@@ -11,11 +13,16 @@ use crate::core::item::lifecycle::{State, Verb};
 use crate::core::item::outlook::{Fault, Need, Next, Outlook};
 use crate::core::item::request::{Asks, Request};
 use crate::core::policy::Policy;
+use crate::core::snapshot::{Repo, Snapshot};
 
 fn outlook_under(item: &Followed, standing: Option<Standing>, change: fn(&mut Policy)) -> Option<Outlook> {
-    let snapshot = world(item.clone(), 600).policy(change).0;
-    let settings = snapshot.policy.for_repo(&snapshot.repos[0].name);
-    Outlook::of(item, standing, &snapshot.policy, &settings, snapshot.now)
+    outlook_in(&world(item.clone(), 600).policy(change).0, standing)
+}
+
+fn outlook_in(snapshot: &Snapshot, standing: Option<Standing>) -> Option<Outlook> {
+    let repo = &snapshot.repos[0];
+    let (item, settings) = (&repo.followed[0], snapshot.policy.for_repo(&repo.name));
+    Outlook::of(item, standing, repo.stall(item, &settings), &snapshot.policy, &settings, snapshot.now)
 }
 
 fn outlook(item: &Followed, standing: Option<Standing>) -> Option<Outlook> {
@@ -97,6 +104,21 @@ fn a_fault_needs_the_user_only_if_nothing_is_going_to_mend_it() {
     assert_eq!(outlook(&told, failed), Some(Outlook::InProgress));
     assert_eq!(outlook(&item, Some(Standing::Conflicting)), needs(Need::Fault(Fault::Conflict)));
     assert_eq!(outlook(&item, Some(Standing::ChangesRequested)), needs(Need::Fault(Fault::ChangesRequested)));
+}
+
+#[test]
+fn a_fault_whose_round_waits_for_a_hold_or_a_blocker_needs_the_user() {
+    let stalls: [fn(&mut Repo); 3] = [
+        |repo| repo.followed[0].held_since = Some(Timestamp::UNIX_EPOCH),
+        |repo| repo.held_since = Some(Timestamp::UNIX_EPOCH),
+        |repo| repo.blocker = Some("its clone is gone".into()),
+    ];
+    for (stall, fix) in stalls.into_iter().zip(["unhold 1", "unhold --repo o/a", "its clone is gone"]) {
+        let snapshot = world(ended(State::AwaitingReview, red()), 600).repo("o/a", stall).0;
+        let need = outlook_in(&snapshot, Some(Standing::ChecksFailed)).unwrap().need().unwrap().to_string();
+        assert!(need.contains("has a failed check") && need.contains(fix), "{need}");
+        assert_eq!(outlook_in(&snapshot, Some(Standing::Ready)), Some(Outlook::Ready));
+    }
 }
 
 #[test]

@@ -91,6 +91,7 @@ pub(in crate::shell) fn store_intent(tx: &Tx, app: &App, id: ItemId) -> Result<O
         // Otherwise what waits to be said would queue it again at once.
         item.follow_up.halted = item.is_relaunched_for_messages();
         item.follow_up.cancelled = item.relaunch.as_ref().is_some_and(|waiting| waiting.from == State::Interrupted);
+        item.relaunch.iter_mut().for_each(|waiting| waiting.message = None);
         return deliver::withdraw(tx, &mut item, "its waiting relaunch was withdrawn").map(|()| None);
     };
     (session.ending, item.follow_up.cancelled) = (Some(Ending::Cancel), true);

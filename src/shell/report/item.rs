@@ -29,8 +29,9 @@ use crate::shell::app::{App, InForce};
 use crate::shell::error::Result;
 use crate::shell::ops::prospect;
 use crate::shell::session::census::Machine;
-use crate::shell::session::{followed, reconcile, requests, said};
-use crate::shell::worktree::{blockers, discard};
+use crate::shell::session::{followed, observe, reconcile, requests, said};
+use crate::shell::worktree::blockers::{self, Rechecked};
+use crate::shell::worktree::discard;
 
 const HISTORY: u32 = 50;
 
@@ -100,6 +101,9 @@ pub struct FeedbackView {
     /// The daemon holds its round or nudge back until the machine's budget lifts.
     #[serde(skip)]
     pub over_budget: bool,
+    /// Its item is finished, so only a `reset` would bring a session to hear the messages.
+    #[serde(skip)]
+    pub is_over: bool,
 }
 
 impl PullView {
@@ -135,7 +139,7 @@ impl PullView {
 /// The user's own words that have not arrived: those of a waiting relaunch, and what the item was told.
 pub(super) fn unheard(item: &ItemRow, messages: Vec<MessageRow>) -> Vec<String> {
     let told = |row: MessageRow| match (row.body, row.progress) {
-        (Body::Tell(text), Progress::Waiting | Progress::Handed(_)) if !item.state.is_terminal() => Some(text),
+        (Body::Tell(text), Progress::Waiting | Progress::Handed(_)) => Some(text),
         _ => None,
     };
     let with_relaunch = item.relaunch.as_ref().and_then(|relaunch| relaunch.message.clone());
@@ -157,6 +161,7 @@ impl FeedbackView {
             messages,
             left_to_you: followed.left_to_user(policy, repo, now).iter().map(ToString::to_string).collect(),
             over_budget: !followed.state.is_terminal() && followed.memory.announced.contains(&Notice::OverBudget),
+            is_over: followed.state.is_terminal(),
         }
     }
 
@@ -172,7 +177,8 @@ impl FeedbackView {
             }),
             self.over_budget.then(|| Notice::OverBudget.to_string()),
         ];
-        let messages = self.messages.iter().map(|text| format!("your message waits: {text}"));
+        let fate = if self.is_over { "was not sent" } else { "waits" };
+        let messages = self.messages.iter().map(|text| format!("your message {fate}: {text}"));
         lines.into_iter().flatten().chain(self.left_to_you.iter().cloned()).chain(messages).collect()
     }
 }
@@ -191,6 +197,8 @@ impl ItemView {
         let step = preparing.map(|seen| tx.last_step(&seen.session)).transpose()?.flatten();
         let pull_request = PullView::foremost(tx, item.id, &pulls)?;
         let standing = pull_request.as_ref().and_then(|pull| pull.standing);
+        let row = (item.state == State::AwaitingReview).then(|| tx.repo(&item.repo)).transpose()?;
+        let stall = row.and_then(|row| observe::repo(&row, in_force, &Rechecked::new()).stall(&followed, &repo));
         Ok(Self {
             id: item.id,
             repo: item.repo.clone(),
@@ -216,7 +224,7 @@ impl ItemView {
             asked_for: item.follow_up.asked_for.clone().filter(|_| item.state == State::Interrupted),
             failure: item.failure.clone().filter(|_| item.state == State::Failed),
             verbs,
-            outlook: Outlook::of(&followed, standing, policy, &repo, tx.now),
+            outlook: Outlook::of(&followed, standing, stall, policy, &repo, tx.now),
         })
     }
 

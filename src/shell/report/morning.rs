@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::times::{SlotTime, Spent};
 use super::{ItemView, Time, UsageView};
+use crate::core::feedback::followed::Notice;
 use crate::core::ids::ItemId;
 use crate::core::item::issue::PullSize;
 use crate::core::item::lifecycle::State;
@@ -157,8 +158,9 @@ impl Row {
         let next = item.outlook.as_ref().and_then(|outlook| outlook.next(item.state, &item.verbs, request));
         // Beside pull requests that are `ready`, the name of this state would mislead.
         let queued = (item.state == State::Ready).then(|| "it is back in the queue".to_owned());
+        let waits = item.feedback.over_budget.then(|| Notice::OverBudget.to_string()).or(queued);
         Ok(Self {
-            cause: need.or_else(|| item.failure.clone()).or_else(|| item.activity_detail.clone()).or(queued),
+            cause: need.or_else(|| item.failure.clone()).or_else(|| item.activity_detail.clone()).or(waits),
             size: item.pull_request.as_ref().and_then(|pull| pull.size),
             spent: Spent::of(tx, item.id, watched_until)?,
             last_message: said::last_message(in_force, machine, row).map(|message| excerpt(&prose(&message), EXCERPT)),

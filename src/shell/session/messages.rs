@@ -177,12 +177,6 @@ pub fn start_afresh(tx: &Tx, item: &mut ItemRow) -> Result<()> {
     counted.try_for_each(|row| tx.save(&MessageRow { counts: false, ..row }))
 }
 
-/// The message of a waiting relaunch that came to nothing goes with the next launch. The caller saves the item.
-pub fn keep_for_next_launch(tx: &Tx, item: &mut ItemRow, message: String) -> Result<()> {
-    item.follow_up.halted = true;
-    tx.add_message(item.id, Body::Tell(message), Progress::Waiting, false)
-}
-
 /// For an item that starts over. Only the user's words that still wait are kept. The caller saves the item.
 pub fn forget(tx: &Tx, item: &mut ItemRow) -> Result<()> {
     item.follow_up = Memory { unmarked_until: item.follow_up.unmarked_until, ..Memory::default() };

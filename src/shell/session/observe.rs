@@ -135,7 +135,8 @@ fn account(row: &AccountRow) -> Account {
     }
 }
 
-fn repo(row: &RepoRow, in_force: &InForce, rechecked: &Rechecked) -> Repo {
+/// Without its items.
+pub fn repo(row: &RepoRow, in_force: &InForce, rechecked: &Rechecked) -> Repo {
     let blocker = match rechecked.get(&row.name) {
         _ if !row.onboarded => Some(Blocker { repo: row.name.clone(), obstacle: Obstacle::Offboarded }.to_string()),
         Some(blocker) => blocker.as_ref().map(ToString::to_string),

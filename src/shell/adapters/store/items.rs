@@ -9,6 +9,7 @@ use super::column::{json_columns, table, values, word_columns};
 use super::{About, AnomalyKind, Tx};
 use crate::core::agent::AgentKind;
 use crate::core::feedback::followed::Memory;
+use crate::core::feedback::message::{Body, Progress};
 use crate::core::ids::{IssueRef, ItemId, RepoName};
 use crate::core::item::issue::{BlockedBy, Issue};
 use crate::core::item::lifecycle::{self, Event, Mode, Situation, Slot, State};
@@ -105,6 +106,11 @@ impl ItemRow {
     /// As an answer names it: an id alone is easily taken for an issue's number.
     pub fn mention(&self) -> String {
         format!("item {} ({})", self.id, self.name())
+    }
+
+    /// Makes sure that an error says which issue it concerns.
+    pub fn naming(&self, error: Error) -> Error {
+        if error.message.contains(&self.name().to_string()) { error } else { error.about(self.name()) }
     }
 
     pub fn about(&self) -> About<'_> {
@@ -218,7 +224,7 @@ impl Tx<'_> {
             self.announce(item.about(), News::Transition { from: item.state, to: next, reason: reason.to_owned() })?;
             (item.state, item.state_since) = (next, self.now);
             if !matches!(next, State::Ready | State::Dispatching) {
-                item.relaunch = None;
+                self.end_relaunch(item)?;
             }
             if next == State::Failed {
                 (item.failure, item.failed_on) = (Some(reason.to_owned()), None);
@@ -229,6 +235,14 @@ impl Tx<'_> {
         }
         self.save(item)?;
         Ok(next.is_some())
+    }
+
+    /// Unless a session has come of it, its message waits for the item's next launch, which the user must ask for.
+    fn end_relaunch(&self, item: &mut ItemRow) -> Result<()> {
+        let unheard =
+            item.relaunch.take().and_then(|relaunch| relaunch.message).filter(|_| item.state != State::Active);
+        item.follow_up.halted |= unheard.is_some();
+        unheard.map_or(Ok(()), |message| self.add_message(item.id, Body::Tell(message), Progress::Waiting, false))
     }
 
     pub fn item(&self, id: ItemId) -> Result<ItemRow> {

@@ -95,7 +95,7 @@ pub(super) fn item_row(item: &ItemView, brief: bool) -> Vec<Cell> {
         item.kept.then(|| "kept".to_owned()),
         item.held.then(|| "held".to_owned()),
         item.pull_request.as_ref().map(|pull| format!("PR #{} {}", pull.number, pull.word())),
-        (!item.feedback.messages.is_empty()).then(|| "message waits".to_owned()),
+        (!item.feedback.messages.is_empty() && !item.feedback.is_over).then(|| "message waits".to_owned()),
     ];
     vec![
         cell(BOLD, item.id),

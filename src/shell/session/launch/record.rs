@@ -143,12 +143,8 @@ pub fn abort(tx: &Tx, state: &StateDir, mut session: SessionRow, stop: &Stop, ex
     if let (Some(relaunch), Stop::Fault(Fault::Passing, _)) = (&mut item.relaunch, stop) {
         relaunch.faulted = true;
     }
-    let message = item.relaunch.as_ref().and_then(|relaunch| relaunch.message.clone());
     for event in stop.events(start, blame) {
         tx.transition(&mut item, event, &why)?;
-    }
-    if let Some(message) = message.filter(|_| item.relaunch.is_none() && !item.state.is_terminal()) {
-        messages::keep_for_next_launch(tx, &mut item, message)?;
     }
     item.dispatched |= stop.leaves_unfinished(item.state);
     if let (Stop::Blocked(blocker), State::Failed) = (stop, item.state) {
