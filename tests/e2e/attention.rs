@@ -3,7 +3,7 @@
 use std::fs;
 
 use jiff::{SignedDuration, Timestamp};
-use robot_army::sandbox::{Fault, PATIENCE};
+use robot_army::sandbox::{Fault, Mode, PATIENCE};
 use serde_json::{Value, json};
 
 use crate::support::{APP, World, assert_says, column};
@@ -146,11 +146,32 @@ fn waiting_relaunches_go_first_in_the_order_asked_and_can_be_withdrawn() {
 }
 
 #[test]
+fn the_message_of_a_relaunch_outlasts_a_cancelled_launch_and_the_end_of_its_item() {
+    let (world, _) = World::running(3);
+    world.ok("cancel 1 2 3 --yes");
+    world.set("daemon.confirm_timeout_seconds", 1).unwrap();
+    world.set_worker_mode(Mode::Dialog).unwrap();
+    world.ok("resume 1 --wait --message Precious");
+    world.once();
+    world.ok("cancel 1 --yes");
+    world.set_worker_mode(Mode::Normal).unwrap();
+    ["pause", "resume 2 3 --wait --message Precious", "abandon 2"].into_iter().for_each(|line| _ = world.ok(line));
+    world.github.close(APP, 3);
+    world.once();
+    for (id, fate) in [(1, "waits"), (2, "was not sent"), (3, "was not sent")] {
+        assert_says(world.ok(&format!("show {id}")).stdout, &[&format!("your message {fate}: Precious")]);
+    }
+    world.set("daemon.confirm_timeout_seconds", 60).unwrap();
+    world.ok("resume 1 --force");
+    assert_says(&world.worker(APP, 1).unwrap().prompt, &["Precious"]);
+}
+
+#[test]
 fn one_command_brings_everything_back_after_a_reboot() {
     let (world, workers) = World::running(3);
     world.end(&workers[2], 0);
     world.power_cut().unwrap();
-    assert_says(world.ok("resume --all").stdout, &["2 interrupted items"]);
+    assert_says(world.ok("resume --all").stdout, &["2 interrupted items", "octo/app#1, octo/app#2"]);
     world.once();
     for issue in [1, 2] {
         let before = workers[issue as usize - 1].option("--session-id");

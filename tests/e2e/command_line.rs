@@ -179,3 +179,14 @@ fn text_fits_eighty_columns_and_keeps_every_word() {
     }
     assert!(!said("status", "").contains("Boards"));
 }
+
+#[test]
+fn a_refusal_names_its_issue_once() {
+    let (world, _) = World::running(1);
+    world.ok("cancel 1 --yes");
+    world.ok("pause");
+    world.github.set_labels(APP, 1, &[]);
+    for line in ["resume 1", "retry 1", "reset 1 --yes"] {
+        assert_eq!(world.exits(3, line).stderr.matches("octo/app#1").count(), 1, "{line}");
+    }
+}

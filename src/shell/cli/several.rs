@@ -63,7 +63,7 @@ fn apply(
         match answer {
             Ok(_) if global.json => {}
             Ok(_) => global.done(answer)?,
-            Err(error) => complain(&error.about(item.name())),
+            Err(error) => complain(&item.naming(error)),
         }
     }
     if global.json {

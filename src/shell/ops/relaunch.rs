@@ -73,22 +73,26 @@ impl Request {
 
 pub fn relaunch(app: &App, target: &Target, request: &Request) -> Result<String> {
     let (in_force, item) = item_for(app, target, request.verb())?;
+    start(app, &in_force, &item, request).map_err(|error| item.naming(error))
+}
+
+fn start(app: &App, in_force: &InForce, item: &ItemRow, request: &Request) -> Result<String> {
     let id = item.id;
-    require_unblocked(app, &in_force, request.mode, &item, false)?;
+    require_unblocked(app, in_force, request.mode, item, false)?;
     if request.timing == Timing::Wait {
-        return enqueue(app, &in_force, id, request);
+        return enqueue(app, in_force, id, request);
     }
     // Before anything that can fail for want of a token, so that a refusal is the first thing heard.
-    app.store.read(|tx| pass_gate(tx, app, &in_force, id, request))?;
+    app.store.read(|tx| pass_gate(tx, app, in_force, id, request))?;
     programs::require(app, in_force.level)?;
     let forge = app.forge()?;
-    let attempt = app.change(|tx| claim(tx, app, &in_force, id, request))?;
+    let attempt = app.change(|tx| claim(tx, app, in_force, id, request))?;
     let session = attempt.session.id;
     console::progress(format_args!("starting {}", item.name()));
-    let stop = Launcher { app, in_force: &in_force, forge: &forge }.launch(attempt);
+    let stop = Launcher { app, in_force, forge: &forge }.launch(attempt);
     app.state.wake(Wake::Look);
     match stop? {
-        None => await_outcome(app, &in_force, &forge, session),
+        None => await_outcome(app, in_force, &forge, session),
         Some(stop @ (Stop::Fault(..) | Stop::Failed(_))) => {
             Err(Error::failed(stop).with_hint(format!("item {id} is as it was")))
         }
@@ -199,26 +203,36 @@ pub fn resume_all(app: &App, message: Option<String>, confirm: Confirm) -> Resul
     if !cancelled.is_empty() && confirm(&format!("Also resume what you cancelled ({cancelled})?")).is_err() {
         items.retain(|item| !item.follow_up.cancelled);
     }
-    resume_each(app, items.iter().map(|item| (item.id, message.clone())))
+    resume_each(app, items.iter().map(|item| item.id), message, |_| Ok(()))
 }
 
-/// Queues each item with its message. One that is refused does not stop the others.
-pub fn resume_each(app: &App, items: impl IntoIterator<Item = (ItemId, Option<String>)>) -> Result<String> {
-    let (mut lines, mut queued) = (Vec::new(), 0);
-    for (id, message) in items {
-        match relaunch(app, &Target::Id(id), &Request { mode: Mode::Resume, message, timing: Timing::Wait }) {
-            Ok(_) => queued += 1,
+/// Queues each item that is `still_wanted`. One that is refused does not stop the others.
+pub fn resume_each(
+    app: &App,
+    items: impl IntoIterator<Item = ItemId>,
+    message: Option<String>,
+    still_wanted: impl Fn(ItemId) -> Result<()>,
+) -> Result<String> {
+    let request = Request { mode: Mode::Resume, message, timing: Timing::Wait };
+    let (mut lines, mut queued) = (Vec::new(), Vec::new());
+    for id in items {
+        let item = app.store.read(|tx| tx.item(id))?;
+        match still_wanted(id).and_then(|()| relaunch(app, &Target::Id(id), &request)) {
+            Ok(_) => queued.push(item.name().to_string()),
             Err(refusal) if refusal.kind == Kind::Refused => {
-                lines.push(format!("{} is left as it is: {refusal}", app.store.read(|tx| tx.item(id))?.mention()))
+                lines.push(format!("item {id} is left as it is: {}", item.naming(refusal)))
             }
             Err(error) => return Err(error),
         }
     }
-    if queued == 0 && !lines.is_empty() {
+    if queued.is_empty() && !lines.is_empty() {
         return Err(Error::refused(lines.join("\n")));
     }
-    let alone = queued > 0 && app.in_force()?.daemon.is_none();
-    let daemon = if alone { "; start the daemon with `robot-army run`" } else { "" };
-    lines.push(format!("{} queued to resume{daemon}", counted(queued, "interrupted item")));
+    let mut summary = format!("{} queued to resume", counted(queued.len(), "interrupted item"));
+    if !queued.is_empty() {
+        let daemon = if app.in_force()?.daemon.is_none() { "; start the daemon with `robot-army run`" } else { "" };
+        summary += &format!(": {}{daemon}", queued.join(", "));
+    }
+    lines.push(summary);
     Ok(lines.join("\n"))
 }

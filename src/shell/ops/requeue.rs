@@ -99,7 +99,7 @@ pub(in crate::shell) fn store_reset(tx: &Tx, id: ItemId, issue: &Issue) -> Resul
 
 pub fn retry(app: &App, target: &Target) -> Result<String> {
     let (in_force, item) = item_for(app, target, Verb::Retry)?;
-    let (id, issue) = (item.id, eligible_issue(app, &in_force, &item)?);
+    let (id, issue) = (item.id, eligible_issue(app, &in_force, &item).map_err(|error| item.naming(error))?);
     app.change(|tx| {
         census::look(tx, app, &in_force)?.require_vacant(&item)?;
         store_retry(tx, app, id, &issue)
@@ -113,7 +113,7 @@ pub fn reset(app: &App, target: &Target, force: bool, confirm: Confirm) -> Resul
     if !(force && item.state.is_terminal()) {
         item.require_no_stray()?;
     }
-    let (id, issue) = (item.id, eligible_issue(app, &in_force, &item)?);
+    let (id, issue) = (item.id, eligible_issue(app, &in_force, &item).map_err(|error| item.naming(error))?);
     let stake = if force { ", with any work that is only there" } else { "" };
     let (asked_about, stakes) = (app.store.read(|tx| Stamp::of(tx, id))?, Stakes::of(app, id)?);
     let what_goes = if stakes.lists.is_empty() { String::new() } else { format!("\n{stakes}Go on?") };

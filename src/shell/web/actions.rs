@@ -99,8 +99,9 @@ fn apply(app: &App, id: ItemId, verb: Verb, form: &Fields) -> Result<String> {
     }
 }
 
+/// A form for several items has a field for each.
 fn require_as_shown(app: &App, id: ItemId, form: &Fields) -> Result<()> {
-    let Some(shown) = form.get("shown") else { return Ok(()) };
+    let Some(shown) = form.get(&format!("shown-{id}")).or(form.get("shown")) else { return Ok(()) };
     reconcile::preview(app, &app.in_force()?, |tx, _| Stamp::from(shown).require(tx, id))
 }
 
@@ -112,10 +113,10 @@ fn resume_all(app: &App, form: &Fields) -> Result<String> {
     // By itself, so that its refusal is a page that still has the message.
     let queue_told = |id| {
         let request = Request { mode: Mode::Resume, message: form.message(), timing: Timing::Wait };
-        relaunch::relaunch(app, &Target::Id(id), &request)
+        require_as_shown(app, id, form).and_then(|()| relaunch::relaunch(app, &Target::Id(id), &request))
     };
     let told = form.items("for").pop().map(queue_told).transpose()?;
-    let others = relaunch::resume_each(app, form.items("item").into_iter().map(|id| (id, None)));
+    let others = relaunch::resume_each(app, form.items("item"), None, |id| require_as_shown(app, id, form));
     let Some(told) = told else { return others };
     Ok(format!("{told}\n{}", others.unwrap_or_else(|error| error.to_string())))
 }

@@ -163,6 +163,18 @@ fn resume_all_asks_and_leaves_what_the_user_cancelled() {
 }
 
 #[test]
+fn a_stale_resume_all_leaves_what_has_been_cancelled_since() {
+    let (world, _) = World::running(2);
+    world.power_cut().unwrap();
+    let web = Web::start(&world);
+    let confirmation = Form::on(&web, "/active", "/resume-all").asked();
+    world.ok("resume 1");
+    world.ok("cancel 1 --yes");
+    confirmation.send().is(303);
+    assert_eq!(world.queue(), ["octo/app#2 next"]);
+}
+
+#[test]
 fn reset_lists_what_goes() {
     let (world, workers) = World::running(1);
     workers[0].commit(".gitignore", "*.log\ncache/\n").unwrap();
@@ -176,7 +188,7 @@ fn reset_lists_what_goes() {
     let web = Web::start(&world);
     let question = Form::on(&web, "/item/1", "/item/1/reset").send().is(200).body;
     let listed = ["draft.txt", "build.log", "cache/", commit.trim(), &format!("#{pull} (open)"), "stop counting"];
-    assert_says(&question, &["reset 1 --force"]);
+    assert_says(&question, &["reset 1 --force", "I have pushed it"]);
     assert_says(question, &listed);
     world.refuses("reset 1", &listed);
 }

@@ -47,8 +47,11 @@ pub fn ask_about_verb(
 }
 
 pub fn ask_what_to_resume(visit: &Visit, form: &Fields, back: &str) -> Result<Reply, Problem> {
-    let frame = &Frame::gather(visit)?.in_answer(back);
-    let told = form.items("for").pop().map(|id| gather(visit, id)).transpose()?.map(|(_, _, stored, _)| stored.item);
+    let (frame, told) = match form.items("for").pop() {
+        Some(id) => gather(visit, id).map(|(frame, _, stored, _)| (frame, Some(stored.item)))?,
+        None => (Frame::gather(visit)?, None),
+    };
+    let frame = &frame.in_answer(back);
     let others = frame.interrupted().into_iter().filter(|item| told.as_ref().is_none_or(|told| told.id != item.id));
     let (cancelled, cut_off) = others.partition(|item| item.cancelled);
     let groups = [("Interrupted", true, cut_off), ("Cancelled by you", false, cancelled)];
