@@ -50,6 +50,11 @@ pub fn decisions(world: &World, count: usize) -> Vec<Value> {
     all()
 }
 
+/// The quote in each `needs_you` event.
+pub fn announced(world: &World) -> Vec<Value> {
+    world.logged("session.needs_you").iter().map(|news| news["detail"]["request"].clone()).collect()
+}
+
 #[test]
 fn no_row_of_a_quoted_command_is_left_for_the_terminal_to_fold() {
     let (world, worker) = running();
@@ -157,9 +162,22 @@ fn each_request_is_announced_once_with_its_secrets_blanked() {
         world.once();
         world.ok("deny 1");
     }
-    let quotes: Vec<_> =
-        world.logged("session.needs_you").iter().map(|news| news["detail"]["request"].clone()).collect();
-    assert_eq!(quotes, ["Bash: login ***", "Bash: API_KEY=*** deploy"]);
+    assert_eq!(announced(&world), ["Bash: login ***", "Bash: API_KEY=*** deploy"]);
+}
+
+#[test]
+fn of_parallel_requests_each_is_announced_in_its_turn_and_an_answer_says_that_more_wait() {
+    let (world, worker) = running();
+    for file in ["a", "b", "c"] {
+        call(&world, &worker, "Read", json!({"file_path": file}));
+    }
+    let said = [(); 3].map(|()| {
+        world.once();
+        world.ok("allow 1 --yes").stdout
+    });
+    assert_eq!(announced(&world), ["Read: a", "Read: b", "Read: c"]);
+    assert_says(&said[0], &["2 more requests", "show 1"]);
+    assert!(!said[2].contains("more"), "{said:?}");
 }
 
 /// As for a background subagent, whose dialog comes only after its hooks.

@@ -43,6 +43,9 @@ pub enum News {
         /// A quote of what it asks for, and since when.
         request: Option<String>,
         since: Option<Timestamp>,
+        /// That of the request, if a command can answer it.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        id: Option<String>,
     },
     #[serde(rename = "pull_request.found")]
     PullRequest { number: u32, state: PullState, url: String },

@@ -55,9 +55,12 @@ pub fn answer(app: &App, target: &Target, which: Which, answer: Answer) -> Resul
         return Err(Error::failed(format!("the session of {} has not taken the answer", item.mention()))
             .with_hint(format!("`robot-army peek {id}` shows its screen")));
     }
-    // So that whoever looks next no longer finds the session at that dialog.
-    requests::pending(app, &in_force, id, Some(Timestamp::now()))?;
-    Ok(format!("{}: its {} request is {done}", item.mention(), request.tool))
+    // This waits, so whoever looks next no longer finds the session at that dialog.
+    let more = match requests::pending(app, &in_force, id, Some(Timestamp::now()))?.len() {
+        0 => String::new(),
+        left => format!("; it has {} pending, which `robot-army show {id}` gives", counted(left, "more request")),
+    };
+    Ok(format!("{}: its {} request is {done}{more}", item.mention(), request.tool))
 }
 
 fn tidied(answer: Answer) -> Result<Answer> {

@@ -65,13 +65,18 @@ pub fn news(
     reason: Option<String>,
     told: bool,
 ) -> Result<Option<News>> {
-    let plain = (!told).then(|| News::NeedsYou { reason: reason.clone(), request: None, since: None });
-    let Some(&Report { since, .. }) = asking(in_force, seen) else { return Ok(plain) };
+    let Some(((request, quoted), &Report { since, .. })) = oldest(app, in_force, seen).zip(asking(in_force, seen))
+    else {
+        return Ok((!told).then_some(News::NeedsYou { reason, request: None, since: None, id: None }));
+    };
     let filter = LogFilter { item: Some(seen.item.id), action: Some(News::NEEDS_YOU.into()), ..LogFilter::default() };
     let last = tx.newest_records(&filter, 1)?.pop().and_then(|record| record.news());
-    if told && matches!(last, Some(News::NeedsYou { request: Some(_), since: quoted, .. }) if quoted == since) {
-        return Ok(None);
-    }
-    let request = oldest(app, in_force, seen).map(|(_, quoted)| quoted);
-    Ok(if request.is_some() { Some(News::NeedsYou { reason, request, since }) } else { plain })
+    let is_repeat = match last {
+        Some(News::NeedsYou { id: Some(id), .. }) if request.answerable || id == request.id => id == request.id,
+        // Just before and after a helper holds it, a request is read from the transcript, under another id.
+        Some(News::NeedsYou { request: Some(words), since: then, .. }) => told && words == quoted && then == since,
+        _ => false,
+    };
+    let id = request.answerable.then_some(request.id);
+    Ok((!is_repeat).then_some(News::NeedsYou { reason, request: Some(quoted), since, id }))
 }
