@@ -1,5 +1,6 @@
 //! What a session says and asks for, and that an answer reaches the request which the user saw, or none.
 
+use std::path::PathBuf;
 use std::{fs, thread};
 
 use robot_army::sandbox::{Order, Ran, Worker};
@@ -13,10 +14,16 @@ pub fn running() -> (World, Worker) {
     (world, workers.remove(0))
 }
 
-/// The ids of item 1's requests that can be answered.
-fn answerable(world: &World) -> Vec<String> {
+/// Item 1's.
+pub fn requests(world: &World) -> Vec<Value> {
     let show = world.get("show 1");
-    let requests = [&show["request"]].into_iter().chain(show["other_requests"].as_array().unwrap());
+    let all = [&show["request"]].into_iter().chain(show["other_requests"].as_array().unwrap());
+    all.filter(|one| !one.is_null()).cloned().collect()
+}
+
+/// The ids of those that can be answered.
+fn answerable(world: &World) -> Vec<String> {
+    let requests = requests(world).into_iter();
     requests.filter(|one| one["answerable"] == true).map(|one| one["id"].as_str().unwrap().to_owned()).collect()
 }
 
@@ -180,14 +187,51 @@ fn of_parallel_requests_each_is_announced_in_its_turn_and_an_answer_says_that_mo
     assert!(!said[2].contains("more"), "{said:?}");
 }
 
-/// As for a background subagent, whose dialog comes only after its hooks.
+fn delegate(worker: &Worker, command: &str) {
+    worker.order(&Order::Delegate { tool: "Bash".into(), input: json!({"command": command}) }).unwrap();
+}
+
+/// Waits until item 1 asks just this, of its terminal alone.
+#[track_caller]
+fn until_left_to_the_terminal(world: &World, command: &str) {
+    let is_it = |one: &Value| one["input"]["command"] == command && one["answerable"] == false;
+    world.until("its dialog", || matches!(&requests(world)[..], [one] if is_it(one)));
+}
+
+#[test]
+fn the_request_of_one_subagent_is_not_mistaken_for_a_call_that_another_runs() {
+    let (world, worker) = running();
+    let terminal = Terminal::run(&world, &["attach", "1"]);
+    terminal.until_shows("stand-in");
+    delegate(&worker, "rm -r fence");
+    until_left_to_the_terminal(&world, "rm -r fence");
+    let projects = fs::read_dir(world.claude_dir().join("projects")).unwrap().flatten();
+    let folders = projects.flat_map(|folder| fs::read_dir(folder.path()).unwrap().flatten());
+    let subagents = folders.map(|folder| folder.path().join("subagents")).find(|folder| folder.is_dir()).unwrap();
+    let block = json!({"type": "tool_use", "id": "runs", "name": "Bash", "input": {"command": "make"}});
+    let line = json!({"timestamp": jiff::Timestamp::now(), "message": {"content": [block]}});
+    fs::write(subagents.join("agent-other.jsonl"), line.to_string()).unwrap();
+    until_left_to_the_terminal(&world, "rm -r fence");
+    world.once();
+    assert_eq!(announced(&world), ["Bash: rm -r fence"]);
+    assert_says(world.ok("report").stdout, &["rm -r fence"]);
+
+    // With no word from a hook, either call may be the one that asks.
+    request_files(&world).for_each(|file| fs::remove_file(file).unwrap());
+    assert_eq!(requests(&world), [Value::Null; 0]);
+}
+
+fn request_files(world: &World) -> impl Iterator<Item = PathBuf> {
+    let files = fs::read_dir(world.state_dir().join("sessions")).unwrap().flatten().map(|file| file.path());
+    files.filter(|file| file.extension().is_some_and(|kind| kind == "request"))
+}
+
 #[test]
 fn with_no_dialog_the_hook_ends_without_a_verdict_and_the_request_is_left_to_the_terminal() {
     let (world, worker) = running();
     let id = push(&world, &worker);
     worker.set_status("busy").unwrap();
-    let held = || fs::read_dir(world.state_dir().join("sessions")).unwrap().flatten().map(|file| file.path());
-    world.until("the hook to end", || held().all(|file| file.extension().is_none_or(|kind| kind != "request")));
+    world.until("the hook to end", || request_files(&world).count() == 0);
     worker.ask("permission prompt").unwrap();
     let request = &world.get("show 1")["request"];
     assert_eq!((&request["input"]["command"], &request["answerable"]), (&json!("git push"), &json!(false)));

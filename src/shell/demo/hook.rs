@@ -13,8 +13,8 @@ use crate::shell::error::{Context, Result};
 pub struct RunningHook(Pid);
 
 impl RunningHook {
-    /// None if there is no hook. If it prints a decision, `decided` is called with that on another thread.
-    pub fn start(settings: &str, event: &Value, decided: impl FnOnce(Value) + Send + 'static) -> Result<Option<Self>> {
+    /// None if there is no hook. Once it has ended, `ended` is called on another thread, with its decision or null.
+    pub fn start(settings: &str, event: &Value, ended: impl FnOnce(Value) + Send + 'static) -> Result<Option<Self>> {
         let settings: Value = serde_json::from_str(settings).unwrap_or_default();
         let Some(line) = settings["hooks"]["PermissionRequest"][0]["hooks"][0]["command"].as_str() else {
             return Ok(None);
@@ -26,9 +26,8 @@ impl RunningHook {
         thread::spawn(move || {
             let _ = child.stdin.take().map(|mut input| input.write_all(event.as_bytes()));
             let printed = child.wait_with_output().map(|output| output.stdout).unwrap_or_default();
-            if let Ok(verdict) = serde_json::from_slice::<Value>(&printed) {
-                decided(verdict["hookSpecificOutput"]["decision"].clone());
-            }
+            let verdict: Value = serde_json::from_slice(&printed).unwrap_or_default();
+            ended(verdict["hookSpecificOutput"]["decision"].clone());
         });
         Ok(Some(Self(group)))
     }

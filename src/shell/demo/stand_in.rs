@@ -65,8 +65,15 @@ pub enum Order {
         tool: String,
         input: Value,
     },
+    /// A new subagent asks for permission. Its dialog comes only once its hook has ended.
+    Delegate {
+        tool: String,
+        input: Value,
+    },
     /// The user approves the oldest call in the terminal. That leaves its hook running.
     Approve,
+    /// The same for a call that takes long, and so has no result. A hook of the user's may have approved it.
+    ApproveSlow,
     /// The user presses Esc, which ends the hooks and the turn.
     Escape,
     Clear,
@@ -223,8 +230,15 @@ struct Session {
     conversation: String,
     /// None until it has registered.
     entry: Option<Value>,
-    /// Those that wait for the user, by id, oldest first.
-    calls: Vec<(String, Option<RunningHook>)>,
+    /// Those that wait for the user, oldest first.
+    calls: Vec<Call>,
+}
+
+struct Call {
+    id: String,
+    transcript: PathBuf,
+    hook: Option<RunningHook>,
+    has_a_dialog: bool,
 }
 
 impl Session {
@@ -288,12 +302,15 @@ impl Session {
         })
     }
 
-    fn transcribe(&self, mut line: Value) -> Result<()> {
+    fn transcribe(&self, line: Value) -> Result<()> {
+        self.transcribe_in(&self.transcript(), line)
+    }
+
+    fn transcribe_in(&self, file: &Path, mut line: Value) -> Result<()> {
         (line["timestamp"], line["sessionId"]) = (json!(Timestamp::now()), json!(self.conversation));
-        let file = self.transcript();
         let append = || {
             file.parent().map(fs::create_dir_all).transpose()?;
-            fs::File::options().create(true).append(true).open(&file)?.write_all(format!("{line}\n").as_bytes())
+            fs::File::options().create(true).append(true).open(file)?.write_all(format!("{line}\n").as_bytes())
         };
         append().context(file.display())
     }
@@ -304,44 +321,73 @@ impl Session {
         self.report("busy", None, Timestamp::now())
     }
 
-    fn transcribe_block(&self, author: &str, block: Value) -> Result<()> {
-        self.transcribe(json!({"type": author, "message": {"model": "stand-in", "content": [block]}}))
+    fn transcribe_block(&self, file: &Path, author: &str, block: Value) -> Result<()> {
+        self.transcribe_in(file, json!({"type": author, "message": {"model": "stand-in", "content": [block]}}))
     }
 
-    fn call(&mut self, tool: &str, input: &Value, shared: &Arc<Mutex<Self>>) -> Result<()> {
-        let id = format!("toolu_{}", uuid::Uuid::new_v4().simple());
-        show(&format!("{tool} {input}\nDo you want to proceed?"));
-        self.transcribe_block("assistant", json!({"type": "tool_use", "id": id, "name": tool, "input": input}))?;
-        let event = json!({"transcript_path": self.transcript(), "tool_name": tool, "tool_input": input});
+    fn call(&mut self, agent: Option<uuid::Uuid>, tool: &str, input: &Value, shared: &Arc<Mutex<Self>>) -> Result<()> {
+        let (id, own) = (format!("toolu_{}", uuid::Uuid::new_v4().simple()), self.transcript());
+        let agent = agent.map(|agent| agent.simple().to_string());
+        let event = json!({"transcript_path": own, "agent_id": agent, "tool_name": tool, "tool_input": input});
+        let theirs = agent.as_ref().map(|agent| own.with_extension("").join(format!("subagents/agent-{agent}.jsonl")));
+        let (transcript, block) =
+            (theirs.unwrap_or(own), json!({"type": "tool_use", "id": id, "name": tool, "input": input}));
+        show(&format!("{tool} {input}"));
+        self.transcribe_block(&transcript, "assistant", block)?;
         let (shared, call) = (shared.clone(), id.clone());
         let hook = RunningHook::start(self.start.option("--settings").unwrap_or_default(), &event, move |decision| {
-            if let Err(error) = shared.lock().unwrap_or_else(PoisonError::into_inner).end_call(&call, &decision) {
+            let mut session = shared.lock().unwrap_or_else(PoisonError::into_inner);
+            let done = if decision.is_null() { session.ask(&call) } else { session.end_call(&call, &decision) };
+            if let Err(error) = done {
                 show(&format!("Error: {error}"));
             }
         })?;
-        self.calls.push((id, hook));
-        self.report("waiting", Some("permission prompt".into()), Timestamp::now())
+        let asks_at_once = agent.is_none() || hook.is_none();
+        self.calls.push(Call { id: id.clone(), transcript, hook, has_a_dialog: false });
+        if asks_at_once { self.ask(&id) } else { Ok(()) }
     }
 
-    /// A decision that comes after the call has ended is ignored.
+    /// Brings up the dialog of a call that waits and has none.
+    fn ask(&mut self, id: &str) -> Result<()> {
+        let is_waiting = self.calls.iter().any(|call| call.has_a_dialog)
+            && self.entry.as_ref().is_some_and(|entry| entry["status"] == "waiting");
+        let Some(call) = self.calls.iter_mut().find(|call| call.id == id && !call.has_a_dialog) else { return Ok(()) };
+        call.has_a_dialog = true;
+        show("Do you want to proceed?");
+        if is_waiting { Ok(()) } else { self.report("waiting", Some("permission prompt".into()), Timestamp::now()) }
+    }
+
+    /// The oldest such call waits no more.
+    fn take_call(&mut self, is_meant: impl Fn(&Call) -> bool) -> Result<Option<Call>> {
+        let call = self.calls.iter().position(is_meant).map(|index| self.calls.remove(index));
+        if call.is_some() && !self.calls.iter().any(|call| call.has_a_dialog) {
+            self.report("busy", None, Timestamp::now())?;
+        }
+        Ok(call)
+    }
+
+    /// A decision that comes after the call was decided is ignored.
     fn end_call(&mut self, id: &str, decision: &Value) -> Result<()> {
-        let Some(index) = self.calls.iter().position(|(call, _)| call == id) else { return Ok(()) };
-        self.calls.remove(index);
+        let Some(call) = self.take_call(|call| call.id == id)? else { return Ok(()) };
         show(&format!("Decided: {decision}"));
-        self.transcribe_block("user", json!({"type": "tool_result", "tool_use_id": id, "content": decision}))?;
-        if self.calls.is_empty() { self.report("busy", None, Timestamp::now()) } else { Ok(()) }
+        let result = json!({"type": "tool_result", "tool_use_id": id, "content": decision});
+        self.transcribe_block(&call.transcript, "user", result)
     }
 
     fn obey(&mut self, order: Order, shared: &Arc<Mutex<Self>>) -> Result<()> {
         match order {
-            Order::Say(text) => self.transcribe_block("assistant", json!({"type": "text", "text": text})),
-            Order::Call { tool, input } => self.call(&tool, &input, shared),
+            Order::Say(text) => {
+                self.transcribe_block(&self.transcript(), "assistant", json!({"type": "text", "text": text}))
+            }
+            Order::Call { tool, input } => self.call(None, &tool, &input, shared),
+            Order::Delegate { tool, input } => self.call(Some(uuid::Uuid::new_v4()), &tool, &input, shared),
             Order::Approve => {
-                let oldest = self.calls.first().map(|(id, _)| id.clone()).unwrap_or_default();
+                let oldest = self.calls.first().map(|call| call.id.clone()).unwrap_or_default();
                 self.end_call(&oldest, &json!("in the terminal"))
             }
+            Order::ApproveSlow => self.take_call(|_| true).map(drop),
             Order::Escape => {
-                self.calls.drain(..).filter_map(|(_, hook)| hook).for_each(RunningHook::end);
+                self.calls.drain(..).filter_map(|call| call.hook).for_each(RunningHook::end);
                 self.report("idle", None, Timestamp::now())
             }
             Order::Exit(_) => Ok(()),

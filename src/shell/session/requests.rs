@@ -24,10 +24,11 @@ fn asking<'a>(in_force: &InForce, seen: &'a Seen) -> Option<&'a Report> {
     seen.watched.report.as_ref().filter(|report| requests.is_asking(report))
 }
 
-fn at_a_glance(app: &App, in_force: &InForce, Seen { session, item, conversation, .. }: &Seen) -> Vec<Request> {
+fn at_a_glance(app: &App, in_force: &InForce, seen: &Seen, report: &Report) -> Vec<Request> {
+    let Seen { session, item, conversation, .. } = seen;
     let Some(requests) = in_force.agents[session.agent].requests() else { return Vec::new() };
     let transcript = in_force.transcript(session.agent, item, conversation);
-    requests.pending(&app.state.session_files(&session.attempt), transcript.as_deref(), session.claimed_at)
+    requests.pending(&app.state.session_files(&session.attempt), report, transcript.as_deref(), session.claimed_at)
 }
 
 /// Oldest first. Just after `answered_at`, or after the session began to wait, it may take a moment to be sure.
@@ -38,10 +39,10 @@ pub fn pending(app: &App, in_force: &InForce, id: ItemId, answered_at: Option<Ti
         let Some((seen, report)) = machine.session_of(id).and_then(|seen| Some((seen, asking(in_force, seen)?))) else {
             return Ok(Vec::new());
         };
-        let found = at_a_glance(app, in_force, seen);
+        let found = at_a_glance(app, in_force, seen, report);
         let changed_at = report.since.max(answered_at);
         let is_changing = changed_at.is_some_and(|at| Timestamp::now().duration_since(at).unsigned_abs() < LAG);
-        if found.iter().all(|request| request.answerable) || !is_changing || began.elapsed() > LAG {
+        if found.iter().any(|request| request.answerable) || !is_changing || began.elapsed() > LAG {
             return Ok(found);
         }
         thread::sleep(Duration::from_millis(50));
@@ -50,7 +51,7 @@ pub fn pending(app: &App, in_force: &InForce, id: ItemId, answered_at: Option<Ti
 
 /// The request that it waits for now, and that in a line, with secrets blanked.
 pub fn oldest(app: &App, in_force: &InForce, seen: &Seen) -> Option<(Request, String)> {
-    let request = asking(in_force, seen).and_then(|_| at_a_glance(app, in_force, seen).into_iter().next())?;
+    let request = at_a_glance(app, in_force, seen, asking(in_force, seen)?).into_iter().next()?;
     let quoted = quote(&request, |text| Secrets::of(&app.config.repo(&seen.item.repo).env).redact(text));
     Some((request, quoted))
 }

@@ -99,8 +99,8 @@ pub trait Observer {
 pub trait Requests {
     /// Whether the session shows a dialog that a tool's call has brought up.
     fn is_asking(&self, report: &Report) -> bool;
-    /// Oldest first.
-    fn pending(&self, files: &Path, transcript: Option<&Path>, session_began: Timestamp) -> Vec<Request>;
+    /// Of a session that is asking, and `began` then. Those that can be answered come first, oldest first.
+    fn pending(&self, files: &Path, report: &Report, transcript: Option<&Path>, began: Timestamp) -> Vec<Request>;
     fn answer(&self, files: &Path, request: &Request, answer: &Answer) -> Result<Answered>;
 }
 

@@ -42,17 +42,22 @@ pub fn recent(transcript: &Path) -> Vec<Call> {
     calls
 }
 
-/// Whether the call that a hook asked about has ended: approving it in the terminal leaves the hook running.
+/// The calls that a hook may have been asked about, oldest first.
 ///
-/// A hook is not told the call's id, and its input may have been rewritten. So the call is one of the same tool that
-/// had not ended by then, and of those one with the same input if there is any.
-pub fn has_ended(asked: &Asked, calls: &[Call]) -> bool {
-    let was_open = |call: &&Call| call.tool == asked.tool && call.ended_at.is_none_or(|at| at > asked.at);
-    let is_same = |call: &&Call| {
+/// A hook is not told the call's id, and its input may have been rewritten. So they are those of the same tool that
+/// had not ended by then, and of those the ones with the same input if there are any.
+pub fn meant_by(asked: &Asked) -> Vec<Call> {
+    let was_open = |call: &Call| call.tool == asked.tool && call.ended_at.is_none_or(|at| at > asked.at);
+    let is_same = |call: &Call| {
         call.input.as_object().is_some_and(|input| input.iter().all(|(key, value)| asked.input[key] == *value))
     };
-    let open = || calls.iter().filter(was_open);
-    open().find(is_same).or_else(|| open().next()).is_some_and(|call| call.ended_at.is_some())
+    let (same, others): (Vec<_>, _) = recent(&asked.transcript).into_iter().filter(was_open).partition(is_same);
+    if same.is_empty() { others } else { same }
+}
+
+/// Whether the call that a hook asked about has ended: approving it in the terminal leaves the hook running.
+pub fn has_ended(asked: &Asked) -> bool {
+    meant_by(asked).first().is_some_and(|call| call.ended_at.is_some())
 }
 
 #[cfg(test)]
@@ -78,7 +83,8 @@ mod tests {
         std::fs::write(&file, lines.join("\n")).unwrap();
         let ended = |command: &str, at| {
             let input = json!({"command": command, "timeout": 1});
-            has_ended(&Asked { tool: "Bash".into(), input, at: time(at), transcript: "t".into() }, &recent(file.path()))
+            let transcript = file.path().into();
+            has_ended(&Asked { tool: "Bash".into(), input, at: time(at), transcript, ..Asked::default() })
         };
         assert_eq!([ended("make", 1), ended("make", 11)], [true, false]);
         assert_eq!([ended("rewritten", 6), ended("rewritten", 11)], [true, false]);

@@ -1,7 +1,8 @@
 //! The files through which a hook that holds a request and the user's answer meet. They need only a shared directory.
 //!
 //! A hook locks `ID.request` for as long as it lives. `ID.answer` can be made only once: by the first answer, or by
-//! the hook as it gives up. So an answer is for one run of the hook, and that run hears at most one.
+//! the hook as it gives up. So an answer is for one run of the hook, and that run hears at most one. A hook that makes
+//! way for a dialog leaves `ID.request` behind, since nothing else says which call that dialog is for.
 
 use std::fs::{self, File, TryLockError};
 use std::io;
@@ -16,13 +17,17 @@ use crate::shell::adapters::os::files::{create_file, replace_file};
 use crate::shell::error::{Context, Result};
 
 /// A hook outlives upgrades, so a field that is added here must be optional.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Asked {
     pub tool: String,
     pub input: Value,
     pub at: Timestamp,
     /// That of the session, or of the subagent that asks.
     pub transcript: PathBuf,
+    #[serde(default)]
+    pub by_a_subagent: bool,
+    /// When its hook made way for the terminal's dialog.
+    pub left_at: Option<Timestamp>,
 }
 
 /// The files of one request.
@@ -61,6 +66,17 @@ impl<'a> Held<'a> {
         is_held.then(|| serde_json::from_reader(io::BufReader::new(file)).ok())?
     }
 
+    /// In place of withdrawing a request that is settled with no answer.
+    pub fn leave(&self, asked: Asked) -> Result<()> {
+        self.hold(&Asked { left_at: Some(Timestamp::now()), ..asked }).map(drop)
+    }
+
+    /// None unless its hook has left it to the terminal.
+    pub fn left(&self) -> Option<Asked> {
+        let asked: Asked = serde_json::from_slice(&fs::read(self.file("request")).ok()?).ok()?;
+        asked.left_at.map(|_| asked)
+    }
+
     /// False if it had been settled already. With no answer, the hook gives up.
     pub fn settle(&self, answer: Option<&Answer>) -> Result<bool> {
         create_file(&self.file("answer"), &serde_json::to_vec(&answer).context("cannot write the answer")?)
@@ -88,8 +104,7 @@ mod tests {
     fn a_request_is_open_while_its_hook_lives_and_is_settled_once() {
         let directory = tempfile::tempdir().unwrap();
         let (ours, theirs) = (directory.path().join("ours"), directory.path().join("theirs"));
-        let asked =
-            Asked { tool: "Bash".into(), input: Value::Null, at: Timestamp::UNIX_EPOCH, transcript: "t".into() };
+        let asked = Asked::default();
         let open =
             |files| Held::all(files).filter(|held| held.asked().is_some()).map(|held| held.id).collect::<Vec<_>>();
         let [killed, held] = ["killed", "held"].map(|id| Held { files: &ours, id: id.into() });

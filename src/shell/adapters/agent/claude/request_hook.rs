@@ -32,6 +32,8 @@ pub fn run(files: &Path) -> Result<()> {
     if let Some(answer) = await_answer(&held, shows_a_dialog)? {
         let verdict = tools::verdict(&asked.tool, &asked.input, &answer);
         writeln!(io::stdout(), "{verdict}").context("cannot pass the answer on")?;
+    } else if asked.by_a_subagent && !held.is_withdrawn() {
+        return held.leave(asked);
     }
     held.withdraw();
     Ok(())
@@ -44,6 +46,8 @@ fn asked(event: &Value) -> Option<Asked> {
         input: event["tool_input"].clone(),
         at: Timestamp::now(),
         transcript: event["agent_id"].as_str().map(|id| transcript::of_subagent(&session, id)).unwrap_or(session),
+        by_a_subagent: event["agent_id"].is_string(),
+        left_at: None,
     })
 }
 

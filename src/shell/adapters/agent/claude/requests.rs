@@ -4,10 +4,10 @@ use std::path::Path;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::calls::{self, Call};
-use super::held::Held;
+use super::held::{Asked, Held};
 use super::{ClaudeHome, tools, transcript};
 use crate::core::item::activity::{Report, Status};
 use crate::core::item::request::{Answer, Request};
@@ -17,6 +17,8 @@ use crate::shell::error::Result;
 
 /// How long a hook may take to collect an answer.
 const COLLECTION: Duration = Duration::from_secs(10);
+/// How long a dialog may take to appear once its hook has ended.
+const DIALOG_LAG: SignedDuration = SignedDuration::from_secs(2);
 /// Of a session's subagents, only so many of those that wrote last are looked at.
 const SUBAGENTS: usize = 8;
 
@@ -25,13 +27,14 @@ impl Requests for ClaudeHome {
         matches!(&report.status, Status::Waiting(what) if what.as_deref() != Some("dialog open"))
     }
 
-    fn pending(&self, files: &Path, transcript: Option<&Path>, session_began: Timestamp) -> Vec<Request> {
-        let held = answerable(files);
-        if held.is_empty() {
-            transcript.and_then(|file| unheld(file, session_began)).into_iter().collect()
-        } else {
-            held
-        }
+    fn pending(&self, files: &Path, report: &Report, transcript: Option<&Path>, began: Timestamp) -> Vec<Request> {
+        // A dialog that a hook made way for was part of an earlier wait, unless this one had begun by then.
+        let is_of_this_wait = |asked: &Asked| {
+            asked.left_at.zip(report.since).is_none_or(|(left, since)| since.duration_since(left) < DIALOG_LAG)
+        };
+        let mut found = open(files, |held| held.asked(), true);
+        found.extend(open(files, |held| held.left().filter(is_of_this_wait), false));
+        if found.is_empty() { transcript.and_then(|file| unheld(file, began)).into_iter().collect() } else { found }
     }
 
     fn answer(&self, files: &Path, request: &Request, answer: &Answer) -> Result<Answered> {
@@ -49,16 +52,16 @@ impl Requests for ClaudeHome {
     }
 }
 
-/// Those that a hook holds, oldest first.
-fn answerable(files: &Path) -> Vec<Request> {
-    let held = Held::all(files).filter_map(|held| Some((held.asked()?, held.id)));
-    let mut held: Vec<_> =
-        held.filter(|(asked, _)| !calls::has_ended(asked, &calls::recent(&asked.transcript))).collect();
-    held.sort_by_key(|(asked, _)| asked.at);
-    held.into_iter().map(|(asked, id)| request(id, asked.tool, asked.input, true)).collect()
+/// Of what hooks were asked, that which `read` gives and whose call has not ended, oldest first.
+fn open(files: &Path, read: impl Fn(&Held) -> Option<Asked>, answerable: bool) -> Vec<Request> {
+    let all = Held::all(files).filter_map(|held| Some((read(&held)?, held.id)));
+    let mut open: Vec<_> = all.filter(|(asked, _)| !calls::has_ended(asked)).collect();
+    open.sort_by_key(|(asked, _)| asked.at);
+    open.into_iter().map(|(asked, id)| request(id, asked.tool, asked.input, answerable)).collect()
 }
 
-/// The call that a session which no hook speaks for waits at. One that an earlier session left open does not count.
+/// The call that a session which no hook speaks for waits at. A call that runs looks just like one that waits, so it is
+/// known only while no other is open. One that an earlier session left open does not count.
 fn unheld(transcript: &Path, session_began: Timestamp) -> Option<Request> {
     let waits = |call: &Call| {
         call.ended_at.is_none()
@@ -68,7 +71,8 @@ fn unheld(transcript: &Path, session_began: Timestamp) -> Option<Request> {
     let mut files: Vec<_> = transcript::subagents(transcript).collect();
     files.sort_by_cached_key(|file| std::cmp::Reverse(modified_at(file)));
     let files = files.iter().take(SUBAGENTS).map(|file| file.as_path()).chain([transcript]);
-    let call = files.filter_map(|file| calls::recent(file).into_iter().find(waits)).max_by_key(|call| call.at)?;
+    let mut open = files.flat_map(calls::recent).filter(waits);
+    let call = open.next().filter(|_| open.next().is_none())?;
     Some(request(call.id, call.tool, call.input, false))
 }
 
