@@ -131,6 +131,25 @@ fn of_parallel_requests_each_takes_its_own_answer_and_only_one() {
 }
 
 #[test]
+fn a_command_that_was_approved_elsewhere_and_runs_on_is_no_longer_pending() {
+    let (world, worker) = running();
+    let slow = call(&world, &worker, "Bash", json!({"command": "sleep '600'"}));
+    let other = call(&world, &worker, "Read", json!({"file_path": "a"}));
+    worker.order(&Order::ApproveSlow).unwrap();
+    world.until("only the other to be listed", || answerable(&world) == [other.as_str()]);
+    world.refuses(&format!("deny 1 --request {slow}"), &["pending"]);
+}
+
+#[test]
+fn a_denial_that_the_session_ignores_is_refused_and_not_logged() {
+    let (world, worker) = running();
+    let [slow, other] = ["a", "b"].map(|url| call(&world, &worker, "WebFetch", json!({"url": url})));
+    worker.order(&Order::ApproveSlow).unwrap();
+    world.refuses(&format!("deny 1 --request {slow}"), &["has not denied", "approved elsewhere"]);
+    assert_eq!((world.logged("request.denied"), answerable(&world)), (vec![], vec![other]));
+}
+
+#[test]
 fn a_request_dies_with_an_escape_or_its_session_and_a_resumed_one_asks_anew() {
     let (world, worker) = running();
     let escaped = push(&world, &worker);

@@ -72,7 +72,8 @@ pub enum Order {
     },
     /// The user approves the oldest call in the terminal. That leaves its hook running.
     Approve,
-    /// The same for a call that takes long, and so has no result. A hook of the user's may have approved it.
+    /// The same for a call that takes long, and so has no result. A hook of the user's may have approved it. If it has
+    /// a command, that is run.
     ApproveSlow,
     /// The user presses Esc, which ends the hooks and the turn.
     Escape,
@@ -236,6 +237,7 @@ struct Session {
 
 struct Call {
     id: String,
+    command: Option<String>,
     transcript: PathBuf,
     hook: Option<RunningHook>,
     has_a_dialog: bool,
@@ -343,7 +345,8 @@ impl Session {
             }
         })?;
         let asks_at_once = agent.is_none() || hook.is_none();
-        self.calls.push(Call { id: id.clone(), transcript, hook, has_a_dialog: false });
+        let command = input["command"].as_str().map(str::to_owned);
+        self.calls.push(Call { id: id.clone(), command, transcript, hook, has_a_dialog: false });
         if asks_at_once { self.ask(&id) } else { Ok(()) }
     }
 
@@ -385,7 +388,11 @@ impl Session {
                 let oldest = self.calls.first().map(|call| call.id.clone()).unwrap_or_default();
                 self.end_call(&oldest, &json!("in the terminal"))
             }
-            Order::ApproveSlow => self.take_call(|_| true).map(drop),
+            Order::ApproveSlow => {
+                let Some(command) = self.take_call(|_| true)?.and_then(|call| call.command) else { return Ok(()) };
+                let line = format!("eval '{}' < /dev/null && :", command.replace('\'', r#"'"'"'"#));
+                Command::new("sh").args(["-c", &line]).spawn().map(drop).context("cannot run the command")
+            }
             Order::Escape => {
                 self.calls.drain(..).filter_map(|call| call.hook).for_each(RunningHook::end);
                 self.report("idle", None, Timestamp::now())

@@ -42,6 +42,10 @@ pub fn answer(app: &App, target: &Target, which: Which, answer: Answer) -> Resul
     if delivery == Answered::TooLate {
         return Err(not_pending(&item, Some(&request.id)));
     }
+    if delivery == Answered::Ignored {
+        let why = format!("{} has not denied the call, which seems to have been approved elsewhere", item.mention());
+        return Err(Error::refused(why).with_hint(format!("`robot-army peek {id}` shows its screen")));
+    }
     let (action, done) = match answer {
         Answer::Allow => ("request.allowed", "allowed"),
         Answer::Deny(_) => ("request.denied", "denied"),

@@ -111,6 +111,8 @@ pub enum Answered {
     TooLate,
     /// The session has not collected it.
     Uncollected,
+    /// The session has collected a denial, and has not denied the call.
+    Ignored,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::held::Asked;
-use super::json;
+use super::{json, tools};
 use crate::shell::adapters::agent::tail::{RECENT, lines_from_end};
 
 /// Little is written while a call waits, so it is among the last lines.
@@ -21,6 +21,7 @@ pub struct Call {
     pub at: Timestamp,
     /// None until it has a result.
     pub ended_at: Option<Timestamp>,
+    pub was_denied: bool,
 }
 
 /// Oldest first.
@@ -31,10 +32,11 @@ pub fn recent(transcript: &Path) -> Vec<Call> {
         for block in line["message"]["content"].as_array().into_iter().flatten().rev() {
             let text = |key: &str| block[key].as_str().unwrap_or_default().to_owned();
             if block["type"] == "tool_result" {
-                results.insert(text("tool_use_id"), at);
+                results.insert(text("tool_use_id"), (at, tools::is_a_refusal(&block["content"])));
             } else if block["type"] == "tool_use" {
-                let ended_at = results.remove(&text("id"));
-                calls.push(Call { id: text("id"), tool: text("name"), input: block["input"].clone(), at, ended_at });
+                let (ended_at, was_denied) = results.remove(&text("id")).unzip();
+                let (input, was_denied) = (block["input"].clone(), was_denied == Some(true));
+                calls.push(Call { id: text("id"), tool: text("name"), input, at, ended_at, was_denied });
             }
         }
     }

@@ -15,7 +15,7 @@ use crate::shell::adapters::agent::lines::modified_at;
 use crate::shell::adapters::agent::{Answered, Requests};
 use crate::shell::error::Result;
 
-/// How long a hook may take to collect an answer.
+/// How long a hook may take to collect an answer, and its session to act on that.
 const COLLECTION: Duration = Duration::from_secs(10);
 /// How long a dialog may take to appear once its hook has ended.
 const DIALOG_LAG: SignedDuration = SignedDuration::from_secs(2);
@@ -38,18 +38,43 @@ impl Requests for ClaudeHome {
     }
 
     fn answer(&self, files: &Path, request: &Request, answer: &Answer) -> Result<Answered> {
-        let (held, began) = (Held { files, id: request.id.clone() }, Instant::now());
+        let held = Held { files, id: request.id.clone() };
+        let Some(asked) = held.asked() else { return Ok(Answered::TooLate) };
+        let open: Vec<_> = calls::meant_by(&asked).into_iter().filter(|call| call.ended_at.is_none()).collect();
         if !held.settle(Some(answer))? {
             return Ok(Answered::TooLate);
         }
-        while !held.is_withdrawn() {
-            if began.elapsed() > COLLECTION {
-                return Ok(Answered::Uncollected);
-            }
-            thread::sleep(Duration::from_millis(20));
+        if soon(|| held.is_withdrawn().then_some(())).is_none() {
+            return Ok(Answered::Uncollected);
         }
-        Ok(Answered::Taken)
+        // With no call in the transcript, there is nothing to check a denial against.
+        if !matches!(answer, Answer::Deny(_)) || open.is_empty() {
+            return Ok(Answered::Taken);
+        }
+        Ok(soon(|| outcome_of_denial(&asked.transcript, &open)).unwrap_or(Answered::Ignored))
     }
+}
+
+fn soon<T>(look: impl Fn() -> Option<T>) -> Option<T> {
+    let began = Instant::now();
+    loop {
+        let (is_late, found) = (began.elapsed() > COLLECTION, look());
+        if found.is_some() || is_late {
+            return found;
+        }
+        thread::sleep(Duration::from_millis(50));
+    }
+}
+
+/// Claude Code drops the verdict on a call that was approved elsewhere, and writes the result of a denied one at once.
+/// None while one of the calls that were `meant` has no result.
+fn outcome_of_denial(transcript: &Path, meant: &[Call]) -> Option<Answered> {
+    let mut calls = calls::recent(transcript);
+    calls.retain(|call| meant.iter().any(|one| one.id == call.id));
+    if calls.iter().any(|call| call.was_denied) {
+        return Some(Answered::Taken);
+    }
+    calls.iter().all(|call| call.ended_at.is_some()).then_some(Answered::Ignored)
 }
 
 /// Of what hooks were asked, that which `read` gives and whose call has not ended, oldest first.

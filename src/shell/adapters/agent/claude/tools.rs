@@ -6,9 +6,22 @@ use crate::core::item::request::{Answer, Asks, Choice, Part, Question, Role};
 
 const QUESTION_TOOL: &str = "AskUserQuestion";
 const PLAN_TOOL: &str = "ExitPlanMode";
+/// How each denial of ours begins.
+const REFUSAL: &str = "The user refused this";
 
 pub fn starts_a_subagent(tool: &str) -> bool {
     matches!(tool, "Agent" | "Task")
+}
+
+/// What the arguments of the shell that runs this call hold. None if no shell runs it.
+pub fn in_its_shell(tool: &str, input: &Value) -> Option<String> {
+    let command = input["command"].as_str().filter(|_| tool == "Bash")?;
+    Some(format!("eval '{}' ", command.replace('\'', r#"'"'"'"#)))
+}
+
+/// Whether the content of a call's result is a denial of ours.
+pub fn is_a_refusal(content: &Value) -> bool {
+    content.to_string().contains(REFUSAL)
 }
 
 pub fn asks(tool: &str, input: &Value) -> Asks {
@@ -54,8 +67,8 @@ pub fn verdict(tool: &str, input: &Value, answer: &Answer) -> Value {
         // A tool that is itself a dialog takes an `allow` only together with an input.
         Answer::Allow if tool == PLAN_TOOL => json!({"behavior": "allow", "updatedInput": input}),
         Answer::Allow => json!({"behavior": "allow"}),
-        Answer::Deny(None) => json!({"behavior": "deny", "message": "The user refused this."}),
-        Answer::Deny(Some(why)) => json!({"behavior": "deny", "message": format!("The user refused this: {why}")}),
+        Answer::Deny(None) => json!({"behavior": "deny", "message": format!("{REFUSAL}.")}),
+        Answer::Deny(Some(why)) => json!({"behavior": "deny", "message": format!("{REFUSAL}: {why}")}),
         Answer::Reply(texts) => {
             let answers = questions(input).into_iter().zip(texts.iter().cycle());
             let answers: Map<_, _> = answers.map(|(question, text)| (question.text, json!(text))).collect();
