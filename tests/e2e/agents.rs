@@ -2,6 +2,7 @@
 
 mod codex_traps;
 mod model;
+mod requests;
 mod rig;
 
 use std::fs;

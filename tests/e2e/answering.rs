@@ -44,12 +44,17 @@ pub fn two_questions() -> Value {
     json!({"questions": [{"question": "Wood?", "options": options, "multiSelect": true}, {"question": "Paint?"}]})
 }
 
+/// Those of subagents too.
+fn transcripts(world: &World) -> Vec<PathBuf> {
+    let mut find = world.tool("find");
+    let found = Ran::of(find.arg(world.claude_dir().join("projects")).args(["-name", "*.jsonl"])).unwrap();
+    found.stdout.lines().map(PathBuf::from).collect()
+}
+
 /// What the session has been told of its calls, once there are at least `count`.
 pub fn decisions(world: &World, count: usize) -> Vec<Value> {
     let all = || {
-        let transcripts = fs::read_dir(world.claude_dir().join("projects")).unwrap().flatten();
-        let files = transcripts.flat_map(|folder| fs::read_dir(folder.path()).unwrap().flatten());
-        let text: String = files.map(|file| fs::read_to_string(file.path()).unwrap()).collect();
+        let text: String = transcripts(world).iter().map(|file| fs::read_to_string(file).unwrap()).collect();
         let blocks = text.lines().filter_map(|line| Some(line.parse::<Value>().ok()?["message"]["content"][0].clone()));
         blocks.filter(|block| block["type"] == "tool_result").map(|block| block["content"].clone()).collect::<Vec<_>>()
     };
@@ -224,12 +229,10 @@ fn the_request_of_one_subagent_is_not_mistaken_for_a_call_that_another_runs() {
     terminal.until_shows("stand-in");
     delegate(&worker, "rm -r fence");
     until_left_to_the_terminal(&world, "rm -r fence");
-    let projects = fs::read_dir(world.claude_dir().join("projects")).unwrap().flatten();
-    let folders = projects.flat_map(|folder| fs::read_dir(folder.path()).unwrap().flatten());
-    let subagents = folders.map(|folder| folder.path().join("subagents")).find(|folder| folder.is_dir()).unwrap();
+    let asker = transcripts(&world).into_iter().find(|file| file.parent().unwrap().ends_with("subagents")).unwrap();
     let block = json!({"type": "tool_use", "id": "runs", "name": "Bash", "input": {"command": "make"}});
     let line = json!({"timestamp": jiff::Timestamp::now(), "message": {"content": [block]}});
-    fs::write(subagents.join("agent-other.jsonl"), line.to_string()).unwrap();
+    fs::write(asker.with_file_name("agent-other.jsonl"), line.to_string()).unwrap();
     until_left_to_the_terminal(&world, "rm -r fence");
     world.once();
     assert_eq!(announced(&world), ["Bash: rm -r fence"]);
@@ -238,6 +241,57 @@ fn the_request_of_one_subagent_is_not_mistaken_for_a_call_that_another_runs() {
     // With no word from a hook, either call may be the one that asks.
     request_files(&world).for_each(|file| fs::remove_file(file).unwrap());
     assert_eq!(requests(&world), [Value::Null; 0]);
+}
+
+/// Gives the id of the only request, once there is one that can be answered.
+fn until_kept(world: &World) -> String {
+    world.until("the request", || answerable(world).len() == 1);
+    answerable(world).remove(0)
+}
+
+#[test]
+fn a_subagents_request_can_be_answered_until_someone_attaches_and_then_has_its_dialog() {
+    let (world, worker) = running();
+    delegate(&worker, "git push");
+    let id = until_kept(&world);
+    assert_eq!(world.item(APP, 1)["activity"], "needs_you");
+    world.once();
+    world.ok(&format!("allow 1 --request {id}"));
+    assert_eq!(decisions(&world, 1), [json!({"behavior": "allow"})]);
+    assert_eq!(world.item(APP, 1)["activity"], "working");
+
+    delegate(&worker, "make");
+    until_kept(&world);
+    world.once();
+    assert!(!world.ok("peek 1").stdout.contains("proceed"));
+    Terminal::run(&world, &["attach", "1"]).until_shows("Do you want to proceed?");
+    until_left_to_the_terminal(&world, "make");
+    world.once();
+    assert_eq!(announced(&world), ["Bash: git push", "Bash: make"]);
+}
+
+#[test]
+fn a_subagents_call_that_another_hook_approves_is_not_kept() {
+    let (world, worker) = running();
+    for (command, approval) in [("true", Order::Approve), ("sleep 600", Order::ApproveSlow)] {
+        delegate(&worker, command);
+        until_kept(&world);
+        worker.order(&approval).unwrap();
+        world.until("the hook to end", || request_files(&world).count() == 0);
+        assert_eq!(world.item(APP, 1)["activity"], "working");
+    }
+}
+
+#[test]
+fn a_subagents_dialog_is_not_held_back_where_nobody_can_tell_who_is_attached() {
+    let world = World::with(&[]);
+    let event = json!({"transcript_path": "t", "agent_id": "a", "tool_name": "Bash", "tool_input": {}}).to_string();
+    let [files, socket] = ["files", "none.sock"].map(|name| world.root().join(name).display().to_string());
+    for terminal in [&[][..], &[&*socket, "item-1"]] {
+        let mut helper = world.command(&[&["hook", "request", &files], terminal].concat());
+        let ran = Ran::with_input(helper.env("CLAUDE_PID", "1"), &event).unwrap();
+        assert_eq!((ran.code, &*ran.stdout), (0, ""));
+    }
 }
 
 fn request_files(world: &World) -> impl Iterator<Item = PathBuf> {

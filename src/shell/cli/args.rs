@@ -359,7 +359,7 @@ pub enum Helper {
     /// What a session's job runs on its node
     Node { files: PathBuf },
     /// What a session's agent runs
-    Hook { hook: Hook, files: PathBuf },
+    Hook { hook: Hook, files: PathBuf, socket: Option<PathBuf>, name: Option<String> },
 }
 
 #[derive(Debug, Subcommand)]

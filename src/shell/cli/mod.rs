@@ -260,7 +260,9 @@ fn helper(command: Helper) -> Result<()> {
     match command {
         Helper::Pane { launch_file } => launch::pane::run(&launch_file),
         Helper::Node { files } => launch::node::run(files),
-        Helper::Hook { hook, files } => agent::run_hook(hook, &files),
+        Helper::Hook { hook, files, socket, name } => {
+            agent::run_hook(hook, &files, socket.zip(name).map(|(socket, name)| agent::Terminal { socket, name }))
+        }
     }
 }
 

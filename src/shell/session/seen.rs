@@ -13,7 +13,7 @@ use crate::core::item::reconcile::{Life, Phase, SessionFacts};
 use crate::core::policy::Policy;
 use crate::shell::adapters::agent::lines::modified_at;
 use crate::shell::adapters::agent::processes::{self};
-use crate::shell::adapters::agent::{Agent, Live};
+use crate::shell::adapters::agent::{Agent, Entry, Live};
 use crate::shell::adapters::git;
 use crate::shell::adapters::state::{ExitRecord, Sighting};
 use crate::shell::adapters::store::{ItemRow, SessionRow, Tx};
@@ -102,10 +102,14 @@ pub(super) fn see(tx: &Tx, app: &App, in_force: &InForce, session: SessionRow, l
         .or_else(recorded)
         .unwrap_or_else(|| session.conversation.clone());
     let confirm_timeout = SignedDuration::try_from(in_force.confirm_timeout).unwrap_or(SignedDuration::MAX);
+    let report = entry.map(|Entry { report, .. }| match agent.requests() {
+        Some(requests) => requests.report(&app.state.session_files(&session.attempt), report),
+        None => report.clone(),
+    });
     let mut watched = Watched {
         presence: facts.presence(tx.now, confirm_timeout),
         phase_since: session.stage_since,
-        report: entry.map(|entry| entry.report.clone()),
+        report,
         limit: session.usage_limit(),
         error: None,
         answered_at: None,

@@ -19,6 +19,8 @@ pub enum Refusal {
 struct State {
     /// The shell command that the next turn runs.
     command: Option<String>,
+    /// Words of a prompt, and the tools that are called together in answer to it, with their inputs.
+    calls: Vec<(String, Vec<(String, Value)>)>,
     paused: bool,
     refusal: Option<Refusal>,
     requests: Vec<String>,
@@ -76,6 +78,12 @@ impl Model {
 
     pub fn will_run(&self, command: &str) {
         self.state().command = Some(command.to_owned());
+    }
+
+    /// For Claude Code, in the conversation whose prompt has these words.
+    pub fn will_call(&self, words: &str, calls: &[(&str, Value)]) {
+        let calls = calls.iter().map(|(tool, input)| ((*tool).to_owned(), input.clone())).collect();
+        self.state().calls.push((words.to_owned(), calls));
     }
 
     /// While it is paused, a turn stays under way.
@@ -146,29 +154,42 @@ impl Shared {
 
     fn messages(&self, body: &Value) -> Response {
         let Answer { id, command, tokens: [fresh, cached, output] } = self.answer(body, offers(body, "Bash"), None);
-        let (block, delta, stop) = match command {
-            Some(command) => (
-                json!({"type": "tool_use", "id": format!("toolu_{id}"), "name": "Bash", "input": {}}),
-                json!({"type": "input_json_delta", "partial_json": json!({"command": command}).to_string()}),
-                "tool_use",
-            ),
-            None => {
-                (json!({"type": "text", "text": ""}), json!({"type": "text_delta", "text": LAST_WORDS}), "end_turn")
-            }
+        let calls =
+            command.map_or_else(|| self.calls_for(body), |line| vec![("Bash".into(), json!({"command": line}))]);
+        let call = |(index, (tool, input)): (usize, &(String, Value))| {
+            (
+                json!({"type": "tool_use", "id": format!("toolu_{id}_{index}"), "name": tool, "input": {}}),
+                json!({"type": "input_json_delta", "partial_json": input.to_string()}),
+            )
+        };
+        let words = (json!({"type": "text", "text": ""}), json!({"type": "text_delta", "text": LAST_WORDS}));
+        let (blocks, stop) = if calls.is_empty() {
+            (vec![words], "end_turn")
+        } else {
+            (calls.iter().enumerate().map(call).collect(), "tool_use")
         };
         let usage = json!({"input_tokens": fresh, "cache_read_input_tokens": cached, "output_tokens": output});
         let message = json!({
             "type": "message", "id": format!("msg_{id}"), "role": "assistant", "model": body["model"],
             "content": [], "usage": usage,
         });
-        event_stream(&[
-            json!({"type": "message_start", "message": message}),
-            json!({"type": "content_block_start", "index": 0, "content_block": block}),
-            json!({"type": "content_block_delta", "index": 0, "delta": delta}),
-            json!({"type": "content_block_stop", "index": 0}),
-            json!({"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage}),
-            json!({"type": "message_stop"}),
-        ])
+        let mut events = vec![json!({"type": "message_start", "message": message})];
+        for (index, (block, delta)) in blocks.iter().enumerate() {
+            events.extend([
+                json!({"type": "content_block_start", "index": index, "content_block": block}),
+                json!({"type": "content_block_delta", "index": index, "delta": delta}),
+                json!({"type": "content_block_stop", "index": index}),
+            ]);
+        }
+        events.push(json!({"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage}));
+        events.push(json!({"type": "message_stop"}));
+        event_stream(&events)
+    }
+
+    fn calls_for(&self, body: &Value) -> Vec<(String, Value)> {
+        let (prompt, planned) = (body["messages"][0].to_string(), &mut self.state.lock().unwrap().calls);
+        let index = planned.iter().position(|(words, _)| offers(body, "Bash") && prompt.contains(words));
+        index.map(|index| planned.remove(index).1).unwrap_or_default()
     }
 
     fn responses(&self, body: &Value) -> Response {

@@ -49,6 +49,14 @@ pub struct Launch<'a> {
     pub approved: &'a [&'a str],
     /// How the path of each of the session's files begins. They are private, and are removed once it is over.
     pub files: &'a Path,
+    /// None on a cluster's node, from which it cannot be reached.
+    pub terminal: Option<Terminal>,
+}
+
+/// Where the session's host keeps its terminal.
+pub struct Terminal {
+    pub socket: PathBuf,
+    pub name: String,
 }
 
 /// No prompt or secret is among a session's arguments.

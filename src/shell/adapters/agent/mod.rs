@@ -19,7 +19,7 @@ use self::claude::ClaudeHome;
 pub use self::claude::hook::run as run_hook;
 pub use self::claude::settings::Hook;
 use self::codex::CodexHome;
-pub use self::launch::{AgentSettings, Invocation, Launch, Prompt};
+pub use self::launch::{AgentSettings, Invocation, Launch, Prompt, Terminal};
 use crate::core::agent::AgentKind;
 use crate::core::checkup::Checkup;
 use crate::core::feedback::message::Trace;
@@ -97,7 +97,9 @@ pub trait Observer {
 
 /// `files` is how the path of each of a session's files begins.
 pub trait Requests {
-    /// Whether the session shows a dialog that a tool's call has brought up.
+    /// What the session has `stated`, unless it waits for a request that it shows no dialog for.
+    fn report(&self, files: &Path, stated: &Report) -> Report;
+    /// Whether the session waits for an answer about a tool's call.
     fn is_asking(&self, report: &Report) -> bool;
     /// Of a session that is asking, and `began` then. Those that can be answered come first, oldest first.
     fn pending(&self, files: &Path, report: &Report, transcript: Option<&Path>, began: Timestamp) -> Vec<Request>;

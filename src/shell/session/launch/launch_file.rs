@@ -18,7 +18,7 @@ use crate::core::item::job::Place;
 use crate::core::item::lifecycle::Mode;
 use crate::core::item::naming;
 use crate::core::item::stop::Stop;
-use crate::shell::adapters::agent::{Invocation, Launch, Prompt};
+use crate::shell::adapters::agent::{Invocation, Launch, Prompt, Terminal};
 use crate::shell::adapters::git::REDIRECTING_VARIABLES;
 use crate::shell::adapters::host::slurm::{self, Job};
 use crate::shell::adapters::host::tmux::Host;
@@ -68,6 +68,7 @@ impl Launcher<'_> {
         let (settings, repo) =
             (app.config.agent(session.agent, Some(&item.repo)), app.store.read(|tx| tx.repo(&item.repo))?);
         let program = settings.program().map_err(|error| Stop::Fault(Fault::Worker, Failure::new(error, "")))?;
+        let place = app.config.repo(&item.repo).place;
         let Invocation { arguments, mut environment, prompt } =
             self.in_force.agents[session.agent].invocation(Launch {
                 settings: &settings,
@@ -80,6 +81,8 @@ impl Launcher<'_> {
                 git_folders: &|| Ok(app.git(&repo).folders_written_from(&worktree)?),
                 approved: &approved,
                 files: &app.state.session_files(&session.attempt),
+                terminal: (place == Place::Local)
+                    .then(|| Terminal { socket: app.state.tmux_socket(), name: session.host_name() }),
             })?;
         // Each of these would aim the session at the launcher's own repository, terminal or launch.
         for name in REDIRECTING_VARIABLES.iter().chain(&Host::LOCATING_VARIABLES).chain(&[ATTEMPT_VARIABLE]) {
@@ -99,7 +102,6 @@ impl Launcher<'_> {
             directory: worktree,
             prompt,
         };
-        let place = app.config.repo(&item.repo).place;
         if place != Place::Local {
             slurm::ALLOCATION_VARIABLES.iter().for_each(|name| drop(environment.remove(OsStr::new(name))));
             worker = self.order_a_job(session, worker, &repo.clone)?;

@@ -11,10 +11,11 @@ use crate::shell::adapters::os::process;
 use crate::shell::error::{Context, Result};
 
 pub fn invocation(home: &ClaudeHome, launch: Launch) -> Result<Invocation> {
-    let Launch { settings, conversation, resume, name, prompt, clone, worktree, approved, files, .. } = launch;
+    let Launch { settings, conversation, resume, name, prompt, clone, worktree, approved, files, terminal, .. } =
+        launch;
     let program = process::installed_program().context("cannot find robot-army's own program")?;
     let own = Settings {
-        helper: Helper { program, files: files.to_owned() },
+        helper: Helper { program, files: files.to_owned(), terminal },
         accept_mcp_servers: approved.contains(&MCP_SERVERS),
         status_line: home.status_line(clone, worktree, &settings.args),
     };

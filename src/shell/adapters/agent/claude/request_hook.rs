@@ -4,26 +4,26 @@ use std::io::{self, Read, Write};
 use std::os::unix::process::parent_id;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
-use std::{env, thread};
+use std::{env, fs, thread};
 
 use jiff::Timestamp;
 use serde_json::Value;
 
 use super::held::{Asked, Held};
-use super::{ClaudeHome, json, tools, transcript};
-use crate::shell::adapters::agent::Requests;
-use crate::shell::adapters::os::process;
+use super::{ClaudeHome, calls, json, tools, transcript};
+use crate::shell::adapters::agent::{Requests, Terminal};
+use crate::shell::adapters::host::tmux::Host;
+use crate::shell::adapters::os::{memory, process};
 use crate::shell::error::{Context, Error, Result};
 
 /// It looks, and does not watch, since a network file system reports no changes.
 const PAUSE: Duration = Duration::from_millis(200);
 /// So many looks for an answer go to each look at what costs more.
 const LOOKS: u32 = 5;
-/// How long it stays while the session shows no dialog. Either the user has answered in the terminal, or this is a
-/// background subagent's request, whose dialog Claude Code shows only once every hook has ended.
+/// How long it stays while the session shows no dialog, which means that the user has answered in the terminal.
 const PATIENCE: Duration = Duration::from_secs(3);
 
-pub fn run(files: &Path) -> Result<()> {
+pub fn run(files: &Path, terminal: Option<Terminal>) -> Result<()> {
     let (mut bytes, unreadable) = (Vec::new(), "cannot read the request");
     io::stdin().read_to_end(&mut bytes).context(unreadable)?;
     let asked = asked(&json::parse(&bytes).context(unreadable)?).ok_or_else(|| Error::failed(unreadable))?;
@@ -31,7 +31,7 @@ pub fn run(files: &Path) -> Result<()> {
     let claude = ClaudeHome::from_environment()?;
     let held = Held { files, id: uuid::Uuid::new_v4().simple().to_string()[..12].to_owned() };
     let _lock = held.hold(&asked)?;
-    let mut wait = Wait { held: &held, asked: &asked, claude, session, has_a_twin: false };
+    let mut wait = Wait { held: &held, asked: &asked, claude, session, terminal, has_a_twin: false, written: None };
     let end = wait.until_end();
     // An answer may have come at the last moment, and whoever gave it counts on it.
     let answer = if held.is_withdrawn() || held.settle(None)? { None } else { held.answer() };
@@ -69,14 +69,17 @@ struct Wait<'a> {
     asked: &'a Asked,
     claude: ClaudeHome,
     session: u32,
+    terminal: Option<Terminal>,
     /// Whether another request has asked the very same meanwhile.
     has_a_twin: bool,
+    /// The length that the transcript had when it was last read.
+    written: Option<u64>,
 }
 
 impl Wait<'_> {
     fn until_end(&mut self) -> End {
         let mut shown = Instant::now();
-        while shown.elapsed() < PATIENCE {
+        loop {
             for _ in 0..LOOKS {
                 thread::sleep(PAUSE);
                 if self.held.answer().is_some() || self.held.is_withdrawn() {
@@ -86,11 +89,32 @@ impl Wait<'_> {
                     shown = Instant::now();
                 }
             }
-            if self.runs_already() {
+            if self.runs_already() || (self.asked.by_a_subagent && self.has_ended()) {
                 return End::Settled;
             }
+            // Claude Code shows a background subagent's dialog only once every hook has ended.
+            let stays = if self.asked.by_a_subagent {
+                self.shows_a_dialog() || self.is_unattended()
+            } else {
+                shown.elapsed() < PATIENCE
+            };
+            if !stays {
+                return End::NoDialog;
+            }
+            memory::release_freed();
         }
-        End::NoDialog
+    }
+
+    /// Any doubt means not, so that nobody sits at a terminal whose dialog is held back.
+    fn is_unattended(&self) -> bool {
+        let is_attached = |Terminal { socket, name }: &Terminal| Host::new(socket.clone()).is_attached(name);
+        matches!(self.terminal.as_ref().map(is_attached), Some(Ok(false)))
+    }
+
+    /// A hook of the user's may have decided it, and this one is left running.
+    fn has_ended(&mut self) -> bool {
+        let length = fs::metadata(&self.asked.transcript).ok().map(|file| file.len());
+        std::mem::replace(&mut self.written, length) != length && calls::has_ended(self.asked)
     }
 
     fn shows_a_dialog(&self) -> bool {

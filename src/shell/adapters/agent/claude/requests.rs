@@ -21,13 +21,32 @@ const COLLECTION: Duration = Duration::from_secs(10);
 const DIALOG_LAG: SignedDuration = SignedDuration::from_secs(2);
 /// Of a session's subagents, only so many of those that wrote last are looked at.
 const SUBAGENTS: usize = 8;
+/// By then the hook of a subagent's request has let go, unless it is keeping that request for the user.
+const SETTLING: SignedDuration = SignedDuration::from_secs(2);
+/// What a session waits for while it has no dialog to show for it.
+const KEPT: &str = "a subagent asks for permission";
 
 impl Requests for ClaudeHome {
+    fn report(&self, files: &Path, stated: &Report) -> Report {
+        if self.is_asking(stated) {
+            return stated.clone();
+        }
+        let is_kept = |asked: &Asked| Timestamp::now().duration_since(asked.at) > SETTLING && !calls::has_ended(asked);
+        let kept = Held::all(files).filter_map(|held| of_a_subagent(&held)).filter(is_kept);
+        match kept.map(|asked| asked.at).min() {
+            None => stated.clone(),
+            since => Report { status: Status::Waiting(Some(KEPT.into())), since, ..*stated },
+        }
+    }
+
     fn is_asking(&self, report: &Report) -> bool {
         matches!(&report.status, Status::Waiting(what) if what.as_deref() != Some("dialog open"))
     }
 
     fn pending(&self, files: &Path, report: &Report, transcript: Option<&Path>, began: Timestamp) -> Vec<Request> {
+        if matches!(&report.status, Status::Waiting(Some(what)) if what == KEPT) {
+            return open(files, of_a_subagent, true);
+        }
         // A dialog that a hook made way for was part of an earlier wait, unless this one had begun by then.
         let is_of_this_wait = |asked: &Asked| {
             asked.left_at.zip(report.since).is_none_or(|(left, since)| since.duration_since(left) < DIALOG_LAG)
@@ -53,6 +72,10 @@ impl Requests for ClaudeHome {
         }
         Ok(soon(|| outcome_of_denial(&asked.transcript, &open)).unwrap_or(Answered::Ignored))
     }
+}
+
+fn of_a_subagent(held: &Held) -> Option<Asked> {
+    held.asked().filter(|asked| asked.by_a_subagent)
 }
 
 fn soon<T>(look: impl Fn() -> Option<T>) -> Option<T> {

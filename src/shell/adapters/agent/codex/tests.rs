@@ -96,6 +96,7 @@ impl Scratch {
             git_folders,
             approved: &[],
             files,
+            terminal: None,
         };
         self.home.invocation(launch).unwrap()
     }
