@@ -21,10 +21,13 @@ pub fn measure() -> Result<Vec<Line>> {
     let _daemon = fleet::start_daemon(&sandbox, SESSIONS, 0)?;
     let workers = (0..SESSIONS).map(|repo| Ok(sandbox.worker(&fleet::repo(repo), 1)?)).collect::<Result<Vec<_>>>()?;
     let working = largest(&workers, 1, "the pane")?;
-    for worker in &workers {
-        worker.order(&Order::Call { tool: "Bash".into(), input: json!({"command": "make test"}) })?;
-    }
-    Ok(vec![working, largest(&workers, 2, "pane and helper, at a prompt")?])
+    let give = |order: Order| workers.iter().try_for_each(|worker| worker.order(&order));
+    let input = json!({"command": "make test"});
+    give(Order::Call { tool: "Bash".into(), input: input.clone() })?;
+    let asking = largest(&workers, 2, "pane and helper, at a prompt")?;
+    give(Order::Escape)?;
+    give(Order::Delegate { tool: "Bash".into(), input })?;
+    Ok(vec![working, asking, largest(&workers, 2, "the same, for a subagent")?])
 }
 
 /// Of the sessions, each of which must have so many `processes`.
