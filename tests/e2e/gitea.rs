@@ -140,6 +140,26 @@ fn only_the_items_own_pull_requests_and_only_trusted_words_count() {
 
 #[test]
 #[ignore = "needs Gitea"]
+fn a_second_review_leaves_the_first_standing_and_a_dismissal_does_not() {
+    let (world, gitea) = onboarded();
+    world.set("feedback.trust", ["mate"]).unwrap();
+    let (worker, mate) = (at_work(&world, &gitea), add_user(&world, "mate"));
+    open_pull(&gitea, "The work");
+    let submit = |review| gitea.send(&mate, "POST pulls/2/reviews", review)["id"].take();
+    submit(review("REQUEST_CHANGES", "An overruled review.", "An overruled line."));
+    let id = submit(json!({"event": "REQUEST_CHANGES", "body": "Also overruled."}));
+    gitea.ask(&format!("POST pulls/2/reviews/{id}/dismissals"), json!({"message": "No.", "priors": true}));
+    submit(review("REQUEST_CHANGES", "The first review.", "The first line."));
+    submit(json!({"event": "REQUEST_CHANGES", "body": "One more thing."}));
+    worker.end_turn().unwrap();
+    world.once();
+    let heard = world.until_heard(&worker, 1);
+    assert_says(&heard, &["The first review.", "The first line.", "One more thing."]);
+    assert!(!heard.contains("overruled"), "{heard}");
+}
+
+#[test]
+#[ignore = "needs Gitea"]
 fn a_forks_own_pull_request_counts_and_its_merge_proves_nothing_that_was_pushed_later() {
     let world = World::named("robot-army-");
     let (gitea, clone) = (Gitea::start(&world), world.clone_of(APP));

@@ -59,6 +59,13 @@ enum Verdict {
     None,
 }
 
+/// An entry of a pull request's timeline.
+#[derive(Deserialize)]
+struct Event {
+    r#type: String,
+    review_id: i64,
+}
+
 impl Comment {
     fn into_remark(self, on: Subject) -> Remark {
         Remark {
@@ -87,6 +94,15 @@ impl CodeComment {
 }
 
 impl Review {
+    fn is_a_verdict(&self) -> bool {
+        matches!(self.state, Verdict::Approved | Verdict::RequestChanges)
+    }
+
+    /// Whether this is a later verdict of the same reviewer.
+    fn supersedes(&self, other: &Self) -> bool {
+        self.is_a_verdict() && self.id > other.id && self.author.name() == other.author.name()
+    }
+
     /// The API gives the text as it was submitted, whatever edit follows.
     fn to_remark(&self) -> Remark {
         Remark {
@@ -103,7 +119,7 @@ impl Review {
 
 /// Whether some reviewer's last verdict asks for changes.
 pub(super) fn requests_changes(reviews: &[Review]) -> bool {
-    let verdicts = reviews.iter().filter(|review| matches!(review.state, Verdict::Approved | Verdict::RequestChanges));
+    let verdicts = reviews.iter().filter(|review| review.is_a_verdict());
     let last: BTreeMap<_, _> = verdicts.map(|review| (review.author.name(), review)).collect();
     last.values().any(|review| review.state == Verdict::RequestChanges && !review.dismissed)
 }
@@ -128,6 +144,26 @@ impl Gitea {
         Ok(reviews)
     }
 
+    /// The ids of the reviews that somebody has dismissed. Gitea also marks a review so when its reviewer gives another
+    /// verdict, and only the timeline tells the two apart.
+    fn dismissed(&self, repo: &RepoName, pull: u32, reviews: &[Review]) -> Result<BTreeSet<i64>, ApiError> {
+        let is_superseded = |review: &Review| reviews.iter().any(|later| later.supersedes(review));
+        let marked = reviews.iter().filter(|review| review.dismissed);
+        let mut events: Vec<Event> = Vec::new();
+        if marked.clone().any(is_superseded) {
+            // It is read whole, since a page of it counts only its own entries and may be empty before the end.
+            events = self.get(&self.repo_url(repo, &["issues", &pull.to_string(), "timeline"])?)?;
+        }
+        let is_named = |review: &Review| {
+            events.iter().any(|event| event.r#type == "dismiss_review" && event.review_id == review.id)
+        };
+        // A dismissal can take the reviewer's earlier reviews with it, and then names only the last.
+        let goes_with_a_later =
+            |review: &Review| reviews.iter().any(|later| later.supersedes(review) && is_named(later));
+        let dismissed = marked.filter(|review| !is_superseded(review) || is_named(review) || goes_with_a_later(review));
+        Ok(dismissed.map(|review| review.id).collect())
+    }
+
     /// The text of the reviews that stand, and their comments in conversations that are not resolved.
     pub(super) fn review_remarks(
         &self,
@@ -135,6 +171,8 @@ impl Gitea {
         pull: u32,
         reviews: &[Review],
     ) -> Result<Vec<Remark>, ApiError> {
+        let dismissed = self.dismissed(repo, pull, reviews)?;
+        let stands = |review: &Review| !dismissed.contains(&review.id);
         let (mut standing, mut resolved) = (Vec::new(), BTreeSet::new());
         for review in reviews.iter().filter(|review| review.comments_count > 0) {
             let url =
@@ -142,10 +180,10 @@ impl Gitea {
             let comments: Vec<CodeComment> = self.get(&url)?;
             // Only the first comment of a conversation is marked.
             resolved.extend(comments.iter().filter(|comment| comment.resolver.is_some()).map(CodeComment::thread));
-            standing.extend(comments.into_iter().filter(|_| !review.dismissed));
+            standing.extend(comments.into_iter().filter(|_| stands(review)));
         }
         standing.retain(|comment| !resolved.contains(&comment.thread()));
-        let texts = reviews.iter().filter(|review| !review.dismissed && review.state != Verdict::Approved);
+        let texts = reviews.iter().filter(|review| stands(review) && review.state != Verdict::Approved);
         Ok(with_text(texts.map(Review::to_remark).chain(standing.into_iter().map(CodeComment::into_remark))))
     }
 }

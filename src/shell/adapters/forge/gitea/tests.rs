@@ -171,6 +171,7 @@ fn remarks_are_what_still_stands_and_an_edit_has_an_unknown_editor() {
         review(6, "REQUEST_REVIEW", json!({"user": null})),
     ];
     server.on("/pulls/2/reviews?", json!(reviews));
+    server.on("/issues/2/timeline ", json!([{"type": "dismiss_review", "review_id": 1}]));
     server.on("/pulls/2/reviews/1/comments", json!([said(10, "mate", json!({"resolver": {"login": "octo"}}))]));
     let (reply, edited) = (json!({"position": 10}), json!({"updated_at": "2026-01-10T12:00:01Z"}));
     server.on(
@@ -187,6 +188,21 @@ fn remarks_are_what_still_stands_and_an_edit_has_an_unknown_editor() {
     let unedited = Remark { editor: None, ..remarks[2].clone() };
     assert_eq!(remarks[2].clone().after(std::slice::from_ref(&unedited)), unedited);
     assert_eq!(remarks[2].clone().after(&[Remark { text: "other".into(), ..unedited }]), remarks[2]);
+}
+
+#[test]
+fn a_superseded_review_stands_unless_it_or_a_later_one_of_its_reviewer_was_dismissed() {
+    for (dismissed, expected) in [(3, &["text 1", "text 2"][..]), (1, &["text 2"]), (2, &[])] {
+        let (server, client) = Server::start();
+        let review =
+            |id, login, marked: bool| said(id, login, json!({"state": "REQUEST_CHANGES", "dismissed": marked}));
+        let reviews = [review(1, "mate", true), review(2, "mate", dismissed == 2), review(3, "other", true)];
+        server.on("/pulls/2/reviews?", json!(reviews));
+        let events = json!([{"type": "review", "review_id": 1}, {"type": "dismiss_review", "review_id": dismissed}]);
+        server.on("/issues/2/timeline ", events);
+        let remarks = server.probe(&client, None).rest.unwrap().remarks;
+        assert_eq!(remarks.iter().map(|remark| &remark.text).collect::<Vec<_>>(), expected, "{dismissed}");
+    }
 }
 
 #[test]
