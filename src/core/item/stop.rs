@@ -2,7 +2,7 @@
 
 use super::backoff::{Blame, Failure, Fault};
 use super::issue::Ineligible;
-use super::lifecycle::{Event, State};
+use super::lifecycle::{Event, Mode, State};
 use super::poll::Vanished;
 use super::reconcile::{Ending, Exit};
 use crate::core::brakes::Brakes;
@@ -35,6 +35,10 @@ pub enum CalledOff {
     Revoked,
     #[error("its issue was closed before the worker started")]
     Closed,
+    #[error("its issue lost its label before the worker started")]
+    Unlabelled,
+    #[error("its issue was deleted or transferred before the worker started")]
+    IssueGone,
     #[error("its repository was offboarded before the worker started")]
     Offboarded,
     #[error("dispatch was paused before the worker started")]
@@ -73,6 +77,21 @@ impl SinceClaim {
             (braked(Brakes::usage_limit), CalledOff::UsageLimit),
         ];
         causes.into_iter().find_map(|(applies, cause)| applies.then_some(cause))
+    }
+}
+
+/// What polls have learned of an issue while its job waited for a node, long after the launch read it.
+pub struct SinceRead {
+    pub mode: Mode,
+    pub labelled: bool,
+    pub gone: bool,
+}
+
+impl SinceRead {
+    /// Work that has begun goes on without the label.
+    pub fn called_off(&self) -> Option<CalledOff> {
+        let unlabelled = !self.labelled && self.mode == Mode::Dispatch;
+        self.gone.then_some(CalledOff::IssueGone).or(unlabelled.then_some(CalledOff::Unlabelled))
     }
 }
 

@@ -4,10 +4,10 @@ use crate::core::agent::AgentKind::Claude;
 use crate::core::brakes::Brakes;
 use crate::core::item::backoff::{Blame, Failure, Fault};
 use crate::core::item::issue::Ineligible;
-use crate::core::item::lifecycle::{State, next};
+use crate::core::item::lifecycle::{Mode, State, next};
 use crate::core::item::poll::Vanished;
 use crate::core::item::reconcile::{Ending, Exit};
-use crate::core::item::stop::{CalledOff, SinceClaim, Start, Stop};
+use crate::core::item::stop::{CalledOff, SinceClaim, SinceRead, Start, Stop};
 use crate::core::reason::Holds;
 use crate::core::safety::blocker::{Blocker, Obstacle};
 use crate::core::tests::at;
@@ -123,6 +123,15 @@ fn every_brake_of_the_queue_calls_a_launch_off() {
     assert_eq!(called_off(|brakes| brakes.paused_since = Some(at(0))), Some(CalledOff::Paused));
     assert_eq!(called_off(|brakes| brakes.holds.item = Some((ItemId(1), at(0)))), Some(CalledOff::Held));
     assert_eq!(called_off(|brakes| brakes.usage_limit_until = Some(at(1))), Some(CalledOff::UsageLimit));
+}
+
+#[test]
+fn a_waiting_job_needs_its_issue_and_only_new_work_needs_the_label() {
+    let called_off =
+        |labelled, gone| [Mode::Dispatch, Mode::Resume].map(|mode| SinceRead { mode, labelled, gone }.called_off());
+    assert_eq!(called_off(true, false), [None, None]);
+    assert_eq!(called_off(false, false), [Some(CalledOff::Unlabelled), None]);
+    assert_eq!(called_off(true, true), [Some(CalledOff::IssueGone); 2]);
 }
 
 #[test]

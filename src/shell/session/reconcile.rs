@@ -10,12 +10,14 @@ use super::{job, launch, leftovers, messages, requests};
 use crate::core::feedback::message::{Body, Progress, Trace};
 use crate::core::item::activity::{Doing, hold_after};
 use crate::core::item::backoff::Failure;
+use crate::core::item::issue::has_label;
 use crate::core::item::lifecycle::Event;
 use crate::core::item::reconcile::{
     Aftermath, Ending, Exit, Finding, Phase, SessionFacts, WRAPPER_PATIENCE, aftermath,
 };
-use crate::core::item::stop::Stop;
+use crate::core::item::stop::{SinceRead, Stop};
 use crate::core::notify::event::News;
+use crate::core::policy::Policy;
 use crate::core::snapshot::{Census, Presence};
 use crate::core::text::instant;
 use crate::shell::adapters::agent::figures::FiguresFile;
@@ -194,12 +196,26 @@ fn watch(
     }
     match seen.watched.presence {
         Presence::Stuck => chores.push(Chore::ReportStuck(session)),
-        Presence::Pending if launch::called_off(tx, &session, in_force.policy.respect_usage_limit)?.is_some() => {
+        Presence::Pending if job_called_off(tx, &session, &in_force.policy)?.is_some() => {
             chores.push(Chore::WithdrawJob(session))
         }
         _ => {}
     }
     Ok(())
+}
+
+/// Why a job that waits for a node must not start its agent after all.
+fn job_called_off(tx: &Tx, session: &SessionRow, policy: &Policy) -> Result<Option<Stop>> {
+    let item = tx.item(session.item)?;
+    let since_read = SinceRead {
+        mode: session.mode,
+        labelled: has_label(&item.labels, &policy.label),
+        // The launch has found the issue, whatever was said of it before the claim.
+        gone: tx
+            .anomaly(AnomalyKind::IssueGone, item.about())?
+            .is_some_and(|gone| gone.raised_at >= session.claimed_at),
+    };
+    Ok(launch::called_off(tx, session, policy.respect_usage_limit)?.or(since_read.called_off().map(Stop::CalledOff)))
 }
 
 fn restarted(tx: &Tx, seen: &Seen, mut session: SessionRow) -> Result<()> {
@@ -219,8 +235,7 @@ fn ended(tx: &Tx, app: &App, in_force: &InForce, seen: &Seen, mut session: Sessi
     let output = seen.record.as_ref().map_or("", |record| &record.last_lines);
     match aftermath(item.state, exit, session.ending) {
         Aftermath::FailedLaunch => {
-            let withdrawn =
-                (exit == Exit::NeverRan).then(|| launch::called_off(tx, &session, in_force.policy.respect_usage_limit));
+            let withdrawn = (exit == Exit::NeverRan).then(|| job_called_off(tx, &session, &in_force.policy));
             let stop = withdrawn
                 .transpose()?
                 .flatten()

@@ -28,6 +28,22 @@ fn a_pending_job_is_withdrawn_at_a_pause_and_at_a_cancel_that_no_controller_hear
 
 #[test]
 #[ignore = "needs Slurm"]
+fn a_pending_job_is_withdrawn_once_its_issue_is_unlabelled_or_deleted() {
+    let Some(cluster) = Cluster::start() else { return };
+    cluster.set("slurm.args", ["--hold"]).unwrap();
+    open_issues(&cluster, 2);
+    let _daemon = cluster.start_daemon().unwrap();
+    (1..=2).for_each(|issue| cluster.until_item(APP, issue, "activity_detail", "JobHeldUser"));
+    cluster.github.set_labels(APP, 1, &[]);
+    cluster.github.delete_issue(APP, 2);
+    cluster.until_item(APP, 2, "state", "abandoned");
+    cluster.until_queue(&["octo/app#1 not_labelled"]);
+    cluster.until_nothing_is_left(&NODES);
+    assert_eq!((cluster.starts(), cluster.anomalies()), ([0, 0], vec![]));
+}
+
+#[test]
+#[ignore = "needs Slurm"]
 fn the_worktree_of_a_lost_session_is_cleaned_up_only_by_name() {
     let Some(cluster) = Cluster::with_node_timeout(20) else { return };
     open_issues(&cluster, 1);
