@@ -248,8 +248,8 @@ fn jobs_that_outlive_the_head_are_ended_before_their_items_go_on() {
     let [first, _] = [1, 2].map(|issue| cluster.until_working(issue));
     open_issues(&cluster, 1);
     cluster.until_jobs(&["PENDING", "RUNNING", "RUNNING"]);
-    cluster.ok("pause");
     cluster.power_cut().unwrap();
+    cluster.ok("pause");
     cluster.until_jobs(&["PENDING", "RUNNING", "RUNNING"]);
 
     let _daemon = cluster.start_daemon().unwrap();

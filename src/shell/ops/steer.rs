@@ -24,13 +24,26 @@ fn switch(since: &mut Option<Timestamp>, on: bool, now: Timestamp) -> bool {
     changes
 }
 
+/// Stores a pause or a hold, or its end. A job that waits for a node asks nobody before it starts, and there may be no
+/// daemon to withdraw it.
+fn brake<T>(app: &App, on: bool, change: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
+    if !on {
+        reconcile::settle_withdrawn_jobs(app)?;
+    }
+    let value = app.change(change)?;
+    if on {
+        reconcile::withdraw_jobs(app)?;
+    }
+    Ok(value)
+}
+
 /// Unpausing also lifts the holds for the usage limit and for being signed out.
 pub fn pause(app: &App, on: bool) -> Result<String> {
     // A limit that nobody has noted yet would arm the hold again at once.
     if !on {
         reconcile::all(app, &app.in_force()?)?;
     }
-    let lifted_limit = app.change(|tx| {
+    let lifted_limit = brake(app, on, |tx| {
         if tx.update_meta(|meta| switch(&mut meta.paused_since, on, tx.now))? {
             tx.log(if on { "dispatch.pause" } else { "dispatch.unpause" }, About::Machine, json!({}))?;
         }
@@ -69,7 +82,7 @@ pub fn pause(app: &App, on: bool) -> Result<String> {
 }
 
 pub fn hold_item(app: &App, id: ItemId, on: bool) -> Result<String> {
-    app.change(|tx| {
+    brake(app, on, |tx| {
         let mut item = tx.item(id)?;
         if switch(&mut item.held_since, on, tx.now) {
             tx.save(&item)?;
@@ -87,7 +100,7 @@ pub fn hold_item(app: &App, id: ItemId, on: bool) -> Result<String> {
 }
 
 pub fn hold_repo(app: &App, name: &RepoName, on: bool) -> Result<String> {
-    app.change(|tx| {
+    brake(app, on, |tx| {
         let name = tx.repo(name)?.name;
         if tx.update_repo(&name, |repo| switch(&mut repo.held_since, on, tx.now))? {
             tx.log(if on { "repo.hold" } else { "repo.unhold" }, About::Repo(&name), json!({}))?;

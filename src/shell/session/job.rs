@@ -56,11 +56,10 @@ pub fn settle(state: &StateDir, session: &SessionRow, patience: Duration) -> Res
     record.map_or(Ok(false), |record| record.write(state, &session.attempt).map(|()| true))
 }
 
-/// Does nothing to a job that has begun.
-pub fn withdraw(state: &StateDir, session: &SessionRow) {
-    if let Some(hosted) = session.hosted().filter(|_| state.job_files(&session.attempt).withdraw_order()) {
-        process::signal(&hosted.pane, Signal::TERM);
-    }
+/// Does nothing to a job that has begun, and is then false.
+pub fn withdraw(state: &StateDir, session: &SessionRow) -> bool {
+    let hosted = session.hosted().filter(|_| state.job_files(&session.attempt).withdraw_order());
+    hosted.inspect(|hosted| process::signal(&hosted.pane, Signal::TERM)).is_some()
 }
 
 /// Has its pane cancel the job, and waits for the record of that. To kill what submitted it would prove nothing.

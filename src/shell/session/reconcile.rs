@@ -48,6 +48,29 @@ pub fn all(app: &App, in_force: &InForce) -> Result<()> {
     chores.iter().try_for_each(|chore| chore.finish(app))
 }
 
+/// Takes back the jobs that have been called off while they wait for a node, and gives their sessions. It waits for
+/// nothing, and with no such job it only reads the open sessions.
+pub fn withdraw_jobs(app: &App) -> Result<Vec<SessionRow>> {
+    let mut sessions = app.store.read(|tx| tx.open_sessions())?;
+    sessions.retain(|session| session.has_a_job() && session.phase() == Phase::Started);
+    let mut withdrawn = Vec::new();
+    for session in sessions {
+        let policy = app.in_force()?.policy;
+        if app.store.read(|tx| job_called_off(tx, &session, &policy))?.is_some() && job::withdraw(&app.state, &session)
+        {
+            withdrawn.push(session);
+        }
+    }
+    Ok(withdrawn)
+}
+
+/// Sees those jobs to their end. Once the cause is gone, such an end would look like a fault of the cluster.
+pub fn settle_withdrawn_jobs(app: &App) -> Result<()> {
+    let withdrawn = withdraw_jobs(app)?;
+    withdrawn.iter().for_each(|session| job::end(&app.state, session));
+    if withdrawn.is_empty() { Ok(()) } else { all(app, &app.in_force()?) }
+}
+
 /// Shows `look` the store and the machine as reconciling would leave them, and changes nothing. With no daemon, a
 /// session that has ended would otherwise go on being shown as running.
 pub fn preview<T>(app: &App, in_force: &InForce, look: impl FnOnce(&Tx, Machine) -> Result<T>) -> Result<T> {

@@ -2,7 +2,7 @@
 
 use super::cluster::{Cluster, NODES, node_of};
 use super::open_issues;
-use crate::support::{APP, assert_says};
+use crate::support::{APP, assert_says, column};
 
 #[test]
 #[ignore = "needs Slurm"]
@@ -40,6 +40,31 @@ fn a_pending_job_is_withdrawn_once_its_issue_is_unlabelled_or_deleted() {
     cluster.until_queue(&["octo/app#1 not_labelled"]);
     cluster.until_nothing_is_left(&NODES);
     assert_eq!((cluster.starts(), cluster.anomalies()), ([0, 0], vec![]));
+}
+
+#[test]
+#[ignore = "needs Slurm"]
+fn a_pause_or_a_hold_withdraws_a_pending_job_with_no_daemon() {
+    let Some(cluster) = Cluster::start() else { return };
+    cluster.set("slurm.args", ["--hold"]).unwrap();
+    open_issues(&cluster, 1);
+    // Each round also shows that the one before it has not backed the repository off.
+    let submit = || {
+        cluster.once();
+        cluster.until_jobs(&["PENDING"]);
+    };
+    for brake in ["pause", "hold 1", "hold --repo octo/app"] {
+        submit();
+        cluster.ok(brake);
+        cluster.until_jobs(&[]);
+        cluster.ok(&format!("un{brake}"));
+    }
+    submit();
+    cluster.ok("hold 1");
+    cluster.ok("unhold 1");
+    submit();
+    let stops = column(&cluster.logged("launch.stopped").into(), "detail");
+    assert!(stops.len() == 4 && stops.iter().all(|why| why.contains("before the worker started")), "{stops:?}");
 }
 
 #[test]
