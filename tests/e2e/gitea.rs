@@ -229,6 +229,26 @@ fn the_queue_follows_labels_authors_dependencies_deletions_and_a_rename() {
 
 #[test]
 #[ignore = "needs Gitea"]
+fn a_dependency_that_the_token_cannot_see_holds_its_issue_until_it_is_seen_closed() {
+    let (world, gitea) = onboarded();
+    world.set("dispatch.respect_dependencies", true).unwrap();
+    let (mate, label) = (add_user(&world, "mate"), gitea.add_label("robot-army"));
+    (0..2).for_each(|_| gitea.open_issue(&[&label]));
+    gitea.ask("PUT collaborators/mate", json!({"permission": "write"}));
+    gitea.send(&mate, "POST /user/repos", json!({"name": "secret", "private": true}));
+    gitea.send(&mate, "POST /repos/mate/secret/issues", json!({"title": "Hidden", "closed": true}));
+    gitea.send(&mate, "POST issues/1/dependencies", json!({"owner": "mate", "repo": "secret", "index": 1}));
+    world.poll_only();
+    assert_eq!(world.queue(), ["octo/app#1 blocked_by", "octo/app#2 next"]);
+    assert!(world.logged("poll").is_empty(), "the poll has failed");
+
+    gitea.send(&mate, "PUT /repos/mate/secret/collaborators/octo", json!({"permission": "read"}));
+    world.once();
+    assert_eq!(world.item(APP, 1)["state"], "active");
+}
+
+#[test]
+#[ignore = "needs Gitea"]
 fn init_sets_it_up_and_nothing_speaks_of_another_forge_or_of_boards() {
     let world = World::named("robot-army-");
     let gitea = Gitea::start(&world);

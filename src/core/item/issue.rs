@@ -29,16 +29,27 @@ pub struct Issue {
 /// The open issues that block an issue.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BlockedBy {
-    /// Empty when the forge has counted some that have not been read yet.
+    /// Empty when the forge has counted some that have not been read yet, or hides them from the token.
     pub issues: Vec<IssueRef>,
+}
+
+/// What came of asking for the issues that block an issue.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Dependencies {
+    Open(Vec<IssueRef>),
+    /// The token may not see them, so they may be open.
+    Hidden,
+    /// The read failed.
+    Unread,
 }
 
 impl BlockedBy {
     /// What is believed after a poll. `counted` is the listing's number of blocking issues; `read` is there if they were
-    /// asked for by name, and holds None if that failed.
-    pub fn after(earlier: Option<&Self>, counted: Option<u32>, read: Option<&Option<Vec<IssueRef>>>) -> Option<Self> {
+    /// asked for by name.
+    pub fn after(earlier: Option<&Self>, counted: Option<u32>, read: Option<&Dependencies>) -> Option<Self> {
         match (read, counted) {
-            (Some(Some(issues)), _) => (!issues.is_empty()).then(|| Self { issues: issues.clone() }),
+            (Some(Dependencies::Open(issues)), _) => (!issues.is_empty()).then(|| Self { issues: issues.clone() }),
+            (Some(Dependencies::Hidden), _) => Some(Self { issues: Vec::new() }),
             (_, Some(0)) => None,
             (_, Some(_)) => Some(earlier.cloned().unwrap_or(Self { issues: Vec::new() })),
             (_, None) => earlier.cloned(),

@@ -1,5 +1,5 @@
 use super::{at, strings};
-use crate::core::item::issue::{BlockedBy, Ineligible, Issue, PullSize, PullState};
+use crate::core::item::issue::{BlockedBy, Dependencies, Ineligible, Issue, PullSize, PullState};
 use crate::core::policy::Policy;
 
 pub fn issue(author: Option<&str>, label: &str, open: bool) -> Issue {
@@ -56,10 +56,11 @@ fn a_pull_requests_state_is_stored_under_the_name_that_is_shown() {
 fn blockers_that_were_read_win_over_their_count_and_a_failed_read_keeps_the_last_answer() {
     let by = |issues: &[&str]| BlockedBy { issues: issues.iter().map(|issue| issue.parse().unwrap()).collect() };
     let (old, new) = (by(&["o/a#1"]), by(&["o/b#2"]));
-    let after = |counted, read: Option<Option<_>>| BlockedBy::after(Some(&old), counted, read.as_ref());
-    assert_eq!(after(Some(0), Some(Some(new.issues.clone()))), Some(new));
-    assert_eq!(after(Some(1), Some(Some(Vec::new()))), None);
-    for unread in [None, Some(None)] {
+    let after = |counted, read: Option<Dependencies>| BlockedBy::after(Some(&old), counted, read.as_ref());
+    assert_eq!(after(Some(0), Some(Dependencies::Open(new.issues.clone()))), Some(new));
+    assert_eq!(after(Some(1), Some(Dependencies::Open(Vec::new()))), None);
+    assert_eq!(after(None, Some(Dependencies::Hidden)), Some(by(&[])));
+    for unread in [None, Some(Dependencies::Unread)] {
         let believed = [Some(0), Some(1), None].map(|counted| after(counted, unread.clone()));
         assert_eq!(believed, [None, Some(old.clone()), Some(old.clone())]);
     }

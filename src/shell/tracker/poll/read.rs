@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::core::forge::Page;
-use crate::core::ids::{IssueRef, ItemId, RepoName};
-use crate::core::item::issue::{Issue, check_author, has_label};
+use crate::core::ids::{ItemId, RepoName};
+use crate::core::item::issue::{Dependencies, Issue, check_author, has_label};
 use crate::core::item::lifecycle::State;
 use crate::core::item::poll::Located;
 use crate::core::item::withheld::Withheld;
@@ -60,8 +60,8 @@ pub struct Polled {
     pub lacks_dependencies: Option<bool>,
     /// The items whose issues were read on their own.
     pub unlisted: Vec<(ItemId, Located)>,
-    /// The open issues that block each issue that was asked about; None where the read failed.
-    pub dependencies: BTreeMap<u32, Option<Vec<IssueRef>>>,
+    /// What blocks each issue that was asked about.
+    pub dependencies: BTreeMap<u32, Dependencies>,
     /// The first thing that went wrong.
     pub trouble: Option<ReadError>,
     pub pages: Vec<(String, Option<Page>)>,
@@ -95,7 +95,7 @@ impl Polled {
 
     /// Whether the issue may be blocked, though neither the listing nor a read has said so.
     pub fn may_hide_a_blocker(&self, issue: &Issue) -> bool {
-        issue.open_dependencies.is_none() && self.dependencies.get(&issue.number) == Some(&None)
+        issue.open_dependencies.is_none() && self.dependencies.get(&issue.number) == Some(&Dependencies::Unread)
     }
 
     fn note<T>(&mut self, read: Result<T, impl Into<ReadError>>) -> Option<T> {
@@ -178,22 +178,25 @@ impl Reader<'_> {
     }
 
     /// Some servers count no dependencies in a listing. Those that have none at all answer 404 when asked for them.
+    /// A refusal there concerns this issue's dependencies alone, since the listing has just been read.
     fn ask_about_dependencies(&mut self, issue: &Issue) {
         let Self { forge, repo, .. } = *self;
         let uncounted = issue.open_dependencies.is_none();
         let known_to_lack = repo.lacks_dependencies && self.polled.described.is_none();
         if uncounted && self.polled.lacks_dependencies.unwrap_or(known_to_lack) {
-            self.polled.dependencies.insert(issue.number, Some(Vec::new()));
+            self.polled.dependencies.insert(issue.number, Dependencies::Open(Vec::new()));
             return;
         }
         let answer = self.ask(|cache| match forge.open_dependencies(&repo.name, issue.number, cache) {
             Err(ApiError::NotFound(_)) if uncounted => Ok(None),
-            read => Ok(Some(read?)),
+            Err(ApiError::Forbidden(..)) if uncounted => Ok(Some(Dependencies::Hidden)),
+            read => Ok(Some(Dependencies::Open(read?))),
         });
         if let Some(dependencies) = &answer {
             self.polled.lacks_dependencies.get_or_insert(dependencies.is_none());
         }
-        self.polled.dependencies.insert(issue.number, answer.map(Option::unwrap_or_default));
+        let read = answer.map_or(Dependencies::Unread, |read| read.unwrap_or(Dependencies::Open(Vec::new())));
+        self.polled.dependencies.insert(issue.number, read);
     }
 
     /// One failure spoils no other read, except that after a timeout each further request would wait out another.

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::api::Api;
 use super::client::Client;
-use super::issues::{Account, Label, Listing, Named, State};
+use super::issues::{Account, Label, Listing, Named};
 use super::{ApiError, Cache, Glance, Probe, Probed, Run, TokenKind, Viewer};
 use crate::core::feedback::remark::{Remark, Subject};
 use crate::core::ids::{IssueRef, RepoName};
@@ -37,11 +37,12 @@ impl Deref for Gitea {
     }
 }
 
+/// One that the token cannot see has no repository, and an empty state even once it is closed.
 #[derive(Serialize, Deserialize)]
 struct Dependency {
     number: u32,
-    state: State,
-    repository: Named,
+    state: String,
+    repository: Option<Named>,
 }
 
 impl Gitea {
@@ -108,8 +109,13 @@ impl Api for Gitea {
             Err(error @ ApiError::NotFound(_)) => return self.issue(repo, number, cache).and(Err(error)),
             read => read?,
         };
-        let open = dependencies.into_iter().filter(|dependency| dependency.state == State::Open);
-        Ok(open.map(|open| IssueRef { repo: open.repository.full_name, number: open.number }).collect())
+        let unclosed = dependencies.into_iter().filter(|dependency| dependency.state != "closed");
+        let named: Vec<_> =
+            unclosed.map(|open| Some(IssueRef { repo: open.repository?.full_name, number: open.number })).collect();
+        if !named.is_empty() && named.iter().all(Option::is_none) {
+            return Err(ApiError::Forbidden(self.kind(), "the token cannot see an issue that blocks this one".into()));
+        }
+        Ok(named.into_iter().flatten().collect())
     }
 
     fn issue_remarks(&self, repo: &RepoName, number: u32) -> Result<Vec<Remark>, ApiError> {

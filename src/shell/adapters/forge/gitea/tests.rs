@@ -121,6 +121,18 @@ fn a_missing_issue_is_deleted_only_if_the_others_can_be_read() {
 }
 
 #[test]
+fn a_hidden_dependency_is_reported_once_no_other_is_open() {
+    let read = |state: &str| {
+        let (server, client) = Server::start();
+        let seen = json!({"number": 2, "state": state, "repository": {"full_name": "octo/app"}});
+        server.on("/issues/1/dependencies", json!([{"number": 0, "state": "", "repository": null}, seen]));
+        client.open_dependencies(&app(), 1, &mut Cache::default())
+    };
+    assert_eq!(read("open"), Ok(vec![IssueRef { repo: app(), number: 2 }]));
+    assert!(matches!(read("closed"), Err(ApiError::Forbidden(..))));
+}
+
+#[test]
 fn mergeable_is_believed_only_once_it_has_stood() {
     let (yes, no) = (json!({}), json!({"mergeable": false}));
     let but = |changes| changed(no.clone(), changes);
