@@ -322,6 +322,17 @@ fn arguments_that_slurm_refuses_are_explained_and_can_be_mended() {
     cluster.eventually("a session", || cluster.counted() == [1, 1, 0] && cluster.workers().len() == 1);
 }
 
+#[test]
+#[ignore = "needs Slurm"]
+fn doctor_names_a_stray_word_among_the_arguments_and_submits_no_job() {
+    let Some(cluster) = Cluster::start() else { return };
+    cluster.set("slurm.args", ["--comment", "mine", "-p", "build"]).unwrap();
+    cluster.ok("doctor");
+    cluster.set("slurm.args", ["-p", "build", "hostname", "--comment=mine"]).unwrap();
+    assert_says(cluster.exits(4, "doctor").stdout, &["\"hostname\"", "[slurm] args"]);
+    assert_eq!(cluster.slurm("squeue -h -t all").success().unwrap().stdout, "");
+}
+
 /// `path` is what the nodes lack.
 #[track_caller]
 fn assert_unseen(cluster: &Cluster, path: &Path) {

@@ -42,13 +42,25 @@ pub fn program() -> Result<PathBuf> {
 
 /// Asks whether a job with these arguments could ever run, and starts none.
 pub fn try_out(arguments: &[String]) -> Result<()> {
-    let mut srun = Command::new(program()?);
-    srun.args(arguments).args(&FIXED[1..]).args(["--test-only", "true"]);
-    ALLOCATION_VARIABLES.iter().for_each(|name| _ = srun.env_remove(name));
-    let done = subprocess::run(&mut srun, DEADLINE).context("srun")?;
+    let program = program()?;
+    let test = |arguments: &[String], last: &str| {
+        let mut srun = Command::new(&program);
+        // It comes first, since `srun` takes all that follows a stray word for the command to run.
+        srun.arg("--test-only").args(arguments).args(&FIXED[1..]).arg(last);
+        ALLOCATION_VARIABLES.iter().for_each(|name| _ = srun.env_remove(name));
+        subprocess::run(&mut srun, DEADLINE).context("srun")
+    };
+    let done = test(arguments, "true")?;
     let refusal =
         || Error::failed(done.last_words()).with_hint("mend `[slurm] args`, or see that the controller is up");
     done.status.success().then_some(()).ok_or_else(refusal)?;
+    // Only `srun` knows which options take a value. While it still reads options, it refuses one that does not exist.
+    for (index, word) in arguments.iter().enumerate() {
+        if test(&arguments[..=index], "--no-such-option")?.status.success() {
+            return Err(Error::failed(format!("`srun` reads no option after {word:?}, so it would start no session"))
+                .with_hint("remove it from `[slurm] args`, or give it its option, as in `--partition=build`"));
+        }
+    }
     let job = Job::of("", env::vars_os());
     let silent = ["squeue", "sinfo"].into_iter().find(|program| job.ask(program, &["--noheader"]).is_none());
     silent.map_or(Ok(()), |program| {
