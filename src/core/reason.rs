@@ -210,7 +210,11 @@ impl fmt::Display for Reason {
                 "its card is in {column:?}, not {dispatch_column:?}; move it, or set `project_ordering = false`"
             ),
             Cause::BlockedBy(dependencies, forge) if dependencies.issues.is_empty() => {
-                write!(f, "{forge} marks it as blocked by an open issue, which a later poll will name")
+                write!(
+                    f,
+                    "{forge} marks it as blocked by an issue that has not been read yet, or that the token cannot see; \
+                     if this lasts, give the token access or remove the dependency"
+                )
             }
             Cause::BlockedBy(dependencies, _) => {
                 let names: Vec<String> = dependencies.issues.iter().map(ToString::to_string).collect();

@@ -20,6 +20,7 @@ use crate::shell::app::{App, InForce};
 use crate::shell::error::{Error, Result};
 use crate::shell::ops::wanted::Wanted;
 use crate::shell::ops::{clones, programs};
+use crate::shell::session::reconcile;
 use crate::shell::tracker::identity;
 use crate::shell::worktree::{blockers, ownership};
 
@@ -175,5 +176,6 @@ pub fn offboard(app: &App, name: &RepoName) -> Result<String> {
         }
         tx.clear(AnomalyKind::CloneMoved, About::Repo(name))
     })?;
+    reconcile::withdraw_jobs(app)?;
     Ok(format!("{name} is offboarded: nothing new is found or started there, and nothing was deleted"))
 }

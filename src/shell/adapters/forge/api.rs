@@ -24,7 +24,7 @@ pub trait Api: Deref<Target = Client> + Send + Sync {
 
     fn issue_with_body(&self, repo: &RepoName, number: u32) -> Result<(Issue, String), ApiError>;
 
-    /// `NotFound` where the server or the repository has no dependencies.
+    /// `NotFound` where the server or the repository has no dependencies, and `Forbidden` where the token sees none of them.
     fn open_dependencies(&self, repo: &RepoName, number: u32, cache: &mut Cache) -> Result<Vec<IssueRef>, ApiError>;
 
     /// An issue's comments, oldest first.
