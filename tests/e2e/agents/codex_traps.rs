@@ -1,5 +1,6 @@
 //! Where Codex differs from Claude Code in ways that would lose work or a message.
 
+use jiff::Timestamp;
 use serde_json::json;
 
 use super::model::{LAST_WORDS, Refusal};
@@ -99,4 +100,19 @@ fn a_worktree_is_not_vacant_while_the_users_codex_is_aimed_at_it_or_its_server_w
     rig.refuses("reset 1 --yes", &["a Codex session", "is running in"]);
     rig.model.set_paused(false);
     rig.eventually("the turn's end to free it", || rig.verb("reset", APP, 1, &["--yes"]).code == 0);
+}
+
+#[test]
+#[ignore = "needs the agents"]
+fn the_offer_of_an_update_does_not_stop_a_resume() {
+    let Some(rig) = Rig::codex() else { return };
+    rig.configure_codex(&["check_for_update_on_startup"]);
+    let newer = json!({"latest_version": "999.0.0", "last_checked_at": Timestamp::now()});
+    rig.write(".codex/version.json", &newer.to_string());
+    rig.open_issue(APP, "Task");
+    let _daemon = rig.start_daemon().unwrap();
+    rig.until_item(APP, 1, "activity", "idle");
+    rig.ok("cancel 1 --yes");
+    rig.verb("resume", APP, 1, &["--message", MESSAGE]).success().unwrap();
+    rig.eventually("the message", || rig.model.was_told(MESSAGE));
 }

@@ -16,12 +16,14 @@ use crate::shell::adapters::os::files::replace_file;
 use crate::shell::adapters::os::subprocess;
 use crate::shell::error::{Context, Error, Result};
 
-/// Without `--no-daemon` a shared server does the work, and goes on with it when the terminal has ended.
-const UNATTENDED: [&str; 4] = [
+/// Without `--no-daemon` a shared server does the work, and goes on with it when the terminal has ended. The offer
+/// of an update is a dialog, which stops a resume that has no prompt.
+const UNATTENDED: [&str; 5] = [
     "--no-daemon",
     "--ask-for-approval=never",
     "--sandbox=workspace-write",
     "--config=sandbox_workspace_write.network_access=true",
+    "--config=check_for_update_on_startup=false",
 ];
 const AWAIT_THE_QUEUE: &str = "This is robot-army. A message for you follows this turn, so do nothing yet, and end it.";
 /// What Codex sets for its tools.
