@@ -110,6 +110,11 @@ impl Git {
         if let Some((_, operation)) = OPERATION_FILES.iter().find(|(file, _)| git_dir.join(file).exists()) {
             return Ok(Some((*operation).to_owned()));
         }
+        // git keeps the message of a pick or a revert until that is over. Its ref stays for longer where git cannot lock
+        // `packed-refs`, as in a sandbox.
+        if !git_dir.join("MERGE_MSG").exists() {
+            return Ok(None);
+        }
         for (reference, operation) in OPERATION_REFS {
             if self.git_at(git_dir, &["rev-parse", "--quiet", "--verify", reference]).optional_line()?.is_some() {
                 return Ok(Some(operation.to_owned()));

@@ -172,6 +172,25 @@ fn the_drafts_of_pushed_work_are_no_work() {
 }
 
 #[test]
+fn a_pick_that_is_over_is_no_operation_although_git_could_not_delete_its_ref() {
+    let locked = "git config core.packedRefsTimeout 0; touch \"$ROOT/clone/.git/packed-refs.lock\"";
+    let rival = "git switch --detach; echo rival > a; git add a; git commit -m rival; git tag rival; git switch -; c a";
+    for (script, operation) in [
+        ("git rebase -f HEAD~1", None),
+        ("! git cherry-pick rival; git commit -am resolved", None),
+        ("git revert --no-commit HEAD; git commit -m reverted", None),
+        ("! git cherry-pick rival", Some("cherry-pick")),
+        ("! git cherry-pick rival; git checkout HEAD a", Some("cherry-pick")),
+        ("! git cherry-pick HEAD", Some("cherry-pick")),
+        ("git revert --no-commit HEAD", Some("revert")),
+    ] {
+        let world = World::new().launched();
+        world.in_tree(&format!("{COMMIT}; {rival}; {locked}; {script}"));
+        assert_eq!(world.work().operation.as_deref(), operation, "{script}");
+    }
+}
+
+#[test]
 fn a_submodule_with_fetched_tags_is_no_work_although_its_remote_has_moved_on() {
     let world = with_submodule();
     world.sh("cd lib; git switch --detach; git commit --allow-empty -m release; git tag -am one v1; git switch main");
