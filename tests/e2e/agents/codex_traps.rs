@@ -116,3 +116,18 @@ fn the_offer_of_an_update_does_not_stop_a_resume() {
     rig.verb("resume", APP, 1, &["--message", MESSAGE]).success().unwrap();
     rig.eventually("the message", || rig.model.was_told(MESSAGE));
 }
+
+#[test]
+#[ignore = "needs the agents"]
+fn codex_is_told_the_way_out_of_what_a_rebase_leaves_in_its_sandbox() {
+    let Some(rig) = Rig::codex() else { return };
+    rig.model.will_run(
+        r#"touch jar && git add jar && git commit -m Jar && git rebase -f HEAD~1 && ! git merge origin/main &&
+           rm "$(git rev-parse --git-path CHERRY_PICK_HEAD)" && git merge origin/main && touch merged"#,
+    );
+    rig.open_issue(APP, "Task");
+    let _daemon = rig.start_daemon().unwrap();
+    rig.until_item(APP, 1, "activity", "idle");
+    assert!(rig.model.was_told(r#"run `rm \"$(git rev-parse --git-path CHERRY_PICK_HEAD)\"`"#));
+    rig.eventually("the merge", || rig.worktree_of(APP, 1).join("merged").exists());
+}

@@ -26,6 +26,12 @@ const UNATTENDED: [&str; 5] = [
     "--config=check_for_update_on_startup=false",
 ];
 const AWAIT_THE_QUEUE: &str = "This is robot-army. A message for you follows this turn, so do nothing yet, and end it.";
+/// git locks `packed-refs` to delete any ref. The sandbox could allow that only by opening the clone's whole git
+/// directory, where a new file can lead git to other hooks and another configuration.
+const LEFTOVER_REFS: &str = "In your sandbox git cannot delete a ref, and its errors about packed-refs.lock are \
+    otherwise harmless. But once a rebase or a cherry-pick is finished or aborted, git still takes a cherry-pick to be \
+    in progress, and refuses to merge, pull or amend. Then run `rm \"$(git rev-parse --git-path CHERRY_PICK_HEAD)\"`, \
+    or the same with REVERT_HEAD after a revert.";
 /// What Codex sets for its tools.
 const NESTING_VARIABLES: [&str; 4] = ["CODEX_CI", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED", "CODEX_THREAD_ID"];
 /// Linux refuses an argument of 128 KiB.
@@ -57,7 +63,10 @@ pub fn invocation(home: &CodexHome, launch: Launch) -> Result<Invocation> {
         (true, true) => (Prompt::Arranged, None),
         (true, false) => (Prompt::Message(prompt), None),
         (false, true) => (Prompt::Arranged, Some(AWAIT_THE_QUEUE.to_owned())),
-        (false, false) => (Prompt::Arranged, Some(pointer_to(&files.with_added_extension("md"), &prompt)?)),
+        (false, false) => {
+            let pointer = pointer_to(&files.with_added_extension("md"), &prompt)?;
+            (Prompt::Arranged, Some(format!("{pointer} {LEFTOVER_REFS}")))
+        }
     };
     arguments.extend(argument.into_iter().flat_map(|argument| ["--".to_owned(), argument]));
     Ok(Invocation { arguments, environment: home.environment(), prompt })

@@ -116,6 +116,7 @@ fn a_prompt_is_in_a_private_file_and_only_a_conversation_at_rest_that_knows_its_
         scratch.rollout(ID, &lines);
         let Invocation { arguments, prompt, .. } = scratch.invocation(resume, "!secret");
         assert!(!arguments.concat().contains("secret") && arguments.last().unwrap().contains(file.to_str().unwrap()));
+        assert!(arguments.last().unwrap().contains("--git-path CHERRY_PICK_HEAD"));
         assert_eq!((prompt, fs::read_to_string(&file).unwrap()), (Prompt::Arranged, "!secret".into()));
     }
     assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);
