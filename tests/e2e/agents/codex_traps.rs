@@ -1,12 +1,14 @@
 //! Where Codex differs from Claude Code in ways that would lose work or a message.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use serde_json::json;
 
 use super::model::{LAST_WORDS, Refusal};
 use super::rig::Rig;
 use super::{BODY, MESSAGE};
-use crate::support::APP;
+use crate::support::{APP, assert_says};
 
 #[test]
 #[ignore = "needs the agents"]
@@ -130,4 +132,30 @@ fn codex_is_told_the_way_out_of_what_a_rebase_leaves_in_its_sandbox() {
     rig.until_item(APP, 1, "activity", "idle");
     assert!(rig.model.was_told(r#"run `rm \"$(git rev-parse --git-path CHERRY_PICK_HEAD)\"`"#));
     rig.eventually("the merge", || rig.worktree_of(APP, 1).join("merged").exists());
+}
+
+#[test]
+#[ignore = "needs the agents"]
+fn doctor_names_hooks_until_they_are_trusted() {
+    let Some(rig) = Rig::codex() else { return };
+    let events = "PermissionRequest PostCompact PostToolUse PreCompact PreToolUse SessionEnd SessionStart Stop \
+                  SubagentStart SubagentStop UserPromptSubmit";
+    let group = json!([{"hooks": [{"type": "command", "command": "true"}]}]);
+    let hooks: BTreeMap<_, _> = events.split(' ').map(|event| (event, &group)).collect();
+    let (hooks, clone) = (json!({"hooks": hooks}).to_string(), rig.clone_of(APP));
+    rig.write(".codex/hooks.json", &hooks);
+    rig.write(clone.join(".codex/hooks.json").to_str().unwrap(), &hooks);
+    for git in [&["add", "."][..], &["commit", "-m", "Hooks"], &["push", "origin", "main"]] {
+        rig.git(&clone, git).unwrap();
+    }
+    rig.onboard(APP).unwrap();
+    assert_says(rig.exits(4, "doctor").stdout, &["run `codex` and trust", "hooks.json on its base branch"]);
+
+    let terminal = rig.own_codex("--no-daemon Hello");
+    terminal.until_shows("Hooks need review");
+    rig.eventually("the dialog to be answered", || {
+        terminal.press(&["2", "Enter"]);
+        rig.model.was_told("Hello")
+    });
+    assert!(!rig.ok("doctor").stdout.contains("Hooks need review"));
 }

@@ -52,7 +52,7 @@ impl<'a> Options<'a> {
         self.0.iter().any(|&(given, _)| given == name)
     }
 
-    pub fn values(&self, names: [&str; 2]) -> impl Iterator<Item = &'a str> {
+    pub fn values(&self, names: &[&str]) -> impl Iterator<Item = &'a str> {
         self.0.iter().filter(move |(name, _)| names.contains(name)).filter_map(|&(_, value)| value)
     }
 }

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod command;
+mod hooks;
 mod observer;
 mod readiness;
 mod rollout;
@@ -14,6 +15,7 @@ use std::{env, io};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use self::arguments::Options;
 use super::{Agent, AgentSettings, Invocation, Launch, Live, Message, Observer, Sent};
 use crate::core::agent::AgentKind;
 use crate::core::checkup::Checkup;
@@ -64,12 +66,18 @@ impl Agent for CodexHome {
     fn examine(&self, checkup: &mut Checkup, settings: &[AgentSettings]) {
         // Whoever asks has said so if the program is missing.
         if settings.iter().all(|settings| settings.program().is_ok()) {
-            let ready = settings.iter().try_for_each(|settings| readiness::check(self, settings).map(drop));
+            let ready = settings.iter().try_for_each(|settings| {
+                hooks::check_own(self, &readiness::check(self, settings)?, &Options::of(&settings.args))
+            });
             checkup.check("Codex", ready.map(|()| "it is signed in, or has a model provider of its own"));
         }
         if let Some(file) = rollout::newest(&self.rollouts()).filter(|file| !rollout::is_known(self, file)) {
             checkup.unknown_form("Codex", &file.display());
         }
+    }
+
+    fn examine_files(&self, checkup: &mut Checkup, check: &str, file: &dyn Fn(&str) -> Option<Vec<u8>>) {
+        hooks::examine_committed(self, checkup, check, file);
     }
 
     fn sessions(&self, binary: &Path) -> io::Result<Vec<Live>> {

@@ -57,7 +57,7 @@ pub fn at_work_in(binary: &Path, directory: &Path) -> Option<Process> {
     processes(binary).ok()?.into_iter().find(|one| {
         let (words, own) = (words(one), process::working_directory(one).unwrap_or_default());
         let counts = |file: &PathBuf| is_a_session(&words) || rollout::is_in_a_turn(file);
-        Options::of(&words).values(["--cd", "-C"]).any(|aimed| is_inside(own.join(aimed)))
+        Options::of(&words).values(&["--cd", "-C"]).any(|aimed| is_inside(own.join(aimed)))
             || open_rollouts(one).into_iter().filter(counts).filter_map(|file| rollout::directory(&file)).any(is_inside)
     })
 }

@@ -71,11 +71,11 @@ pub fn check(home: &CodexHome, settings: &AgentSettings) -> Result<Configuration
 }
 
 impl Configuration {
-    fn read(home: &CodexHome, options: &Options) -> Result<Self, String> {
-        let profile = options.values(["--profile", "-p"]).map(|name| home.0.join(format!("{name}.config.toml")));
+    pub fn read(home: &CodexHome, options: &Options) -> Result<Self, String> {
+        let profile = options.values(&["--profile", "-p"]).map(|name| home.0.join(format!("{name}.config.toml")));
         let files = [PathBuf::from(SYSTEM_FILE), home.0.join("config.toml")].into_iter().chain(profile);
         // A value that is not TOML is a string.
-        let given = options.values(["--config", "-c"]).filter_map(|setting| {
+        let given = options.values(&["--config", "-c"]).filter_map(|setting| {
             let (key, value) = setting.split_once('=')?;
             setting.parse().or_else(|_| format!("{key} = {}", Value::from(value)).parse()).ok()
         });
@@ -94,6 +94,18 @@ impl Configuration {
     /// A trusted parent folder does not count, and a clone's worktrees inherit its trust.
     pub fn trusts(&self, clone: &Path) -> bool {
         self.text(&["projects", &clone.to_string_lossy(), "trust_level"]) == Some("trusted")
+    }
+
+    pub fn projects(&self) -> impl Iterator<Item = &Path> {
+        self.0.iter().filter_map(|layer| layer.get("projects")?.as_table()).flat_map(Table::keys).map(Path::new)
+    }
+
+    pub fn runs_hooks(&self) -> bool {
+        self.get(&["features", "hooks"]).and_then(Value::as_bool) != Some(false)
+    }
+
+    pub fn trusts_hook(&self, key: &str) -> bool {
+        self.get(&["hooks", "state", key, "trusted_hash"]).is_some()
     }
 }
 

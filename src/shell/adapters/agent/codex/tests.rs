@@ -7,9 +7,9 @@ use std::os::unix::fs::PermissionsExt;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::arguments::Options;
 use super::observer::{Conversation, entry_of};
 use super::*;
+use crate::core::checkup::CheckStatus::{Fail, Warn};
 use crate::core::item::activity::{ErrorKind, Limit, Response, Status};
 use crate::core::usage::{Tokens, Used};
 use crate::shell::adapters::agent::Prompt;
@@ -246,6 +246,33 @@ fn doctor_warns_of_a_rollout_in_another_form_and_does_not_fail() {
     for renamed in ["session_meta", "task_started", "token_usage_record"] {
         assert!(warns(&whole.clone().map(|line| line.replace(renamed, "something_new"))), "{renamed}");
     }
+}
+
+#[test]
+fn doctor_names_hooks_that_are_not_trusted_and_no_launch_waits_for_them() {
+    let scratch = Scratch::new();
+    let (root, clone) = (scratch.folder.path(), scratch.folder.path().join("app"));
+    let hooks = json!({"hooks": {"PreToolUse": [{"hooks": [{"type": "prompt"}, {"type": "command"}]}]}}).to_string();
+    fs::create_dir_all(clone.join(".codex")).unwrap();
+    for (file, text) in [("auth.json", "{}"), ("hooks.json", &hooks), ("app/.codex/hooks.json", &hooks)] {
+        fs::write(root.join(file), text).unwrap();
+    }
+    let found = |more: &str, args: &[&str]| {
+        fs::write(root.join("config.toml"), format!("projects.{clone:?}.trust_level = 'trusted'\n{more}")).unwrap();
+        let (settings, mut checkup) = ([scratch.settings(args)], Checkup::default());
+        assert_eq!(scratch.home.obstacle(&settings[0], &clone), Ok(None));
+        scratch.home.examine(&mut checkup, &settings);
+        let committed = |name: &str| (name == ".codex/hooks.json").then(|| hooks.clone().into());
+        scratch.home.examine_files(&mut checkup, "clone", &committed);
+        let named = checkup.checks.into_iter().filter(|check| check.detail.contains("Hooks need review"));
+        named.map(|check| check.status).collect::<Vec<_>>()
+    };
+    let trust = |file| format!("hooks.state.'{}:pre_tool_use:0:1'.trusted_hash = ''\n", root.join(file).display());
+    let (own, both) = (trust("hooks.json"), trust("hooks.json") + &trust("app/.codex/hooks.json"));
+    assert_eq!(found("", &[]), [Fail, Warn]);
+    assert_eq!([found(&own, &[]), found("", &["--disable", "hooks"])], [[Warn], [Warn]]);
+    assert_eq!([found(&both, &[]), found("features.hooks = false", &[])], [[], []]);
+    assert_eq!(found(&(both + "hooks.Stop = [{hooks = [{type = 'command'}]}]"), &[]), [Fail]);
 }
 
 proptest::proptest! {
