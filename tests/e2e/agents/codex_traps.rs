@@ -159,3 +159,16 @@ fn doctor_names_hooks_until_they_are_trusted() {
     });
     assert!(!rig.ok("doctor").stdout.contains("Hooks need review"));
 }
+
+#[test]
+#[ignore = "needs the agents"]
+fn doctor_names_a_setting_or_a_feature_that_codex_does_not_know() {
+    let Some(rig) = Rig::codex() else { return };
+    for (argument, name) in [("-cmodel_reasoning_efort=high", "model_reasoning_efort"), ("--enable=hoks", "hoks")] {
+        rig.set("codex.args", ["--profile=night", argument]).unwrap();
+        assert_says(rig.exits(4, "doctor").stdout, &["Codex refuses `[codex] args`", name]);
+    }
+    rig.write(".codex/night.config.toml", "[model_providers.own]\nname = 'own'\nbase_url = 'http://127.0.0.1:1'");
+    rig.set("codex.args", ["--profile=night", "-c", "model_provider=own", "--enable", "hooks"]).unwrap();
+    rig.ok("doctor");
+}

@@ -9,6 +9,13 @@ const RESERVED: [(&[&str], &str); 6] = [
     (&["--last", "--all", "--"], "robot-army chooses the conversation and its prompt"),
     (&["--help", "-h", "--version", "-V"], "Codex would exit at once"),
 ];
+/// The same for the keys of `--config`. A value for a table replaces all that is in it.
+const RESERVED_KEYS: [(&str, &str); 4] = [
+    ("sandbox_workspace_write.network_access", "a session needs the network to push"),
+    ("sandbox_workspace_write.exclude_slash_tmp", "robot-army sets that, to guard a clone in a temporary folder"),
+    ("sandbox_workspace_write.exclude_tmpdir_env_var", "robot-army sets that, to guard a clone in a temporary folder"),
+    ("sandbox_workspace_write", "it would replace what robot-army sets in that table; set one key, after a dot"),
+];
 /// The options whose value may be the next argument.
 #[rustfmt::skip]
 const WITH_A_VALUE: [&str; 20] = [
@@ -40,12 +47,22 @@ impl<'a> Options<'a> {
             let why = match (name, RESERVED.iter().find(|(names, _)| names.contains(&name))) {
                 (_, Some((_, why))) => why,
                 ("--model" | "-m", _) if has_model => "the key `model` sets it",
-                ("--config" | "-c", _) if value?.contains("network_access") => "a session needs the network to push",
+                ("--config" | "-c", _) => {
+                    let key = value?.split('=').next()?.trim();
+                    let (_, why) = RESERVED_KEYS.iter().find(|&&(reserved, _)| reserved == key)?;
+                    return Some(format!("remove {name} {key} from `[codex] args`: {why}"));
+                }
                 _ if name.starts_with('-') => return None,
                 _ => "it would be a command or a prompt; join a value to its option with =",
             };
             Some(format!("remove {name} from `[codex] args`: {why}"))
         })
+    }
+
+    /// The words that set a key or a feature, which every command takes.
+    pub fn settings(&self) -> Vec<&'a str> {
+        let settings = self.0.iter().filter(|(name, _)| ["--config", "-c", "--enable", "--disable"].contains(name));
+        settings.filter_map(|&(name, value)| Some([name, value?])).flatten().collect()
     }
 
     pub fn has(&self, name: &str) -> bool {

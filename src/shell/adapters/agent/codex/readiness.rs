@@ -27,17 +27,22 @@ pub fn check(home: &CodexHome, settings: &AgentSettings) -> Result<Configuration
         let mut command = Command::new(&program);
         subprocess::run(command.args(arguments).env_clear().envs(home.environment()).envs(&settings.env), DEADLINE).ok()
     };
+    let refused = |words: &str| format!("Codex refuses `[codex] args` ({words}); mend them");
     // It reads the arguments before it comes to the last one, and exits with 2 if it does not know one.
     let refusal = || {
         let arguments: Vec<&str> = settings.args.iter().map(String::as_str).chain(["--help"]).collect();
         let done =
             (!settings.args.is_empty()).then(|| run(&arguments))?.filter(|done| done.status.code() == Some(2))?;
-        Some(format!(
-            "Codex refuses `[codex] args` ({}); mend them",
-            String::from_utf8_lossy(&done.stderr).lines().next()?
-        ))
+        String::from_utf8_lossy(&done.stderr).lines().next().map(refused)
     };
-    options.objection(settings.model.is_some()).or_else(refusal).map_or(Ok(()), Err)?;
+    // It checks the names of settings and features before any command, and this one needs no configuration.
+    let unknown_name = || {
+        let given = options.settings();
+        let done = (!given.is_empty()).then(|| run(&[&given[..], &["completion"]].concat()))??;
+        let said = String::from_utf8_lossy(&done.stderr);
+        said.lines().find(|line| !done.status.success() && line.starts_with("Error: ")).map(refused)
+    };
+    options.objection(settings.model.is_some()).or_else(refusal).or_else(unknown_name).map_or(Ok(()), Err)?;
     // Without the file, the login may still be in the system's key ring. One that does not answer is given its chance.
     let is_signed_out = || {
         !home.0.join("auth.json").is_file()

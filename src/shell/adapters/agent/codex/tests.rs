@@ -140,11 +140,14 @@ fn an_argument_that_would_undo_the_launch_is_named_however_it_is_spelled() {
         ("-s read-only", "-s"),
         ("--search exec", "exec"),
         ("-m x", "-m"),
-        ("-c sandbox_workspace_write.network_access=false", "-c"),
+        ("-c sandbox_workspace_write.network_access=false", "-c sandbox_workspace_write.network_access"),
+        ("-csandbox_workspace_write.exclude_slash_tmp=false", "-c sandbox_workspace_write.exclude_slash_tmp"),
+        ("--config=sandbox_workspace_write\t={writable_roots=[]}", "--config sandbox_workspace_write"),
     ] {
         assert!(objection(line).unwrap().starts_with(&format!("remove {name} from")), "{line}");
     }
     assert_eq!(objection("-p night --search -c a=-s --add-dir /x --enable=y"), None);
+    assert_eq!(objection("-c sandbox_workspace_write.writable_roots=['/network_access']"), None);
 }
 
 #[test]
