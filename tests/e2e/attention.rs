@@ -153,7 +153,7 @@ fn the_message_of_a_relaunch_outlasts_a_cancelled_launch_and_the_end_of_its_item
     world.set_worker_mode(Mode::Dialog).unwrap();
     world.ok("resume 1 --wait --message Precious");
     world.once();
-    world.ok("cancel 1 --yes");
+    assert_says(world.ok("cancel 1 --yes").stdout, &["waits for its next launch: Precious"]);
     world.set_worker_mode(Mode::Normal).unwrap();
     ["pause", "resume 2 3 --wait --message Precious", "abandon 2"].into_iter().for_each(|line| _ = world.ok(line));
     world.github.close(APP, 3);
@@ -164,6 +164,34 @@ fn the_message_of_a_relaunch_outlasts_a_cancelled_launch_and_the_end_of_its_item
     world.set("daemon.confirm_timeout_seconds", 60).unwrap();
     world.ok("resume 1 --force");
     assert_says(&world.worker(APP, 1).unwrap().prompt, &["Precious"]);
+}
+
+#[test]
+fn a_launch_that_outlasts_its_command_keeps_its_message_until_it_is_heard() {
+    let (world, workers) = World::running(2);
+    workers.iter().for_each(|worker| world.end(worker, 0));
+    world.set("daemon.confirm_timeout_seconds", 1).unwrap();
+    world.set_worker_mode(Mode::Dialog).unwrap();
+    assert_says(world.exits(1, "resume 1 2 --message Precious").stderr, &["stuck at a dialog"]);
+    world.ok("cancel 1 --yes");
+    world.github.close(APP, 2);
+    world.once();
+    world.worker(APP, 2).unwrap().answer().unwrap();
+    world.until("it to be heard", || world.once().code == 0 && world.item(APP, 2)["feedback"]["messages"] == json!([]));
+    assert_eq!(world.item(APP, 1)["feedback"]["messages"], json!(["Precious"]));
+}
+
+#[test]
+fn a_cancelled_relaunch_is_not_queued_again_by_a_message_that_waits() {
+    let (world, workers) = World::running(1);
+    world.end(&workers[0], 0);
+    world.set_worker_mode(Mode::Crash).unwrap();
+    world.ok("resume 1 --wait --message Kept");
+    world.once();
+    ["pause", "resume 1 --wait", "cancel 1 --yes"].into_iter().for_each(|line| _ = world.ok(line));
+    world.once();
+    let item = world.item(APP, 1);
+    assert_eq!((&item["state"], &item["feedback"]["messages"]), (&json!("awaiting_review"), &json!(["Kept"])));
 }
 
 #[test]

@@ -18,7 +18,7 @@ use crate::shell::app::App;
 use crate::shell::error::{Error, Kind, Result};
 use crate::shell::ops::target::Target;
 use crate::shell::session::retire::{GRACE, end_tree};
-use crate::shell::session::{deliver, launch, reconcile};
+use crate::shell::session::{deliver, launch, messages, reconcile};
 use crate::shell::worktree::discard::busy;
 
 pub fn cancel(app: &App, target: &Target, confirm: Confirm) -> Result<String> {
@@ -62,7 +62,9 @@ pub fn cancel(app: &App, target: &Target, confirm: Confirm) -> Result<String> {
         }
     }
     let unsent = withdrawn.map(|message| format!(", and this message is not sent: {message}")).unwrap_or_default();
-    Ok(format!("cancelled; {} is {}{unsent}", item.mention(), app.store.read(|tx| tx.item(id))?.state))
+    let (state, told) = app.store.read(|tx| Ok((tx.item(id)?.state, messages::told(tx, id)?)))?;
+    let waiting: String = told.iter().map(|text| format!("\nyour message waits for its next launch: {text}")).collect();
+    Ok(format!("cancelled; {} is {state}{unsent}{waiting}", item.mention()))
 }
 
 /// The session may be what has filled the disk, so it is ended even if the database cannot be written.
@@ -89,7 +91,7 @@ pub(in crate::shell) fn store_intent(tx: &Tx, app: &App, id: ItemId) -> Result<O
     tx.log("item.cancel", item.about(), json!({}))?;
     let Some(mut session) = tx.open_session(id)? else {
         // Otherwise what waits to be said would queue it again at once.
-        item.follow_up.halted = item.is_relaunched_for_messages();
+        item.follow_up.halted = item.is_relaunched_for_messages() || !messages::told(tx, id)?.is_empty();
         item.follow_up.cancelled = item.relaunch.as_ref().is_some_and(|waiting| waiting.from == State::Interrupted);
         item.relaunch.iter_mut().for_each(|waiting| waiting.message = None);
         return deliver::withdraw(tx, &mut item, "its waiting relaunch was withdrawn").map(|()| None);

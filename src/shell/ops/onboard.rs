@@ -47,6 +47,7 @@ pub(super) fn approve(
     confirm: Confirm,
 ) -> Result<String> {
     programs::require_on_path("git")?;
+    reconcile::settle_withdrawn_jobs(app)?;
     let repos = app.store.read(|tx| tx.repos())?;
     let (in_force, forge) = (app.in_force()?, app.forge()?);
     let found = forge.repository(&typed, &mut Cache::default()).map_err(|error| match error {

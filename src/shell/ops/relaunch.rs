@@ -51,6 +51,10 @@ impl Request {
         if self.mode == Mode::Resume { Verb::Resume } else { Verb::Restart }
     }
 
+    fn message(&self) -> Option<String> {
+        self.message.clone().filter(|message| !message.trim().is_empty())
+    }
+
     /// The item with this request on it, if nobody else is in its worktree.
     fn placed_on(&self, tx: &Tx, id: ItemId, machine: &census::Machine) -> Result<ItemRow> {
         let item = legal(tx, id, self.verb())?;
@@ -58,10 +62,9 @@ impl Request {
         if self.timing != Timing::Force {
             item.require_no_stray()?;
         }
-        let message = self.message.clone().filter(|message| !message.trim().is_empty());
         let relaunch = Relaunch {
             mode: self.mode,
-            message,
+            message: self.message(),
             from: item.state,
             requested_at: tx.now,
             faulted: false,
@@ -92,7 +95,7 @@ fn start(app: &App, in_force: &InForce, item: &ItemRow, request: &Request) -> Re
     let stop = Launcher { app, in_force, forge: &forge }.launch(attempt);
     app.state.wake(Wake::Look);
     match stop? {
-        None => await_outcome(app, in_force, &forge, session),
+        None => await_outcome(app, in_force, &forge, session, request),
         Some(stop @ (Stop::Fault(..) | Stop::Failed(_))) => {
             Err(Error::failed(stop).with_hint(format!("item {id} is as it was")))
         }
@@ -142,12 +145,18 @@ pub(in crate::shell) fn claim(
     Ok(attempt)
 }
 
-fn await_outcome(app: &App, in_force: &InForce, forge: &Forge, session: i64) -> Result<String> {
+fn await_outcome(app: &App, in_force: &InForce, forge: &Forge, session: i64, request: &Request) -> Result<String> {
     loop {
         let (row, presence, chores) = app.store.write(|tx| {
             let (machine, chores) = reconcile::within(tx, app, in_force)?;
             let row = tx.session(session)?;
             let presence = machine.session_of(row.item).map(|seen| seen.watched.presence);
+            // A launch that waits for a node, or at a dialog, outlasts this command, and may yet come to nothing.
+            if matches!(presence, Some(Presence::Pending | Presence::Stuck)) {
+                let mut item = tx.item(row.item)?;
+                item.relaunch.iter_mut().for_each(|relaunch| relaunch.message = request.message());
+                tx.save(&item)?;
+            }
             Ok((row, presence, chores))
         })?;
         chores.iter().try_for_each(|chore| chore.finish(app))?;

@@ -79,6 +79,12 @@ pub fn hand_over(
     Ok(wording::message(&tells, &parcel.round, parcel.nudge, &sources, &delivery.marker))
 }
 
+/// The user's own words that wait to be handed over.
+pub fn told(tx: &Tx, item: ItemId) -> Result<Vec<String>> {
+    let waiting = tx.messages(item)?.into_iter().filter(|row| row.progress == Progress::Waiting);
+    Ok(waiting.filter_map(|row| if let Body::Tell(text) = row.body { Some(text) } else { None }).collect())
+}
+
 /// The agent has taken what was handed over last into a queue that outlasts its session.
 pub fn note_kept(tx: &Tx, item: ItemId) -> Result<()> {
     for mut row in tx.messages(item)? {

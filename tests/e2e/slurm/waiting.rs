@@ -67,6 +67,8 @@ fn a_pause_or_a_hold_withdraws_a_pending_job_with_no_daemon() {
     assert!(stops.len() == 4 && stops.iter().all(|why| why.contains("before the worker started")), "{stops:?}");
     cluster.ok("offboard octo/app");
     cluster.until_jobs(&[]);
+    cluster.onboard(APP).unwrap();
+    submit();
 }
 
 #[test]

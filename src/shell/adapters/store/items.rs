@@ -223,9 +223,7 @@ impl Tx<'_> {
         if let Some(next) = next {
             self.announce(item.about(), News::Transition { from: item.state, to: next, reason: reason.to_owned() })?;
             (item.state, item.state_since) = (next, self.now);
-            if !matches!(next, State::Ready | State::Dispatching) {
-                self.end_relaunch(item)?;
-            }
+            self.end_relaunch(item)?;
             if next == State::Failed {
                 (item.failure, item.failed_on) = (Some(reason.to_owned()), None);
             }
@@ -237,10 +235,14 @@ impl Tx<'_> {
         Ok(next.is_some())
     }
 
-    /// Unless a session has come of it, its message waits for the item's next launch, which the user must ask for.
-    fn end_relaunch(&self, item: &mut ItemRow) -> Result<()> {
-        let unheard =
-            item.relaunch.take().and_then(|relaunch| relaunch.message).filter(|_| item.state != State::Active);
+    /// Ends a relaunch that has left the queue and has come to no session. Its message then waits for the next launch,
+    /// which the user must ask for. The caller saves the item.
+    pub fn end_relaunch(&self, item: &mut ItemRow) -> Result<()> {
+        let is_queued = matches!(item.state, State::Ready | State::Dispatching);
+        if item.relaunch.is_none() || is_queued || self.open_session(item.id)?.is_some() {
+            return Ok(());
+        }
+        let unheard = item.relaunch.take().and_then(|relaunch| relaunch.message);
         item.follow_up.halted |= unheard.is_some();
         unheard.map_or(Ok(()), |message| self.add_message(item.id, Body::Tell(message), Progress::Waiting, false))
     }

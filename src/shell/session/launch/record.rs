@@ -96,6 +96,7 @@ pub fn confirm(tx: &Tx, session: &mut SessionRow, process: Option<Process>) -> R
     tx.save(session)?;
     messages::confirm_comments(tx, &item)?;
     (item.dispatched, item.follow_up.asked_for, item.follow_up.may_be_alive) = (true, None, false);
+    item.relaunch = None;
     let why = if item.simulated { "simulated" } else { "the worker registered" };
     tx.transition(&mut item, Event::Confirmed, why)?;
     tx.update_repo(&item.repo, |repo| repo.strikes = Strikes::default())?;
@@ -122,6 +123,7 @@ pub fn close(tx: &Tx, state: &StateDir, session: &mut SessionRow, item: &mut Ite
         session.comment_due = false;
     }
     tx.save(session)?;
+    tx.end_relaunch(item)?;
     tx.clear(AnomalyKind::LaunchUnconfirmed, item.about())?;
     tx.clear(AnomalyKind::SessionSurvived, item.about())
 }

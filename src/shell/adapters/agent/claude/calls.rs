@@ -50,16 +50,22 @@ pub fn recent(transcript: &Path) -> Vec<Call> {
 /// had not ended by then, and of those the ones with the same input if there are any.
 pub fn meant_by(asked: &Asked) -> Vec<Call> {
     let was_open = |call: &Call| call.tool == asked.tool && call.ended_at.is_none_or(|at| at > asked.at);
-    let is_same = |call: &Call| {
-        call.input.as_object().is_some_and(|input| input.iter().all(|(key, value)| asked.input[key] == *value))
-    };
-    let (same, others): (Vec<_>, _) = recent(&asked.transcript).into_iter().filter(was_open).partition(is_same);
+    let open = recent(&asked.transcript).into_iter().filter(was_open);
+    let (same, others): (Vec<_>, _) = open.partition(|call| has_the_input_of(call, asked));
     if same.is_empty() { others } else { same }
 }
 
-/// Whether the call that a hook asked about has ended: approving it in the terminal leaves the hook running.
+fn has_the_input_of(call: &Call, asked: &Asked) -> bool {
+    call.input.as_object().is_some_and(|input| input.iter().all(|(key, value)| asked.input[key] == *value))
+}
+
+/// Whether the call that a hook asked about has ended: approving it in the terminal leaves the hook running. If its
+/// input was rewritten, it may be any of the calls that were made together.
 pub fn has_ended(asked: &Asked) -> bool {
-    meant_by(asked).first().is_some_and(|call| call.ended_at.is_some())
+    let calls = meant_by(asked);
+    let Some((first, later)) = calls.split_first() else { return false };
+    let may_be_it = |call: &&Call| call.at <= asked.at && !has_the_input_of(call, asked);
+    later.iter().filter(may_be_it).chain([first]).all(|call| call.ended_at.is_some())
 }
 
 #[cfg(test)]
@@ -81,6 +87,7 @@ mod tests {
         let result = |id, at| line(at, json!({"type": "tool_result", "tool_use_id": id}));
         let lines =
             [call("a", "make"), call("b", "make"), call("c", "ls"), result("c", 5), result("a", 10), "{\"to".into()];
+        let later = json!({"type": "tool_use", "id": "d", "name": "Bash", "input": {"command": "later"}});
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, lines.join("\n")).unwrap();
         let ended = |command: &str, at| {
@@ -89,7 +96,9 @@ mod tests {
             has_ended(&Asked { tool: "Bash".into(), input, at: time(at), transcript, ..Asked::default() })
         };
         assert_eq!([ended("make", 1), ended("make", 11)], [true, false]);
-        assert_eq!([ended("rewritten", 6), ended("rewritten", 11)], [true, false]);
+        assert_eq!([ended("rewritten", 6), ended("rewritten", 11)], [false, false]);
+        std::fs::write(&file, [&lines[..5], &[result("b", 12), line(20, later)]].concat().join("\n")).unwrap();
+        assert!(ended("rewritten", 6));
         std::fs::write(&file, lines[..4].join("\n")).unwrap();
         assert_eq!([ended("make", 1), ended("ls", 1)], [false, true]);
     }
