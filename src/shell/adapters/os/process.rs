@@ -110,9 +110,9 @@ pub fn arguments(process: &Process) -> Vec<OsString> {
     table::arguments(process.pid)
 }
 
-/// The regular files that it holds open, by their real paths. The portable code runs a program for this, and waits.
-pub fn open_files(process: &Process) -> Vec<PathBuf> {
-    let mut files = table::open_files(process.pid);
+/// The regular files that it holds open for writing, by their real paths. The portable code runs a program for this, and waits.
+pub fn written_files(process: &Process) -> Vec<PathBuf> {
+    let mut files = table::written_files(process.pid);
     let is_same = life(process) == Life::Alive;
     files.retain(|file| is_same && file.is_absolute() && file.is_file());
     files
@@ -308,17 +308,19 @@ mod tests {
     }
 
     #[test]
-    fn the_files_that_a_process_holds_open_are_listed_whatever_their_names() {
+    fn only_the_files_that_a_process_writes_are_listed_whatever_their_names() {
         let directory = tempfile::tempdir().unwrap();
         let file = directory.path().canonicalize().unwrap().join("Zoë's \\x41 ^A\tlog\n.jsonl");
         let mut sleep = Command::new("sleep");
-        sleep.arg("600").stdin(fs::File::create(&file).unwrap()).current_dir(directory.path());
-        let mut child = sleep.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let read = fs::File::open(std::env::current_exe().unwrap()).unwrap();
+        sleep.arg("600").stdin(read).stderr(fs::File::create(&file).unwrap()).current_dir(directory.path());
+        let mut child = sleep.stdout(Stdio::piped()).spawn().unwrap();
         let process = find(child.id()).unwrap().unwrap();
-        let held = open_files(&process);
-        let by_an_earlier_process = open_files(&Process { started: process.started - 1, ..process });
+        let held = written_files(&process);
+        let by_an_earlier_process = written_files(&Process { started: process.started - 1, ..process });
         child.kill().and_then(|()| child.wait()).unwrap();
         assert!(held.contains(&file) && held.iter().all(|file| file.is_file()), "{held:?}");
+        assert!(!held.contains(&std::env::current_exe().unwrap()), "{held:?}");
         assert!(by_an_earlier_process.is_empty());
     }
 

@@ -86,8 +86,9 @@ impl Rollouts {
     }
 }
 
+/// Only those that it writes are its own. As it starts, it also reads those of other conversations.
 fn open_rollouts(process: &Process) -> Vec<PathBuf> {
-    process::open_files(process).into_iter().filter(|file| rollout::conversation_of(file).is_some()).collect()
+    process::written_files(process).into_iter().filter(|file| rollout::conversation_of(file).is_some()).collect()
 }
 
 impl Observer for Rollouts {

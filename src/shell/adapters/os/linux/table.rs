@@ -77,9 +77,11 @@ pub fn root(pid: u32) -> PathBuf {
     format!("/proc/{pid}/root").into()
 }
 
-pub fn open_files(pid: u32) -> Vec<PathBuf> {
+pub fn written_files(pid: u32) -> Vec<PathBuf> {
     let links = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten().map(|link| link.path());
-    links.filter_map(|link| fs::read_link(link).ok()).collect()
+    // A link's own permissions are those with which its file was opened.
+    let written = links.filter(|link| link.symlink_metadata().is_ok_and(|link| !link.permissions().readonly()));
+    written.filter_map(|link| fs::read_link(link).ok()).collect()
 }
 
 pub fn adopt_orphans() -> io::Result<()> {

@@ -10,21 +10,23 @@ use crate::shell::adapters::os::subprocess;
 
 const DEADLINE: Duration = Duration::from_secs(10);
 
-pub fn open_files(pid: u32) -> Vec<PathBuf> {
+pub fn written_files(pid: u32) -> Vec<PathBuf> {
     // That is where a Mac has it, and not every PATH includes it.
     let mut lsof = Command::new(which::which("lsof").unwrap_or_else(|_| "/usr/sbin/lsof".into()));
-    lsof.args(["-n", "-P", "-w", "-F", "fn", "-p", &pid.to_string()]).env("LC_ALL", "C");
+    lsof.args(["-n", "-P", "-w", "-F", "fan", "-p", &pid.to_string()]).env("LC_ALL", "C");
     subprocess::run(&mut lsof, DEADLINE).map_or_else(|_| Vec::new(), |done| parse(&done.stdout))
 }
 
-/// A line `f` names a descriptor, or something else such as `cwd`, and the line `n` after it names the file.
+/// A line `f` names a descriptor, or something else such as `cwd`, the next its access, and the next the file.
 fn parse(printed: &[u8]) -> Vec<PathBuf> {
     let lines: Vec<&[u8]> = printed.split(|&byte| byte == b'\n').collect();
-    let file = |pair: &[&[u8]]| match pair {
-        [[b'f', b'0'..=b'9', ..], [b'n', name @ ..]] => Some(OsString::from_vec(unescaped(name)).into()),
+    let file = |fields: &[&[u8]]| match fields {
+        [[b'f', b'0'..=b'9', ..], [b'a', b'w' | b'u'], [b'n', name @ ..]] => {
+            Some(OsString::from_vec(unescaped(name)).into())
+        }
         _ => None,
     };
-    lines.windows(2).filter_map(file).collect()
+    lines.windows(3).filter_map(file).collect()
 }
 
 fn unescaped(mut name: &[u8]) -> Vec<u8> {

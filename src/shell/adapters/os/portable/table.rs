@@ -11,7 +11,7 @@ use rustix::io::Errno;
 use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
 use super::boot;
-pub use super::lsof::open_files;
+pub use super::lsof::written_files;
 use crate::core::item::reconcile::Process;
 use crate::shell::adapters::os::entry::{Entry, WithEnvironments};
 
