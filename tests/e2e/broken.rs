@@ -3,10 +3,10 @@
 use std::fs::{self, File};
 use std::time::{Duration, SystemTime};
 
-use robot_army::sandbox::Mode;
+use robot_army::sandbox::{Mode, Ran};
 use serde_json::json;
 
-use crate::support::{APP, World, assert_says, column, end_turn, minutes_ago};
+use crate::support::{APP, World, assert_says, column, end_turn, executable, minutes_ago};
 use crate::web::{Web, controls};
 
 const SIGNED_OUT: Option<&str> = Some("authentication_failed");
@@ -184,4 +184,22 @@ fn without_a_transcript_the_advice_is_to_restart() {
     fs::remove_dir_all(world.claude_dir().join("projects")).unwrap();
     assert_says(world.ok("status").stdout, &["robot-army restart 1"]);
     assert!(!world.get("show 1")["actions"].to_string().contains("resume"));
+}
+
+#[test]
+fn an_agent_that_only_the_daemon_cannot_find_is_still_the_reason() {
+    let world = World::with_issues(1);
+    world.set_repo(APP, "agent", "codex").unwrap();
+    world.set("codex.binary", "only-in-the-shell").unwrap();
+    let (home, clone) = (world.root().join(".codex"), world.clone_of(APP));
+    fs::create_dir(&home).unwrap();
+    fs::write(home.join("config.toml"), format!("[projects.{clone:?}]\ntrust_level = 'trusted'")).unwrap();
+    executable(&home.join("only-in-the-shell"), "exit 0");
+    let _daemon = world.start_daemon().unwrap();
+    world.until_queue(&["octo/app#1 not_onboarded"]);
+    let path = format!("{}:{}", home.display(), std::env::var("PATH").unwrap());
+    for command in ["status", "doctor"] {
+        let said = Ran::of(world.command(&[command, "--json"]).env("PATH", &path)).unwrap().stdout;
+        assert_says(said, &["only-in-the-shell", "restart the daemon"]);
+    }
 }

@@ -116,7 +116,7 @@ fn the_section_overrides_both_remotes_and_a_wrong_one_blocks_the_launch() {
     assert_says(world.exits(4, "doctor").stdout, &["no remote named mine", "push_remote"]);
     world.set_repo(ACME, "push_remote", "upstream").unwrap();
     world.set_repo(ACME, "remote", "origin").unwrap();
-    assert_says(world.exits(4, "doctor").stdout, &["no longer a clone of acme/app"]);
+    assert_says(world.exits(4, "doctor").stdout, &["should lead to acme/app", "correct `remote`"]);
     world.refuses("onboard acme/app --yes", &["not a clone of acme/app"]);
 
     let mirror = world.remote_of(ACME).to_string_lossy().into_owned();
@@ -149,6 +149,15 @@ fn init_in_a_fork_asks_which_has_the_issues() {
     terminal.press(&["y", "Enter"]);
     terminal.until_shows("exit=");
     assert_eq!(onboarded(&world), json!(APP));
+}
+
+#[test]
+fn init_in_a_fork_with_no_remote_for_its_parent_names_that() {
+    let (world, _) = forked();
+    let clone = world.clone_of(ACME);
+    world.git(&clone, &["remote", "remove", "upstream"]).unwrap();
+    let said = Ran::of(world.command(&["init", "--yes"]).current_dir(&clone)).unwrap().stderr;
+    assert_says(said, &["octo/app is a fork", "robot-army onboard acme/app"]);
 }
 
 #[test]

@@ -13,6 +13,7 @@ use crate::core::ids::ItemId;
 use crate::core::item::activity::{Activity, Doing, Report, Task, Watched};
 use crate::core::item::issue::PullState;
 use crate::core::item::lifecycle::State;
+use crate::core::item::reconcile::Exit;
 use crate::core::policy::{Policy, RepoPolicy};
 
 /// Until the user's next `tell`, `resume` or `restart`.
@@ -96,6 +97,9 @@ pub struct Memory {
     /// What its last session needed of the user when it was ended for that.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub asked_for: Option<String>,
+    /// How the cluster ended its last session, which another may meet again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cut_off: Option<Exit>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kept: Option<Kept>,
     /// Until then robot-army and this item's sessions did not mark what they posted.

@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use super::activity::Doing;
 use super::issue::PullState;
 use super::lifecycle::{State, Verb};
+use super::reconcile::Exit;
 use super::request::{Asks, Request};
 use crate::core::feedback::followed::{Followed, Notice};
 use crate::core::feedback::pull::Standing;
@@ -33,6 +34,8 @@ pub enum Need {
     Cancelled,
     #[error("its session was interrupted")]
     Interrupted,
+    #[error("its session {0}")]
+    CutOff(Exit),
     #[error("its session was lost with its node or its job, and may still be alive")]
     MayBeAlive,
     #[error("{0}")]
@@ -121,6 +124,7 @@ impl Outlook {
             State::Failed => return Some(Self::Failed),
             State::Interrupted if item.memory.may_be_alive => Some(Need::MayBeAlive),
             State::Interrupted if item.memory.cancelled => Some(Need::Cancelled),
+            State::Interrupted if let Some(exit) = item.memory.cut_off => Some(Need::CutOff(exit)),
             State::Interrupted => Some(item.memory.asked_for.clone().map_or(Need::Interrupted, Need::Unanswered)),
             State::AwaitingReview => left().or_else(|| Need::in_review(item, standing, stall, policy, repo)),
             State::Active => left(),
@@ -147,7 +151,7 @@ impl Outlook {
                 Some(Request { asks: Asks::Questions(_), id, .. }) => Next::Reply(id.clone()),
                 None => first_of(&[Verb::Attach]),
             },
-            Self::NeedsYou(Need::Cancelled | Need::Interrupted | Need::NoPull) => {
+            Self::NeedsYou(Need::Cancelled | Need::Interrupted | Need::CutOff(_) | Need::NoPull) => {
                 first_of(&[Verb::Resume, Verb::Restart])
             }
             Self::NeedsYou(Need::Unanswered(_) | Need::Left(_) | Need::Fault(_) | Need::PullClosed) => Next::Tell,

@@ -66,6 +66,10 @@ pub enum Exit {
 }
 
 impl Exit {
+    pub fn is_by_the_cluster(self) -> bool {
+        matches!(self, Self::TimeLimit | Self::Preempted | Self::OutOfMemory)
+    }
+
     pub fn proves_no_death(self) -> bool {
         matches!(self, Self::NodeLost | Self::JobForgotten)
     }

@@ -37,6 +37,9 @@ pub enum Obstacle {
         #[serde(default, skip_serializing_if = "Remote::is_origin")]
         remote: Remote,
         origin: String,
+        /// Whether the configuration names that remote.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        configured: bool,
     },
     NoPushRemote {
         clone: String,
@@ -112,7 +115,11 @@ impl fmt::Display for Blocker {
                 f,
                 "the clone of {repo} was approved at {approved}, but `path` now says {configured}; approve it with {onboard}"
             ),
-            Obstacle::OtherOrigin { clone, remote, origin } => {
+            Obstacle::OtherOrigin { clone, remote, origin, configured: true } => write!(
+                f,
+                "the remote {remote} of {clone} is {origin}, and should lead to {repo}; correct `remote` under [repos.\"{repo}\"]"
+            ),
+            Obstacle::OtherOrigin { clone, remote, origin, configured: false } => {
                 write!(
                     f,
                     "{clone} is no longer a clone of {repo}: its {remote} is {origin}; set it back, or run {onboard}"

@@ -16,7 +16,12 @@ fn obstacles() -> [Obstacle; 6] {
         Obstacle::Offboarded,
         Obstacle::CloneMissing { approved: clone() },
         Obstacle::CloneElsewhere { approved: clone(), configured: "/opt/a".into() },
-        Obstacle::OtherOrigin { remote: Remote::default(), clone: clone(), origin: "git@example.com:x/y".into() },
+        Obstacle::OtherOrigin {
+            remote: Remote::default(),
+            clone: clone(),
+            origin: "git@example.com:x/y".into(),
+            configured: false,
+        },
         Obstacle::Untrusted { agent: Claude, clone: clone() },
         Obstacle::SettingsChanged {
             remote: Remote::default(),

@@ -11,6 +11,7 @@ use crate::core::item::activity::Status;
 use crate::core::item::issue::PullState;
 use crate::core::item::lifecycle::{State, Verb};
 use crate::core::item::outlook::{Fault, Need, Next, Outlook};
+use crate::core::item::reconcile::Exit;
 use crate::core::item::request::{Asks, Request};
 use crate::core::policy::Policy;
 use crate::core::snapshot::{Repo, Snapshot};
@@ -66,6 +67,7 @@ fn an_interrupted_item_says_what_stopped_it() {
     for (memory, need) in [
         (Memory { may_be_alive: true, cancelled: true, ..Memory::default() }, Need::MayBeAlive),
         (Memory { cancelled: true, ..Memory::default() }, Need::Cancelled),
+        (Memory { cut_off: Some(Exit::TimeLimit), ..Memory::default() }, Need::CutOff(Exit::TimeLimit)),
         (Memory { asked_for: Some("input".into()), ..Memory::default() }, Need::Unanswered("input".into())),
     ] {
         let outlook = outlook(&ended(State::Interrupted, Followed { memory, ..delivered() }), None).unwrap();

@@ -176,6 +176,9 @@ fn blockers(checkup: &mut Checkup, app: &App, in_force: &InForce, repo: &RepoRow
     let fetch = |base: &str| git.fetch(base).map_err(|error| error.to_string());
     let agent = app.config.policy.for_repo(&repo.name).agent;
     match blockers::check_around_fetch(app, in_force, agent, repo, &git, fetch) {
+        Check::Clear if let Some(blocker) = blockers::for_the_daemon_alone(app, in_force, repo) => {
+            checkup.note(&name, Warn, blocker)
+        }
         Check::Clear => {
             checkup.ok(&name, format!("{} is trusted, and {remote}/{base} is as approved", repo.clone.display()))
         }

@@ -42,8 +42,14 @@ pub fn init(file: &Path, api_base: Option<&str>, worker: Option<PathBuf>, confir
 
 /// The forge is asked, since another remote may as well be a colleague's fork. If it cannot say, onboarding says why.
 fn parent_among(app: &App, repo: &RepoName, others: Vec<RepoName>) -> Option<RepoName> {
-    let parent = app.forge().ok()?.repository(repo, &mut Cache::default()).ok()?.parent?;
-    others.into_iter().find(|other| *other == parent.full_name)
+    let parent = app.forge().ok()?.repository(repo, &mut Cache::default()).ok()?.parent?.full_name;
+    if !others.contains(&parent) {
+        console::say(format_args!(
+            "{repo} is a fork. If your issues are in {parent}, add that with `git remote add upstream URL`, \
+             and run `robot-army onboard {parent}`"
+        ));
+    }
+    others.into_iter().find(|other| *other == parent)
 }
 
 /// If it cannot be told whether the label exists, the `doctor` that follows says why.

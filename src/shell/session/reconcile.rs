@@ -268,6 +268,7 @@ fn ended(tx: &Tx, app: &App, in_force: &InForce, seen: &Seen, mut session: Sessi
         Aftermath::Event(event) => {
             let own_exit = || Failure::new(format!("the worker {exit}"), output).to_string();
             item.follow_up.may_be_alive |= exit.proves_no_death();
+            item.follow_up.cut_off = exit.is_by_the_cluster().then_some(exit);
             let why =
                 session.ending.filter(|_| !exit.proves_no_death()).map_or_else(own_exit, |ending| ending.to_string());
             item.dispatched = true;

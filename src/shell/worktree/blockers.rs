@@ -81,7 +81,8 @@ pub fn approved_head(
     let url = urls.get(&remote);
     if !url.is_some_and(|url| [&repo.name, &repo.current_name].iter().any(|name| origin_matches(url, name))) {
         let origin = url.map_or_else(|| "not set".into(), |url| without_credentials(url));
-        return Ok(Err(Obstacle::OtherOrigin { clone, remote, origin }));
+        let configured = app.config.repo(&repo.name).remote.is_some();
+        return Ok(Err(Obstacle::OtherOrigin { clone, remote, origin, configured }));
     }
     if !urls.contains_key(&push) {
         return Ok(Err(Obstacle::NoPushRemote { clone, remote: push }));
@@ -111,11 +112,21 @@ pub type Rechecked = BTreeMap<RepoName, Option<Blocker>>;
 /// Call it outside a transaction: it may run git.
 pub fn recheck(app: &App, in_force: &InForce, repos: &[RepoRow]) -> Rechecked {
     let now = |repo: &RepoRow| match check(app, in_force, repo, false) {
-        Check::Clear => Some((repo.name.clone(), None)),
+        Check::Clear => Some((repo.name.clone(), for_the_daemon_alone(app, in_force, repo))),
         Check::Blocked(blocker) => Some((repo.name.clone(), Some(blocker))),
         Check::Unknown(_) => None,
     };
     repos.iter().filter(|repo| repo.blocker.is_some()).filter_map(now).collect()
+}
+
+/// Of a repository that this process finds clear. Whether a second agent is ready depends on the environment, and the
+/// daemon's may be another.
+pub fn for_the_daemon_alone(app: &App, in_force: &InForce, repo: &RepoRow) -> Option<Blocker> {
+    let found = repo.blocker.as_ref().filter(|_| in_force.daemon.is_some() && !app.has_one_agent())?;
+    let problem = format!(
+        "{found}. Only the daemon still finds that; if it lasts, restart the daemon with this shell's PATH and variables"
+    );
+    Some(Blocker { repo: repo.name.clone(), obstacle: Obstacle::AgentUnready { problem } })
 }
 
 /// Stores what stands, so that the repository's other items wait for it and do not fail on it one by one.

@@ -3,6 +3,7 @@
 use super::{BAD, BOLD, Cell, DIM, GOOD, Text, WAITING, cell, notice_rows, plain, title};
 use crate::core::item::activity::Doing;
 use crate::core::item::lifecycle::{State, Verb};
+use crate::core::item::outlook::Need;
 use crate::core::policy::EffectLevel;
 use crate::core::text::counted;
 use crate::shell::report::item::PullView;
@@ -124,11 +125,12 @@ fn next_step(item: &ItemView) -> Option<String> {
         (None, Some(failure)) => Some(format!("{failure} (`robot-army show {id}`)")),
         (None, None) => {
             let asked = item.asked_for.as_ref().map(|what| format!("released while it needed you ({what}); "));
+            let cut_off = item.need().filter(|need| matches!(need, Need::CutOff(_))).map(|need| format!("{need}; "));
             let step = match [Verb::Resume, Verb::Restart].into_iter().find(|verb| item.verbs.contains(verb)) {
                 Some(verb) => format!("pick it up with `robot-army {} {id}`", verb.name()),
                 None => format!("`robot-army show {id}` says why it cannot go on"),
             };
-            (item.state == State::Interrupted).then(|| asked.unwrap_or_default() + &step)
+            (item.state == State::Interrupted).then(|| asked.or(cut_off).unwrap_or_default() + &step)
         }
     }
 }
