@@ -92,3 +92,9 @@ fn a_relayed_report_from_before_a_message_does_not_say_that_its_turn_is_over() {
     // Idle since the message, no relay, and a node whose clock is behind.
     assert_eq!([trace(true, 0, 2), trace(false, 1, 2), trace(true, 1, 46)], [Trace::Answered; 3]);
 }
+
+#[test]
+fn the_cluster_ends_a_session_at_its_limits_or_for_another_job() {
+    let exits = [Exit::TimeLimit, Exit::OutOfMemory, Exit::Preempted, Exit::Signal(9), Exit::NodeLost];
+    assert_eq!(exits.map(Exit::is_by_the_cluster), [true, true, true, false, false]);
+}

@@ -60,3 +60,10 @@ fn a_launch_begins_again_only_if_its_worker_or_its_preparation_has_changed() {
         assert_eq!(setting(std::slice::from_ref(&key)).outdates_a_launch(&own), expected, "{key}");
     }
 }
+
+#[test]
+fn only_the_label_and_the_author_change_which_issues_are_taken() {
+    let keys = [("github", "label"), ("gitea", "author"), ("github", "token_env"), ("other", "label")];
+    let changes = keys.map(|(section, name)| setting(&[Key::global(section, name)]).changes_the_issues());
+    assert_eq!(changes, [true, true, false, false]);
+}
