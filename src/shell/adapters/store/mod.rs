@@ -22,6 +22,7 @@ mod times;
 mod usage;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use rusqlite::types::Value;
@@ -42,7 +43,7 @@ pub struct Store {
     connection: Connection,
     file: PathBuf,
     /// Of the file that was opened, which its name may come to mean no longer. None if there was no file.
-    identity: Option<open::Identity>,
+    identity: Option<Arc<open::Identity>>,
     source: Source,
     clock: fn() -> Timestamp,
 }

@@ -1,9 +1,11 @@
 //! Creating, checking and upgrading `state.db`. A file that is not understood is never written to.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::Duration;
 
 use rusqlite::config::DbConfig::{SQLITE_DBCONFIG_ENABLE_QPSG, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE};
@@ -48,12 +50,11 @@ impl Store {
         forge: ForgeKind,
         daemon: impl FnOnce() -> Option<u32>,
     ) -> Result<Self> {
-        if !file.exists() {
-            create(file, forge)?;
-        }
-        let identity = identity(file)?.ok_or_else(|| replaced(file))?;
-        let failed = |error| explain(file, &error);
-        let connection = connect(file, OpenFlags::SQLITE_OPEN_READ_WRITE).or_else(|error| match source {
+        let (identity, failed) = (adopt(file, forge)?, |error| explain(file, &error));
+        let opened = open(file, OpenFlags::SQLITE_OPEN_READ_WRITE);
+        // Between opening and reading, since only a read touches the journal.
+        require_same(file, &identity)?;
+        let connection = opened.and_then(first_read).or_else(|error| match source {
             Source::Cli | Source::Web if may_be_a_full_disk(&error) => connect_without_room(file).ok_or(error),
             _ => Err(error),
         });
@@ -130,7 +131,7 @@ impl Store {
 
     /// SQLite would carry on with the file that it has open, which no other process can see any more.
     pub(super) fn check_identity(&self) -> Result<()> {
-        if self.is_absent() || identity(&self.file)? == self.identity { Ok(()) } else { Err(replaced(&self.file)) }
+        self.identity.as_ref().map_or(Ok(()), |identity| require_same(&self.file, identity))
     }
 
     /// Closing would copy the journal into the file, which must stay as it is once it is found unusable.
@@ -139,6 +140,27 @@ impl Store {
             let _ = self.connection.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true);
         }
     }
+}
+
+/// The file that this process has open under that name, or else the one that is there, which is created if need be.
+///
+/// SQLite would give another file the same journal, and empty the journal's index under the connections that use it.
+fn adopt(file: &Path, forge: ForgeKind) -> Result<Arc<Identity>> {
+    static IN_USE: Mutex<BTreeMap<PathBuf, Weak<Identity>>> = Mutex::new(BTreeMap::new());
+    let mut in_use = IN_USE.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(identity) = in_use.get(file).and_then(Weak::upgrade) {
+        return Ok(identity);
+    }
+    if !file.exists() {
+        create(file, forge)?;
+    }
+    let identity = Arc::new(identity(file)?.ok_or_else(|| replaced(file))?);
+    in_use.insert(file.to_owned(), Arc::downgrade(&identity));
+    Ok(identity)
+}
+
+fn require_same(file: &Path, expected: &Identity) -> Result<()> {
+    if identity(file)? == Some(*expected) { Ok(()) } else { Err(replaced(file)) }
 }
 
 /// None if there is no such file.
@@ -157,9 +179,12 @@ fn replaced(file: &Path) -> Error {
         .with_hint("start robot-army again, and stop it before you restore a backup")
 }
 
-/// A connection that has read from the file, and that writes nothing to it when it closes.
-fn connect(file: &Path, access: OpenFlags) -> rusqlite::Result<Connection> {
-    let connection = Connection::open_with_flags(file, access | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+fn open(file: &Path, access: OpenFlags) -> rusqlite::Result<Connection> {
+    Connection::open_with_flags(file, access | OpenFlags::SQLITE_OPEN_NO_MUTEX)
+}
+
+/// The connection then writes nothing to the file when it closes.
+fn first_read(connection: Connection) -> rusqlite::Result<Connection> {
     connection.busy_timeout(BUSY_TIMEOUT)?;
     connection.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
     version(&connection).map(|_| connection)
@@ -172,7 +197,7 @@ fn may_be_a_full_disk(error: &rusqlite::Error) -> bool {
 /// Even reading needs room for an index of the journal. This connection keeps it in memory, and cannot write.
 fn connect_without_room(file: &Path) -> Option<Connection> {
     let address = format!("{}?readonly_shm=1", url::Url::from_file_path(file).ok()?);
-    connect(address.as_ref(), OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI).ok()
+    open(address.as_ref(), OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI).and_then(first_read).ok()
 }
 
 fn version(connection: &Connection) -> rusqlite::Result<usize> {
@@ -251,6 +276,21 @@ mod tests {
     use rusqlite::StatementStatus;
 
     use super::*;
+
+    #[test]
+    fn a_file_that_is_replaced_or_removed_is_not_opened_beside_the_one_in_use() {
+        let directory = tempfile::tempdir().unwrap();
+        let [file, backup] = ["state.db", "backup"].map(|name| directory.path().join(name));
+        drop(Store::open(&backup, Source::Cli).unwrap());
+        let in_use = Store::open(&file, Source::Cli).unwrap();
+        let refusal = || Store::open(&file, Source::Cli).err().map(|error| error.to_string());
+        fs::rename(&backup, &file).unwrap();
+        assert_eq!(refusal(), Some(replaced(&file).to_string()));
+        fs::remove_file(&file).unwrap();
+        assert_eq!((refusal(), file.exists()), (Some(replaced(&file).to_string()), false));
+        drop(in_use);
+        assert_eq!(refusal(), None);
+    }
 
     #[test]
     fn a_statement_is_compiled_once_whatever_is_bound_to_it() {
